@@ -1,0 +1,27 @@
+"""Train table-to-text generators by inverse reinforcement learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from irltt.generator import TableToText
+    from irltt.tables.dataset import load_tables
+    from irltt.training.config import IRLConfig
+    from irltt.training.trainer import IRLTrainer
+
+__version__ = "0.1.0"
+__all__ = ["IRLConfig", "IRLTrainer", "TableToText", "load_tables"]
+
+# Imported on first use, so that `irltt --help` and `irltt data` start without torch.
+_HOMES = {
+    "IRLConfig": "irltt.training.config",
+    "IRLTrainer": "irltt.training.trainer",
+    "TableToText": "irltt.generator",
+    "load_tables": "irltt.tables.dataset",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'irltt' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

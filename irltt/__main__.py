@@ -1,0 +1,5 @@
+import sys
+
+from irltt.cli import main
+
+sys.exit(main())

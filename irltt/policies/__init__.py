@@ -1,0 +1,1 @@
+"""One interface (encode, sample, score, decode) over seq2seq, causal and pointer models."""

@@ -1,0 +1,148 @@
+"""The policy interface, and all that the kinds of model share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import GenerationConfig
+
+from irltt.policies.modes import evaluating
+from irltt.policies.sampling import Decoder, Sample, draw
+from irltt.tables.example import Table
+from irltt.tables.linearize import linearize
+
+
+@dataclass
+class Scores:
+    """Sums over the tokens of each sequence."""
+
+    log_probs: Tensor
+    penalties: Tensor  # the model's own addition to the cross-entropy: coverage, for the pointer-generator
+
+
+class Policy(ABC):
+    kind: str
+    learning_rates: dict[str, float]  # defaults, for maximum likelihood and for policy gradient
+    rows_per_pass = 16  # sequences of like length are scored together, this many at a time
+    unpredicted_id = -1  # a target token that the decoder reads, but that has no probability
+
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+
+    def prompt(self, table: Table) -> str:
+        return linearize(table)
+
+    def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
+        """The model's inputs, padded, on its device."""
+        prompts = [self.prompt(table) for table in tables]
+        return dict(self.tokenizer(prompts, padding=True, return_tensors="pt", verbose=False).to(self.model.device))
+
+    def input_length(self, table: Table) -> int:
+        return len(self.tokenizer(self.prompt(table), verbose=False)["input_ids"])
+
+    @property
+    def max_positions(self) -> int | None:
+        return getattr(self.model.config, "max_position_embeddings", None)
+
+    @abstractmethod
+    def room(self, input_length: int) -> int | None:
+        """How many tokens can be written for an input of this length; `None` if there is no limit."""
+
+    @abstractmethod
+    def target(self, table: Table, text: str) -> list[int]:
+        """The ids that spell `text`, with the end token."""
+
+    def target_size(self, ids: Sequence[int]) -> int:
+        return len(ids) - ids.count(self.unpredicted_id)
+
+    def decode(self, table: Table, ids: Sequence[int]) -> str:
+        return self.tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+
+    def sample(self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0) -> list[Sample]:
+        """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
+        with evaluating(self.model):
+            decoder = self._decoder(self.encode(tables))
+            return draw(decoder, uniforms.to(self.model.device), self.tokenizer.eos_token_id, temperature)
+
+    def score(
+        self,
+        tables: Sequence[Table],
+        owners: Sequence[int],
+        sequences: Sequence[Sequence[int]],
+        temperatures: Sequence[float] | None = None,
+        wrapper: nn.Module | None = None,
+    ) -> Scores:
+        """Score each of `sequences` as a text for `tables[owner]`. `wrapper` is the model as DDP wraps it."""
+        device = self.model.device
+        memory = self._read(self.encode(tables))
+        order = torch.tensor(sorted(range(len(sequences)), key=lambda row: len(sequences[row])))
+        parts = []
+        for rows in order.tensor_split(-(-len(order) // self.rows_per_pass)):
+            ids, mask = _pad([sequences[row] for row in rows], device)
+            logits, penalties = self._logits(wrapper or self.model, memory, torch.tensor(owners)[rows].to(device), ids, mask)
+            token_rows = mask.nonzero()[:, 0]
+            if temperatures is not None and set(temperatures) != {1}:
+                logits = logits / torch.tensor(temperatures)[rows].to(device)[token_rows, None]
+            nll = nn.functional.cross_entropy(logits.float(), ids[mask], reduction="none", ignore_index=self.unpredicted_id)
+            penalties = torch.zeros_like(nll) if penalties is None else penalties * (ids[mask] != self.unpredicted_id)
+            parts.append(nll.new_zeros(len(rows), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1)))
+        return Scores(*torch.cat(parts)[order.argsort()].unbind(1))
+
+    def generate(self, tables: Sequence[Table], **settings: Any) -> list[list[int]]:
+        """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
+        inputs = self.encode(tables)
+        with evaluating(self.model):
+            rows = self.model.generate(**inputs, **settings)[:, self._prefix_length(inputs) :].tolist()
+        end = self.tokenizer.eos_token_id
+        return [row[: row.index(end) + 1] if end in row else row for row in rows]
+
+    def set_decoding(self, **settings: Any) -> None:
+        """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task."""
+        self.model.generation_config = GenerationConfig(
+            bos_token_id=self.tokenizer.bos_token_id,
+            eos_token_id=self.tokenizer.eos_token_id,
+            pad_token_id=self.tokenizer.pad_token_id,
+            decoder_start_token_id=self.model.generation_config.decoder_start_token_id,
+            **{"do_sample": False, "use_cache": True, **settings},
+        )
+
+    @abstractmethod
+    def _decoder(self, inputs: dict[str, Tensor]) -> Decoder: ...
+
+    @abstractmethod
+    def _prefix_length(self, inputs: dict[str, Tensor]) -> int:
+        """How many tokens `generate` puts before the text."""
+
+    @abstractmethod
+    def _read(self, inputs: dict[str, Tensor]) -> Any:
+        """The work on the tables that all their sequences share."""
+
+    @abstractmethod
+    def _logits(
+        self, forward: nn.Module, memory: Any, owners: Tensor, ids: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor | None]:
+        """The logits (tokens, vocabulary) that predict `ids[mask]`, and a penalty for each token if there is one."""
+
+
+def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """The mask goes by position, because the padding token may also be the end token."""
+    ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in sequences], batch_first=True, padding_value=-1)
+    return ids.clamp(min=0).to(device), (ids >= 0).to(device)
+
+
+@contextmanager
+def logits_only_at(model: Any, mask: Tensor) -> Iterator[None]:
+    """Make the output layer see only the positions in `mask` (rows, length), as a single row.
+
+    A hook keeps whatever the model does around that layer, such as scaling, a bias or a cap.
+    """
+    hook = model.get_output_embeddings().register_forward_pre_hook(lambda _, inputs: inputs[0][mask][None])
+    try:
+        yield
+    finally:
+        hook.remove()

@@ -1,0 +1,1 @@
+"""The reward components, and the set that scores texts with them."""

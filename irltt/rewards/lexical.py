@@ -1,0 +1,32 @@
+"""The components that need no model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from irltt.metrics import overlap
+from irltt.tables import matching
+from irltt.tables.example import Table
+
+
+class Recall:
+    """The share of the table's values that the text mentions."""
+
+    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
+        return [matching.recall(table, text) for table, text in zip(tables, completions, strict=True)]
+
+
+class Repetition:
+    """The share of the text's trigrams that are distinct."""
+
+    def __call__(self, completions: Sequence[str], **_: Any) -> list[float]:
+        return [overlap.repetition(text) for text in completions]
+
+
+class Bleu:
+    """Sentence BLEU-4, from 0 to 1."""
+
+    needs_references = True
+
+    def __call__(self, completions: Sequence[str], references: Sequence[Sequence[str]], **_: Any) -> list[float | None]:
+        pairs = zip(completions, references, strict=True)
+        return [overlap.sentence_bleu(text, given) if given else None for text, given in pairs]

@@ -1,0 +1,123 @@
+"""Reconstruction: can a question-answering model read the table back from the text?"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForQuestionAnswering
+
+from irltt.rewards.model_reward import ModelReward
+from irltt.tables.example import Table
+
+# Appendix A.3.
+PAPER_QUESTIONS = {
+    "Name_ID": "What is the name of the person in the description?",
+    "place of birth": "What is the place of birth of the person in the description?",
+    "place of death": "What is the place of death of the person in the description?",
+    "country of citizenship": "Which country does the person in the description belong to?",
+}
+_LONGEST_ANSWER = 30  # tokens
+_WINDOW = 384  # tokens of question and text, as in SQuAD training
+
+
+def answer_overlap(answer: str, value: str) -> float:
+    """The share of the value's words that are in the answer. "Ottawa, Ontario" and "Ada (poet)" count up to the mark."""
+    wanted = _words(re.split(r",\s|[(\[]", value)[0]) or _words(value)
+    return (wanted & _words(answer)).total() / wanted.total() if wanted else float(value in answer)
+
+
+def _words(text: str) -> Counter[str]:
+    plain = "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
+    return Counter(re.findall(r"\w+", plain))
+
+
+def _key(slot: str) -> str:
+    return re.sub(r"[\s_]", "", slot.lower())
+
+
+class Reconstruction(ModelReward):
+    """The mean overlap of answers with values, over the table's slot types.
+
+    Args:
+        questions: A question for each slot named; other slots get the paper's, or one made from their name.
+        slots: Ask about these slots only. A table with none of them gets `None`.
+    """
+
+    def __init__(
+        self,
+        model: str = "distilbert/distilbert-base-cased-distilled-squad",
+        questions: Mapping[str, str] | None = None,
+        slots: Sequence[str] | None = None,
+        batch_size: int = 16,
+    ) -> None:
+        super().__init__(AutoModelForQuestionAnswering, model, batch_size)
+        self.questions = {_key(slot): text for slot, text in {**PAPER_QUESTIONS, **(questions or {})}.items()}
+        self.slots = None if slots is None else set(map(_key, slots))
+
+    def question(self, slot: str) -> str:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", slot).lower()
+        return self.questions.get(_key(slot), f"What is the {words}?")
+
+    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
+        asked = list(zip(completions, map(self._ask, tables), strict=True))
+        answers = self.answer((question, text) for text, questions in asked for question in questions)
+        return [
+            fmean(
+                max(answer_overlap(answers[question, text], value) for value in values)
+                for question, values in questions.items()
+            )
+            if questions
+            else None
+            for text, questions in asked
+        ]
+
+    def _ask(self, table: Table) -> dict[str, list[str]]:
+        """Each question with its right answers: a slot may occur several times."""
+        questions: dict[str, list[str]] = {}
+        for slot in table:
+            if self.slots is None or _key(slot["slot"]) in self.slots:
+                questions.setdefault(self.question(slot["slot"]), []).append(slot["value"])
+        return questions
+
+    @torch.no_grad()
+    def answer(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        """The best span for each (question, text). A long text is read in overlapping windows."""
+        best = dict.fromkeys(pairs, (-torch.inf, ""))
+        queue = sorted(best, key=lambda pair: len(pair[1]))
+        for first in range(0, len(queue), self.batch_size):
+            batch = queue[first : first + self.batch_size]
+            windows = self.tokenizer(
+                *map(list, zip(*batch, strict=True)),
+                truncation="only_second",
+                max_length=min(_WINDOW, self.tokenizer.model_max_length),
+                stride=2 * _LONGEST_ANSWER,
+                return_overflowing_tokens=True,
+                padding=True,
+                return_tensors="pt",
+            )
+            origins = windows.pop("overflow_to_sample_mapping").tolist()
+            in_text = torch.tensor([[part == 1 for part in window.sequence_ids] for window in windows.encodings])
+            output = self.model(**windows.to(self.model.device))
+            spans = _best_spans(output.start_logits.cpu(), output.end_logits.cpu(), in_text)
+            for origin, window, (score, start, end) in zip(origins, windows.encodings, spans, strict=True):
+                pair = batch[origin]
+                if score > best[pair][0]:
+                    # Whole words, so that an answer does not end inside a name.
+                    left = window.word_to_chars(window.word_ids[start], 1)[0]
+                    right = window.word_to_chars(window.word_ids[end], 1)[1]
+                    best[pair] = (score, pair[1][left:right])
+        return {pair: answer for pair, (_, answer) in best.items()}
+
+
+def _best_spans(start_logits: Tensor, end_logits: Tensor, in_text: Tensor) -> list[tuple[float, int, int]]:
+    """The score, first token and last token of each row's best span; the score is -inf for an empty text."""
+    length = in_text.shape[1]
+    allowed = torch.ones(length, length, dtype=torch.bool).triu().tril(_LONGEST_ANSWER - 1)
+    allowed = allowed & in_text[:, :, None] & in_text[:, None]
+    scores, places = (start_logits[:, :, None] + end_logits[:, None]).masked_fill(~allowed, -torch.inf).flatten(1).max(1)
+    return [(score, *divmod(place, length)) for score, place in zip(scores.tolist(), places.tolist(), strict=True)]

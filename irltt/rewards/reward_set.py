@@ -1,0 +1,116 @@
+"""Score texts with several rewards at once."""
+
+import inspect
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from irltt.errors import InputError, located
+from irltt.rewards.model_reward import ModelReward
+from irltt.rewards.specs import Reward
+from irltt.tables.example import Example
+
+
+@dataclass
+class Completion:
+    """A text for a table, by the policy or by an expert."""
+
+    example: Example
+    text: str
+    ids: list[int]
+    prompt: str
+    references: list[str]  # for an expert's text, the other references
+
+
+class RewardSet:
+    """Named rewards. Their scores form a (texts, rewards) matrix, with NaN where a reward does not apply."""
+
+    def __init__(self, rewards: Mapping[str, Reward], columns: Sequence[str] = ()) -> None:
+        self.rewards = dict(rewards)
+        self.names = list(rewards)
+        self.columns = list(columns)  # the data's extra columns: a reward gets them even where a batch has none
+        self.ranges: dict[str, tuple[float, float]] = {}
+
+    def to(self, device: torch.device) -> None:
+        for reward in self.rewards.values():
+            if isinstance(reward, ModelReward):
+                reward.to(device)
+
+    @property
+    def needing_references(self) -> list[str]:
+        return [name for name, reward in self.rewards.items() if getattr(reward, "needs_references", False)]
+
+    @property
+    def uncalibrated(self) -> list[str]:
+        scaled = [name for name, reward in self.rewards.items() if getattr(reward, "needs_scaling", False)]
+        return [name for name in scaled if name not in self.ranges]
+
+    def raw(self, completions: Sequence[Completion], **context: Any) -> Tensor:
+        """The scores as the rewards return them. `context` is passed on to every reward."""
+        scores = torch.full((len(completions), len(self.names)), torch.nan, dtype=torch.float64)
+        for column, name in enumerate(self.names):
+            needs_references = name in self.needing_references
+            rows = [row for row, item in enumerate(completions) if item.references or not needs_references]
+            if rows:
+                arguments = self._arguments([completions[row] for row in rows]) | context
+                with located(f"reward {name!r}"):
+                    scores[rows, column] = _checked(_call(self.rewards[name], arguments), arguments["id"])
+        return scores
+
+    def calibrate(self, raw: Tensor) -> None:
+        """Eq. 9: take the extremes of `raw` as 0 and 1, for the rewards that ask for it."""
+        for name in self.uncalibrated:
+            column = raw[:, self.names.index(name)]
+            known = column[~column.isnan()].tolist()
+            self.ranges[name] = (min(known, default=0.0), max(known, default=1.0))
+
+    def scaled(self, raw: Tensor) -> Tensor:
+        """Scores beyond the extremes are clipped, or one garbled sample would outweigh its whole batch."""
+        scores = raw.clone()
+        for name, (low, high) in self.ranges.items():
+            column = self.names.index(name)
+            scores[..., column] = ((raw[..., column] - low) / (high - low or 1)).clamp(0, 1)
+        return scores
+
+    def _arguments(self, completions: Sequence[Completion]) -> dict[str, Any]:
+        examples = [item.example for item in completions]
+        return {name: [example.extra.get(name) for example in examples] for name in self.columns} | {
+            "completions": [item.text for item in completions],
+            "tables": [example.table for example in examples],
+            "references": [item.references for item in completions],
+            "prompts": [item.prompt for item in completions],
+            "completion_ids": [item.ids for item in completions],
+            "id": [example.id for example in examples],
+            "category": [example.category for example in examples],
+        }
+
+
+def _call(reward: Reward, arguments: dict[str, Any]) -> Any:
+    """Call by keyword, with only what the reward names unless it takes `**kwargs`."""
+    signature = inspect.signature(reward)
+    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
+        given = {name: value for name, value in arguments.items() if name in signature.parameters}
+    else:
+        given = arguments
+    try:
+        signature.bind(**given)
+    except TypeError as error:
+        raise InputError(f"{error}; a reward is called with the keywords {', '.join(arguments)}") from error
+    return reward(**given)
+
+
+def _checked(values: Any, ids: Sequence[str]) -> Tensor:
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if not isinstance(values, list | tuple):
+        raise InputError(f"returned {values!r:.40}; return a list with a number or None for each text")
+    if len(values) != len(ids):
+        raise InputError(f"returned the wrong length: {len(values)} values for {len(ids)} texts")
+    for value, table in zip(values, ids, strict=True):
+        if value is not None and not (hasattr(value, "__float__") and math.isfinite(value)):
+            shown = "NaN" if value != value else f"{value!r:.40}"
+            raise InputError(f"returned {shown} for table {table!r}; return a finite number, or None if it does not apply")
+    return torch.tensor([math.nan if value is None else float(value) for value in values], dtype=torch.float64)

@@ -1,0 +1,97 @@
+"""Turn what a user writes in `reward_funcs` into named callables."""
+
+import functools
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from irltt.errors import InputError, located, unknown
+from irltt.rewards.lexical import Bleu, Recall, Repetition
+from irltt.rewards.perplexity import Perplexity
+from irltt.rewards.reconstruction import Reconstruction
+
+Reward = Callable[..., Any]
+
+BUILT_IN: dict[str, type] = {
+    "recall": Recall,
+    "reconstruction": Reconstruction,
+    "repetition": Repetition,
+    "perplexity": Perplexity,
+    "bleu": Bleu,
+}
+
+
+def resolve_rewards(specs: Any, folder: Path = Path()) -> dict[str, Reward]:
+    """Each spec is a built-in's name, a callable, "module:function", "file.py:function" (from `folder`), or a dict.
+
+    A dict maps a name of the user's choice to one of those, or a built-in's name to its options.
+    """
+    rewards: dict[str, Reward] = {}
+    for name, spec in _named(specs):
+        if name in rewards:
+            raise InputError(f"two rewards are named {name!r}; give them names, as in {{'first': f, 'second': g}}")
+        rewards[name] = _resolve(name, spec, folder)
+    return rewards
+
+
+def _named(specs: Any) -> Iterator[tuple[str, Any]]:
+    for spec in specs if isinstance(specs, list | tuple) else [specs]:
+        if isinstance(spec, Mapping):
+            yield from spec.items()
+        elif isinstance(spec, str):
+            yield spec.rpartition(":")[2], spec
+        else:
+            function = spec.func if isinstance(spec, functools.partial) else spec
+            yield getattr(function, "__name__", type(function).__name__), spec
+
+
+def _resolve(name: str, spec: Any, folder: Path) -> Reward:
+    if spec is None or isinstance(spec, Mapping):
+        return _built_in(name, spec or {})
+    if isinstance(spec, str):
+        if ":" not in spec:
+            return _built_in(spec, {})
+        with located(f"reward {spec!r}"):
+            spec = _import(spec, folder)
+    if not callable(spec):
+        raise InputError(f"reward {name!r} must be a name or a callable, got {spec!r:.40}")
+    return spec
+
+
+def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
+    if name not in BUILT_IN:
+        raise InputError(f"{unknown('reward', name, BUILT_IN)} (your own is written 'file.py:function')")
+    parameters = inspect.signature(BUILT_IN[name]).parameters
+    checked = {}
+    for option, value in options.items():
+        if option not in parameters:
+            raise unknown(f"{name} option", option, parameters)
+        try:
+            checked[option] = TypeAdapter(parameters[option].annotation).validate_python(value)
+        except ValidationError as error:
+            raise InputError(f"{name} option {option!r}: {error.errors()[0]['msg']}, got {value!r}") from error
+    return BUILT_IN[name](**checked)
+
+
+def _import(spec: str, folder: Path) -> Any:
+    source, _, attribute = spec.rpartition(":")
+    try:
+        module = _run_file(folder / source) if source.endswith(".py") else importlib.import_module(source)
+    except (ImportError, OSError, SyntaxError) as error:
+        raise InputError(f"cannot be imported: {error}") from error
+    if not hasattr(module, attribute):
+        raise unknown("function", attribute, [name for name, item in vars(module).items() if callable(item)])
+    return getattr(module, attribute)
+
+
+def _run_file(path: Path) -> Any:
+    spec: Any = importlib.util.spec_from_file_location(f"irltt_user_rewards_{path.stem}", path)
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,38 @@
+"""Files that irltt writes and reads back: each has a format version and appears whole or not at all."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text, encoding="utf-8")
+    partial.replace(path)
+
+
+def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
+    return "".join(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error})") from error
+    version = content.pop("format_version", None) if isinstance(content, dict) else None
+    if version is None:
+        raise InputError(f"{path}: has no format_version, so irltt did not write it")
+    if version != FORMAT_VERSION:
+        raise InputError(f"{path}: has format version {version}, and this irltt reads {FORMAT_VERSION}; upgrade irltt")
+    return content

@@ -1,0 +1,1 @@
+"""Tables and their descriptions: reading, linearising and matching. Nothing here imports torch."""

@@ -1,0 +1,22 @@
+"""A table as one line of text, for models that read text."""
+
+from irltt.tables.example import Slot, Table
+
+# Saved with each model. A change to the format needs a new version beside this one.
+LINEARIZATION_VERSION = 1
+
+
+def linearize(table: Table) -> str:
+    """`name: Ada | team: Rovers; goals: 3`: a bar between rows, a semicolon within one."""
+    line = ""
+    for index, slot in enumerate(table):
+        if index:
+            line += "; " if slot["row"] == table[index - 1]["row"] else " | "
+        line += _cell(slot)
+    return " ".join(line.split())
+
+
+def _cell(slot: Slot) -> str:
+    name = slot["slot"].lower().replace("_", " ")
+    subject = f"{slot['subject']}, " if "subject" in slot else ""
+    return f"{subject}{name}: {slot['value']}"

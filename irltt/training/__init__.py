@@ -1,0 +1,1 @@
+"""`IRLTrainer`, its settings, its objective and its reward update."""

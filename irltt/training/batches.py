@@ -1,0 +1,76 @@
+"""The training batches: of like length, and split over processes and accumulation steps without changing the loss."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from irltt.training.config import IRLConfig
+from irltt.training.corpus import Corpus
+from irltt.training.randomness import stream
+
+Item = tuple[int, int | None]  # an example, and which of its references the cross-entropy reads
+
+_BATCHES_SORTED_TOGETHER = 8
+
+
+@dataclass
+class Batch:
+    """One process's part of one optimiser step. The weights turn its sums into its share of the step's means."""
+
+    items: list[Item]
+    table_weight: float
+    token_weight: float
+
+
+class Batches:
+    """An `mle` epoch has every reference. Another has every table, with its references taking turns."""
+
+    def __init__(self, corpus: Corpus, args: IRLConfig) -> None:
+        self.corpus, self.args = corpus, args
+        self.parts = args.gradient_accumulation_steps * args.world_size
+        self.step_size = args.per_device_train_batch_size * self.parts
+        self.skipped = 0  # batches of this epoch that ran before a resume
+        self.set_epoch(0)
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+        counts = [len(targets) for targets in self.corpus.targets]
+        if self.args.stage == "mle":
+            self.dataset: list[Item] = [(index, k) for index, count in enumerate(counts) for k in range(count)]
+        else:
+            self.dataset = [(index, epoch % count if count else None) for index, count in enumerate(counts)]
+
+    @property
+    def steps(self) -> int:
+        whole, rest = divmod(len(self.dataset), self.step_size)
+        return max(1, whole + bool(rest and not self.args.dataloader_drop_last))
+
+    def __len__(self) -> int:
+        return self.steps * self.args.gradient_accumulation_steps
+
+    def __iter__(self) -> Iterator[dict[str, Batch]]:
+        batches = [batch for step in self._steps() for batch in self._split(step)]
+        return ({"batch": batch} for batch in batches[self.skipped :])
+
+    def _steps(self) -> list[list[Item]]:
+        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
+        rng = stream(seed, "order", self.epoch)
+        items = [self.dataset[index] for index in rng.permutation(len(self.dataset))][: self.steps * self.step_size]
+        pool = self.step_size * _BATCHES_SORTED_TOGETHER
+        items = [item for at in range(0, len(items), pool) for item in sorted(items[at : at + pool], key=self._length)]
+        return [items[step * self.step_size :][: self.step_size] for step in rng.permutation(self.steps)]
+
+    def _length(self, item: Item) -> int:
+        return self.corpus.input_lengths[item[0]] + len(self._target(item))
+
+    def _target(self, item: Item) -> list[int]:
+        index, reference = item
+        return [] if reference is None else self.corpus.targets[index][reference]
+
+    def _split(self, step: list[Item]) -> Iterator[Batch]:
+        # Trainer averages over accumulation steps and DDP over processes, hence the factor `parts`.
+        tokens = sum(self.corpus.policy.target_size(self._target(item)) for item in step)
+        weights = (self.parts / len(step), self.parts / max(tokens, 1))
+        for part in range(self.args.process_index, self.parts, self.args.world_size):
+            items = step[part * len(step) // self.parts : (part + 1) * len(step) // self.parts]
+            # A process with nothing to do must still take part in the backward pass.
+            yield Batch(items, *weights) if items else Batch(step[:1], 0.0, 0.0)

@@ -1,0 +1,156 @@
+"""`IRLConfig`: the settings of one stage of training."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from transformers import GenerationConfig, TrainingArguments
+
+from irltt.errors import InputError, unknown
+from irltt.irl.advantages import ADVANTAGES
+from irltt.irl.gradient import IMPORTANCE_WEIGHTS
+from irltt.irl.weights import WEIGHT_NORMALIZATIONS
+
+STAGES = ("mle", "rl", "irl")
+
+_CHOICES = {
+    "stage": STAGES,
+    "advantage": ADVANTAGES,
+    "importance_weights": IMPORTANCE_WEIGHTS,
+    "weight_normalization": WEIGHT_NORMALIZATIONS,
+}
+_POSITIVE = (
+    "num_train_epochs",
+    "per_device_train_batch_size",
+    "per_device_eval_batch_size",
+    "gradient_accumulation_steps",
+    "epochs_per_round",
+    "steps_per_round",
+    "weight_updates_per_round",
+    "num_weight_samples",
+    "num_generations",
+    "max_completion_length",
+    "temperature",
+    "num_beams",
+)
+_NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", "num_logged_samples")
+_UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
+
+
+def _setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
+
+
+@dataclass
+class IRLConfig(TrainingArguments):
+    """`TrainingArguments` with irltt's own settings. The defaults are the paper's schedule; see docs/training.md."""
+
+    output_dir: str | None = None
+    stage: str = _setting("irl", "mle (maximum likelihood), rl (fixed reward weights) or irl (learned weights).")
+    model_init_kwargs: dict[str, Any] | None = _setting(None, "For `from_pretrained`, or a new pointer-generator.")
+
+    # The policy gradient
+    pg_coef: float = _setting(0.9, "The weight of the policy-gradient loss.")
+    ce_coef: float = _setting(0.1, "The weight of the cross-entropy on the references.")
+    num_generations: int = _setting(4, "Samples for each table in a step.")
+    max_completion_length: int | None = _setting(None, "In tokens. By default, the longest reference and a quarter.")
+    temperature: float = _setting(1.0, "Samples are drawn and scored at this temperature.")
+    advantage: str = _setting("leave_one_out", "leave_one_out, or the authors' greedy_baseline.")
+    length_normalization: bool | None = _setting(None, "Average log-probabilities over tokens; on for the authors'.")
+
+    # The reward weights
+    reward_weights: dict[str, float] | str | None = _setting(None, "A dict or a saved run: fixed, or irl's start.")
+    epochs_per_round: int = _setting(5, "Policy-gradient epochs between weight updates.")
+    steps_per_round: int | None = _setting(None, "The same in optimiser steps; replaces epochs_per_round.")
+    weight_updates_per_round: int = _setting(2, "Weight updates at the start of each round.")
+    num_weight_samples: int = _setting(500, "Tables in a weight update, each with an expert text and a sample.")
+    weight_learning_rate: float = _setting(0.1, "The step size of a weight update.")
+    importance_weights: str = _setting("policy", "sequence (eq. 7), per_token or policy.")
+    weight_normalization: str = _setting("simplex", "simplex (not negative, summing to 1) or none.")
+    bleu_multiplier: bool = _setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
+    reward_targets: dict[str, float] | None = _setting(None, "Values that replace the experts' means.")
+    min_reward_weights: dict[str, float] | None = _setting(None, "Floors under the learned weights.")
+
+    # Decoding and logs
+    num_beams: int = _setting(3, "Beams for validation, saved with the model.")
+    generation_kwargs: dict[str, Any] | None = _setting(None, "Further decoding settings, saved with the model.")
+    num_logged_samples: int = _setting(3, "Texts added to samples.jsonl with each log.")
+
+    # Other defaults than Transformers'. `None` is filled in from the stage, the model or a related setting.
+    num_train_epochs: float | None = _setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
+    learning_rate: float | None = _setting(None, "By default, one that suits the stage and the kind of model.")
+    lr_scheduler_type: str = "constant_with_warmup"
+    eval_strategy: str | None = _setting(None, "steps if eval_steps is given, or else epoch.")
+    save_strategy: str | None = _setting(None, "steps if save_steps is given, or else epoch.")
+    save_steps: float | None = None
+    logging_strategy: str | None = _setting(None, "steps if logging_steps is given, or else epoch.")
+    logging_steps: float | None = None
+    save_total_limit: int | None = 2
+    load_best_model_at_end: bool = True
+    metric_for_best_model: str = _setting("f1", "f1, bleu, rouge_l, recall, repetition, loss, or a reward's name.")
+    restore_callback_states_from_checkpoint: bool = True
+    logging_nan_inf_filter: bool = False
+    remove_unused_columns: bool = False
+    use_cache: bool = True  # Trainer writes this into the model's config
+    # A step calls the model several times, which DDP allows only with these two off.
+    ddp_find_unused_parameters: bool | None = False
+    ddp_broadcast_buffers: bool | None = False
+
+    _VALID_DICT_FIELDS = [
+        *TrainingArguments._VALID_DICT_FIELDS,
+        *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
+    ]
+
+    def __post_init__(self) -> None:
+        self._fill_defaults()
+        self._check_ranges()
+        self._check_combinations()
+        # Transformers wants saves to line up with evaluations. irltt saves each new best, so they need not.
+        load_best, self.load_best_model_at_end = self.load_best_model_at_end, False
+        try:
+            super().__post_init__()
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self.load_best_model_at_end = load_best
+        self._check_decoding()
+
+    def _fill_defaults(self) -> None:
+        if self.output_dir is not None:
+            self.output_dir = str(self.output_dir)
+        if not isinstance(self.reward_weights, dict | list | tuple | None):
+            self.reward_weights = str(self.reward_weights)
+        if self.num_train_epochs is None:
+            self.num_train_epochs = 20 if self.stage == "mle" else 100
+        if self.length_normalization is None:
+            self.length_normalization = self.advantage == "greedy_baseline"
+        for event in ("eval", "save", "logging"):
+            if getattr(self, f"{event}_strategy") is None:
+                setattr(self, f"{event}_strategy", "steps" if getattr(self, f"{event}_steps") else "epoch")
+        self.save_steps = self.save_steps or 500
+        self.logging_steps = self.logging_steps or 500
+
+    def _check_ranges(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise unknown(name, getattr(self, name), choices)
+        for name in _POSITIVE + _NOT_NEGATIVE:
+            value, zero_allowed = getattr(self, name), name in _NOT_NEGATIVE
+            if value is not None and not (0 < value < math.inf or (value == 0 and zero_allowed)):
+                raise InputError(f"{name} must be {'0 or more' if zero_allowed else 'above 0'}, got {value}")
+        if self.max_steps == 0:
+            raise InputError("max_steps must be above 0; leave it out to train for num_train_epochs")
+
+    def _check_combinations(self) -> None:
+        if self.stage != "mle" and self.advantage == "leave_one_out" and self.num_generations < 2:
+            raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
+        for name in _UNSUPPORTED:
+            if getattr(self, name):
+                raise InputError(f"{name} does not work with IRLTrainer; leave it out")
+
+    def _check_decoding(self) -> None:
+        known = GenerationConfig().to_dict()
+        for name in self.generation_kwargs or {}:
+            if name not in known:
+                raise unknown("generation_kwargs key", name, known)
+            if name in ("num_return_sequences", "return_dict_in_generate", "max_length"):
+                raise InputError(f"generation_kwargs cannot set {name}")

@@ -1,0 +1,66 @@
+"""The loss of one batch: `pg_coef * policy gradient + ce_coef * cross-entropy`, or the cross-entropy alone."""
+
+from torch import Tensor, nn
+
+from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_loss
+from irltt.irl.gradient import total_reward
+from irltt.policies.sampling import Sample
+from irltt.training.batches import Batch
+from irltt.training.journal import Journal
+from irltt.training.learner import RewardLearner
+from irltt.training.rollouts import Rollouts
+
+
+class MaximumLikelihood:
+    def __init__(self, rollouts: Rollouts) -> None:
+        self.corpus, self.autocast = rollouts.corpus, rollouts.autocast
+
+    def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
+        tables = [self.corpus.examples[index].table for index, _ in batch.items]
+        targets = [self.corpus.targets[index][reference or 0] for index, reference in batch.items]
+        with self.autocast():
+            scores = self.corpus.policy.score(tables, range(len(tables)), targets, wrapper=wrapper)
+        return (scores.penalties - scores.log_probs).sum() * batch.token_weight
+
+
+class PolicyGradient:
+    def __init__(self, learner: RewardLearner, journal: Journal) -> None:
+        self.learner, self.journal = learner, journal
+        self.rollouts, self.args, self.corpus = learner.rollouts, learner.args, learner.rollouts.corpus
+
+    def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
+        args, corpus = self.args, self.corpus
+        indices = [index for index, _ in batch.items]
+        samples = self.rollouts.sample(indices, args.num_generations, "policy", step)
+        advantages = self._advantages(indices, samples, record=batch.table_weight > 0)
+
+        # Samples and references go through the model together, so each table is encoded once for all of them.
+        references = {row: corpus.targets[i][k] for row, (i, k) in enumerate(batch.items) if k is not None and args.ce_coef}
+        with self.rollouts.autocast():
+            scores = corpus.policy.score(
+                [corpus.examples[index].table for index in indices],
+                [sample.owner for sample in samples] + list(references),
+                [sample.ids for sample in samples] + list(references.values()),
+                [args.temperature] * len(samples) + [1.0] * len(references),
+                wrapper,
+            )
+        log_probs = scores.log_probs[: len(samples)]  # (tables * samples,)
+        lengths = log_probs.new_tensor([len(sample.ids) for sample in samples]) if args.length_normalization else None
+        policy_loss = policy_gradient_loss(log_probs, advantages.to(log_probs), lengths) / args.num_generations
+        cross_entropy = (scores.penalties - scores.log_probs)[len(samples) :].sum()
+        return args.pg_coef * policy_loss * batch.table_weight + args.ce_coef * cross_entropy * batch.token_weight
+
+    def _advantages(self, indices: list[int], samples: list[Sample], record: bool) -> Tensor:
+        texts = [self.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
+        components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts))  # (tables * samples, rewards)
+        weights = self.learner.weights
+        if record:
+            end = self.corpus.policy.tokenizer.eos_token_id
+            self.journal.add("reward", total_reward(components, weights).tolist())
+            self.journal.add("completions/mean_length", [len(sample.ids) for sample in samples])
+            self.journal.add("completions/clipped_ratio", [sample.ids[-1] != end for sample in samples])
+            self.journal.add_texts(texts, dict(zip(self.learner.names, components.T.tolist(), strict=True)))
+        grouped = components.unflatten(0, (len(indices), -1))
+        if self.args.advantage == "greedy_baseline":
+            return over_greedy_baseline(grouped, self.learner.yardsticks.greedy(indices), weights).flatten()
+        return leave_one_out(grouped, weights).flatten()

@@ -1,0 +1,57 @@
+"""Show training on standard error: a bar, and a short line for each log."""
+
+import sys
+from typing import Any
+
+from tqdm.auto import tqdm
+from transformers import TrainerCallback
+
+_HIDDEN = ("epoch", "learning_rate", "grad_norm", "total_flos", "runtime", "per_second", "clipped_ratio")
+
+
+def summarize(logs: dict[str, float]) -> str:
+    if "irl/round" in logs:
+        names = [key.removesuffix("/weight") for key in logs if key.endswith("/weight")]
+        parts = [
+            f"{name.removeprefix('rewards/')} {logs[f'{name}/weight']:.3f} "
+            f"(expert {logs.get(f'{name}/expert', float('nan')):.2f}, policy {logs.get(f'{name}/policy', float('nan')):.2f})"
+            for name in names
+        ]
+        size = f"effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"
+        return f"round {logs['irl/round']} weights: {', '.join(parts)}; {size}"
+    shown = [
+        f"{key.removeprefix('rewards/').removesuffix('/mean').removeprefix('completions/')} {value:.4g}"
+        for key, value in logs.items()
+        if isinstance(value, int | float) and not key.endswith(_HIDDEN)
+    ]
+    return (f"epoch {logs['epoch']:.4g}: " if "epoch" in logs else "") + ", ".join(shown)
+
+
+class Progress(TrainerCallback):
+    def __init__(self) -> None:
+        self.bar: Any = None
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar = tqdm(
+            total=state.max_steps,
+            initial=state.global_step,
+            desc=args.stage,
+            unit="step",
+            disable=args.disable_tqdm or not state.is_world_process_zero,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            maxinterval=60,
+        )
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.update()
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+        if not state.is_world_process_zero:
+            return
+        if sys.stderr.isatty() or args.disable_tqdm:
+            tqdm.write(summarize(logs), file=sys.stderr)
+        else:  # a log file: without redrawing the bar after every line
+            print(f"\r{summarize(logs)}", file=sys.stderr)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.bar.close()

@@ -1,0 +1,59 @@
+"""Texts for the tables of a corpus (sampled, decoded, or the experts'), and their reward components."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from irltt.policies.sampling import Sample
+from irltt.rewards.reward_set import Completion, RewardSet
+from irltt.training.config import IRLConfig
+from irltt.training.corpus import Corpus
+from irltt.training.randomness import uniforms
+from irltt.training.sharing import shared_map
+
+Result = TypeVar("Result")
+
+
+@dataclass
+class Rollouts:
+    corpus: Corpus
+    rewards: RewardSet
+    args: IRLConfig
+    autocast: Callable[[], AbstractContextManager[Any]]
+    reward_context: Callable[[], dict[str, Any]]  # what rewards are passed beside the texts
+
+    def sample(self, indices: Sequence[int], samples: int, purpose: str, time: int) -> list[Sample]:
+        assert self.args.max_completion_length is not None
+        numbers = uniforms(self.args.seed, purpose, time, indices, samples, self.args.max_completion_length)
+        tables = [self.corpus.examples[index].table for index in indices]
+        with self.autocast():
+            return self.corpus.policy.sample(tables, numbers, self.args.temperature)
+
+    def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:
+        with self.autocast():
+            generated = self.corpus.policy.generate([self.corpus.examples[i].table for i in indices], **settings)
+        return [self.corpus.completion(index, ids) for index, ids in zip(indices, generated, strict=True)]
+
+    def raw_components(self, completions: Sequence[Completion]) -> Tensor:
+        return self.rewards.raw(completions, **self.reward_context())
+
+    def each_table(
+        self, work: Callable[[list[int]], Sequence[Result]], indices: Sequence[int], label: str, batch_size: int = 0
+    ) -> list[Result]:
+        """`work` on all of `indices`, shared among the processes; by default, as many rows at a time as in a step."""
+        return shared_map(
+            work,
+            indices,
+            length=self.corpus.input_lengths.__getitem__,
+            batch_size=batch_size or self.args.per_device_train_batch_size * self.args.num_generations,
+            label=label,
+            progress=not self.args.disable_tqdm,
+        )
+
+
+def matrix(rows: Sequence[Sequence[float]]) -> Tensor:
+    return torch.tensor(rows, dtype=torch.float64)

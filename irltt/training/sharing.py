@@ -1,0 +1,34 @@
+"""Share work among processes."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from accelerate import PartialState
+from accelerate.utils import gather_object
+from tqdm.auto import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def shared_map(
+    work: Callable[[list[Item]], Sequence[Result]],
+    items: Sequence[Item],
+    *,
+    length: Callable[[Item], int],
+    batch_size: int,
+    label: str,
+    progress: bool,
+) -> list[Result]:
+    """Run `work` on batches of like length. Each item is done by one process, and all get every result, in order."""
+    state = PartialState()
+    mine = sorted(range(len(items)), key=lambda index: -length(items[index]))[state.process_index :: state.num_processes]
+    done: list[tuple[int, Result]] = []
+    hidden = not (progress and state.is_main_process)
+    with tqdm(total=len(mine), desc=label, unit="table", disable=hidden, leave=False, delay=5, mininterval=2) as bar:
+        for start in range(0, len(mine), batch_size):
+            batch = mine[start : start + batch_size]
+            done += zip(batch, work([items[index] for index in batch]), strict=True)
+            bar.update(len(batch))
+    results = dict(gather_object(done))
+    return [results[index] for index in range(len(items))]

@@ -1,0 +1,1 @@
+"""The recipes that ship with irltt; installed as `irltt.bundled_recipes`."""

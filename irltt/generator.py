@@ -24,7 +24,9 @@ class TableToText:
         self.model, self.tokenizer = policy.model, policy.tokenizer
 
     @classmethod
-    def from_pretrained(cls, name: str | os.PathLike[str], *, device: str | None = None, **kwargs: Any) -> "TableToText":
+    def from_pretrained(
+        cls, name: str | os.PathLike[str], *, device: str | None = None, **kwargs: Any
+    ) -> "TableToText":
         """Load from a folder or the Hub, onto `device` or a GPU if there is one. `kwargs` go to Transformers."""
         policy = load_policy(name, **kwargs)
         if policy.model.generation_config.max_new_tokens is None:

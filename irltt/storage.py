@@ -1,6 +1,7 @@
 """Files that irltt writes and reads back: each has a format version and appears whole or not at all."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,21 @@ from irltt.errors import InputError
 FORMAT_VERSION = 1
 
 
+def check_writable(path: Path) -> None:
+    """Fail now, and not after the work whose result goes to `path`."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path.parent}: cannot be written to ({error.strerror}); choose another place") from error
+
+
 def write_text(path: Path, text: str) -> None:
+    if path.is_char_device() or path.is_fifo():  # such as /dev/null, which must not be replaced
+        path.write_text(text, encoding="utf-8")
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     partial.write_text(text, encoding="utf-8")

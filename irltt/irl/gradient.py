@@ -33,7 +33,7 @@ def log_importance(kind: str, rewards: Tensor, log_q: Tensor, lengths: Tensor) -
     `sequence` is eq. 7, exp(R) / q. `per_token` divides log q by the length, a biased heuristic.
     `policy` is exp(R), which is exact for the model p ∝ q · exp(R).
     """
-    return rewards - {"sequence": log_q, "per_token": log_q / lengths, "policy": 0.0}[kind]
+    return {"sequence": rewards - log_q, "per_token": rewards - log_q / lengths, "policy": rewards}[kind]
 
 
 def effective_sample_size(log_beta: Tensor) -> float:

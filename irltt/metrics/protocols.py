@@ -22,3 +22,9 @@ def paper_scores(texts: Sequence[str], examples: Sequence[Example]) -> dict[str,
     scores["recall"] = fmean(recall(example.table, text) for text, example in pairs)
     scores["repetition"] = fmean(map(repetition, texts))
     return scores
+
+
+def format_score(name: str, value: float) -> str:
+    return (
+        str(value) if isinstance(value, int) else f"{value:.{2 if name in REFERENCE_SCORES or abs(value) > 1 else 3}f}"
+    )

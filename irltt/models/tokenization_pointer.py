@@ -114,7 +114,8 @@ class PointerTokenizer(PythonBackend):
 
     def encode_target(self, text: str, table: Table) -> list[int]:
         """The labels for `text`, with the end token."""
-        values, unknown = self._value_ids(table), self.unk_token_id
+        values = self._value_ids(table)
+        unknown: int = self.unk_token_id
         ids = [values.get(unit) or self.unit_ids.get(unit, unknown) for unit in split_units(text, values)]
         return [*ids, self.eos_token_id]
 

@@ -84,11 +84,15 @@ class Policy(ABC):
         parts = []
         for rows in order.tensor_split(-(-len(order) // self.rows_per_pass)):
             ids, mask = _pad([sequences[row] for row in rows], device)
-            logits, penalties = self._logits(wrapper or self.model, memory, torch.tensor(owners)[rows].to(device), ids, mask)
+            logits, penalties = self._logits(
+                wrapper or self.model, memory, torch.tensor(owners)[rows].to(device), ids, mask
+            )
             token_rows = mask.nonzero()[:, 0]
             if temperatures is not None and set(temperatures) != {1}:
                 logits = logits / torch.tensor(temperatures)[rows].to(device)[token_rows, None]
-            nll = nn.functional.cross_entropy(logits.float(), ids[mask], reduction="none", ignore_index=self.unpredicted_id)
+            nll = nn.functional.cross_entropy(
+                logits.float(), ids[mask], reduction="none", ignore_index=self.unpredicted_id
+            )
             penalties = torch.zeros_like(nll) if penalties is None else penalties * (ids[mask] != self.unpredicted_id)
             parts.append(nll.new_zeros(len(rows), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1)))
         return Scores(*torch.cat(parts)[order.argsort()].unbind(1))

@@ -1,0 +1,1 @@
+"""Recipes: YAML files that name data, a model and stages of training."""

@@ -26,7 +26,7 @@ _WINDOW = 384  # tokens of question and text, as in SQuAD training
 
 
 def answer_overlap(answer: str, value: str) -> float:
-    """The share of the value's words that are in the answer. "Ottawa, Ontario" and "Ada (poet)" count up to the mark."""
+    """The share of the value's words that are in the answer; "Ottawa, Ontario" and "Ada (poet)" count as one word."""
     wanted = _words(re.split(r",\s|[(\[]", value)[0]) or _words(value)
     return (wanted & _words(answer)).total() / wanted.total() if wanted else float(value in answer)
 
@@ -119,5 +119,7 @@ def _best_spans(start_logits: Tensor, end_logits: Tensor, in_text: Tensor) -> li
     length = in_text.shape[1]
     allowed = torch.ones(length, length, dtype=torch.bool).triu().tril(_LONGEST_ANSWER - 1)
     allowed = allowed & in_text[:, :, None] & in_text[:, None]
-    scores, places = (start_logits[:, :, None] + end_logits[:, None]).masked_fill(~allowed, -torch.inf).flatten(1).max(1)
+    scores, places = (
+        (start_logits[:, :, None] + end_logits[:, None]).masked_fill(~allowed, -torch.inf).flatten(1).max(1)
+    )
     return [(score, *divmod(place, length)) for score, place in zip(scores.tolist(), places.tolist(), strict=True)]

@@ -112,5 +112,7 @@ def _checked(values: Any, ids: Sequence[str]) -> Tensor:
     for value, table in zip(values, ids, strict=True):
         if value is not None and not (hasattr(value, "__float__") and math.isfinite(value)):
             shown = "NaN" if value != value else f"{value!r:.40}"
-            raise InputError(f"returned {shown} for table {table!r}; return a finite number, or None if it does not apply")
+            raise InputError(
+                f"returned {shown} for table {table!r}; return a finite number, or None if it does not apply"
+            )
     return torch.tensor([math.nan if value is None else float(value) for value in values], dtype=torch.float64)

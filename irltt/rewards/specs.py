@@ -9,12 +9,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from irltt.errors import InputError, located, unknown
 from irltt.rewards.lexical import Bleu, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
+from irltt.settings import checked
 
 Reward = Callable[..., Any]
 
@@ -68,15 +67,12 @@ def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
     if name not in BUILT_IN:
         raise InputError(f"{unknown('reward', name, BUILT_IN)} (your own is written 'file.py:function')")
     parameters = inspect.signature(BUILT_IN[name]).parameters
-    checked = {}
-    for option, value in options.items():
-        if option not in parameters:
-            raise unknown(f"{name} option", option, parameters)
-        try:
-            checked[option] = TypeAdapter(parameters[option].annotation).validate_python(value)
-        except ValidationError as error:
-            raise InputError(f"{name} option {option!r}: {error.errors()[0]['msg']}, got {value!r}") from error
-    return BUILT_IN[name](**checked)
+    for option in options.keys() - parameters.keys():
+        raise unknown(f"{name} option", option, parameters)
+    with located(f"reward {name!r}"):
+        return BUILT_IN[name](
+            **{key: checked(key, value, parameters[key].annotation) for key, value in options.items()}
+        )
 
 
 def _import(spec: str, folder: Path) -> Any:

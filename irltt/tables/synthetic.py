@@ -8,11 +8,11 @@ import random
 from irltt.tables.example import Example
 from irltt.tables.records import to_example
 
-_SYLLABLES = "al bar cor dun el fen gar hol is kel lor mar nor os pel quin ros sel tor ul ven wick".split()
+_SYLLABLES = ["al", "bar", "cor", "dun", "el", "fen", "gar", "hol", "is", "kel", "lor", "mar", "nor", "os", "ven"]
 _CHOICES = {
-    "industry": "fishing, mining, weaving, printing, shipbuilding, glassmaking, brewing, forestry".split(", "),
-    "climate": "mild, dry, alpine, humid, windy, subarctic".split(", "),
-    "market day": "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday".split(", "),
+    "industry": ["fishing", "mining", "weaving", "printing", "shipbuilding", "glassmaking", "brewing", "forestry"],
+    "climate": ["mild", "dry", "alpine", "humid", "windy", "subarctic"],
+    "market day": ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"],
 }
 _NAMED = {
     "region": "{} Province",

@@ -61,6 +61,9 @@ class Corpus:
     def expert(self, index: int, reference: int) -> Completion:
         """A reference as a text to score: against the table's other references or, if it has none, against itself."""
         example = self.examples[index]
-        text, others = example.references[reference], example.references[:reference] + example.references[reference + 1 :]
+        text, others = (
+            example.references[reference],
+            example.references[:reference] + example.references[reference + 1 :],
+        )
         ids, prompt = self.targets[index][reference], self.policy.prompt(example.table)
         return Completion(example, text, ids, prompt, others or [text])

@@ -1,5 +1,6 @@
-"""The reward weights of a run: where they start, and their file, `reward_weights.json`."""
+"""The reward weights of a run: where they start, how they move, and their file, `reward_weights.json`."""
 
+import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,11 +8,85 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from irltt.errors import InputError, located, unknown
+from irltt.irl.gradient import Comparison
+from irltt.irl.weights import next_multiplier, normalize
 from irltt.pretrained import find_file, loading
 from irltt.storage import read_json, write_json
+from irltt.training.config import IRLConfig
+
+logger = logging.getLogger(__name__)
 
 WEIGHTS_FILE = "reward_weights.json"
+
+
+class Mix:
+    def __init__(self, names: Sequence[str], args: IRLConfig, start: Mapping[str, float] | None) -> None:
+        self.names, self.args = list(names), args
+        self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
+        self.floors = self._vector("min_reward_weights", args.min_reward_weights or {}, -math.inf)
+        self.set_weights(dict.fromkeys(names, 1 / len(names)) if start is None else start)
+        # As in the authors' code, the first update starts from zero; uniform weights only stand in until it succeeds.
+        self.from_zero = start is None
+        self.multiplier = 1.0
+        if args.stage == "irl":
+            self._check_and_normalize()
+
+    def set_weights(self, weights: Mapping[str, float]) -> None:
+        self.weights = self._vector("reward_weights", weights, None)
+
+    @property
+    def named_weights(self) -> dict[str, float]:
+        return dict(zip(self.names, self.weights.tolist(), strict=True))
+
+    @property
+    def origin(self) -> Tensor:
+        """The weights from which the next step starts."""
+        return torch.zeros_like(self.weights) if self.from_zero else self.weights
+
+    def step(self, comparison: Comparison) -> None:
+        """Eq. 3, with the experts' BLEU scaled by the multiplier, and targets in place of experts."""
+        factors = self.weights.new_tensor([self.multiplier if name == "bleu" else 1.0 for name in self.names])
+        goal = torch.where(self.targets.isnan(), comparison.expert * factors, self.targets)
+        raw = self.origin + self.args.weight_learning_rate * Comparison(goal, comparison.policy).gradient
+        weights = normalize(raw, self.floors, self.args.weight_normalization)
+        if weights is None:
+            logger.warning("no reward weight came out positive, so the previous ones are kept: %s", self.named_weights)
+        else:
+            self.weights, self.from_zero = weights, False
+
+    def end_round(self, comparison: Comparison, weights_before: Tensor) -> None:
+        if self.args.bleu_multiplier:
+            bleu = self.names.index("bleu")
+            change = (self.weights - weights_before)[bleu].item()
+            self.multiplier = next_multiplier(self.multiplier, comparison.policy[bleu].item(), change)
+
+    def _vector(self, setting: str, values: Any, default: float | None) -> Tensor:
+        """A setting's number for each reward. Without a `default`, it must name them all."""
+        with located(setting):
+            if not isinstance(values, Mapping):
+                raise InputError(f"expected a dict such as {{{self.names[0]!r}: 0.5}}, got {values!r}")
+            for name, value in values.items():
+                if name not in self.names:
+                    raise unknown("reward", name, self.names)
+                if not isinstance(value, Real) or not math.isfinite(value):
+                    raise InputError(f"{name!r} must be a finite number, got {value!r}")
+            if default is None and (missing := [name for name in self.names if name not in values]):
+                raise InputError(f"no weight for {', '.join(missing)}; give one for every reward")
+        return torch.tensor([values.get(name, default) for name in self.names], dtype=torch.float64)
+
+    def _check_and_normalize(self) -> None:
+        if self.args.bleu_multiplier and "bleu" not in self.names:
+            raise InputError("bleu_multiplier needs the reward 'bleu'; add it, or leave the multiplier out")
+        if self.args.weight_normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:
+            raise InputError("min_reward_weights sum to more than 1, which the weights do not; lower them")
+        weights = normalize(self.weights, self.floors, self.args.weight_normalization)
+        if weights is None:
+            raise InputError("reward_weights has no positive weight to start from; leave it out to start from zero")
+        self.weights = weights
 
 
 @dataclass
@@ -31,18 +106,3 @@ class SavedMix:
             raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
         content = read_json(path)
         return cls(content["weights"], {name: (low, high) for name, (low, high) in content["scaling"].items()})
-
-
-def by_reward(setting: str, values: Any, names: Sequence[str], default: float | None) -> list[float]:
-    """A setting's number for each reward. Without a `default`, it must name them all."""
-    with located(setting):
-        if not isinstance(values, Mapping):
-            raise InputError(f"expected a dict such as {{{names[0]!r}: 0.5}}, got {values!r}")
-        for name, value in values.items():
-            if name not in names:
-                raise unknown("reward", name, names)
-            if not isinstance(value, Real) or not math.isfinite(value):
-                raise InputError(f"{name!r} must be a finite number, got {value!r}")
-        if default is None and (missing := [name for name in names if name not in values]):
-            raise InputError(f"no weight for {', '.join(missing)}; give one for every reward")
-    return [float(values.get(name, default)) for name in names]

@@ -35,7 +35,9 @@ class PolicyGradient:
         advantages = self._advantages(indices, samples, record=batch.table_weight > 0)
 
         # Samples and references go through the model together, so each table is encoded once for all of them.
-        references = {row: corpus.targets[i][k] for row, (i, k) in enumerate(batch.items) if k is not None and args.ce_coef}
+        references = {
+            row: corpus.targets[i][k] for row, (i, k) in enumerate(batch.items) if k is not None and args.ce_coef
+        }
         with self.rollouts.autocast():
             scores = corpus.policy.score(
                 [corpus.examples[index].table for index in indices],
@@ -53,13 +55,13 @@ class PolicyGradient:
     def _advantages(self, indices: list[int], samples: list[Sample], record: bool) -> Tensor:
         texts = [self.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
         components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts))  # (tables * samples, rewards)
-        weights = self.learner.weights
+        weights = self.learner.mix.weights
         if record:
             end = self.corpus.policy.tokenizer.eos_token_id
             self.journal.add("reward", total_reward(components, weights).tolist())
             self.journal.add("completions/mean_length", [len(sample.ids) for sample in samples])
             self.journal.add("completions/clipped_ratio", [sample.ids[-1] != end for sample in samples])
-            self.journal.add_texts(texts, dict(zip(self.learner.names, components.T.tolist(), strict=True)))
+            self.journal.add_texts(texts, dict(zip(self.learner.mix.names, components.T.tolist(), strict=True)))
         grouped = components.unflatten(0, (len(indices), -1))
         if self.args.advantage == "greedy_baseline":
             return over_greedy_baseline(grouped, self.learner.yardsticks.greedy(indices), weights).flatten()

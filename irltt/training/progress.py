@@ -1,5 +1,6 @@
 """Show training on standard error: a bar, and a short line for each log."""
 
+import math
 import sys
 from typing import Any
 
@@ -9,16 +10,18 @@ from transformers import TrainerCallback
 _HIDDEN = ("epoch", "learning_rate", "grad_norm", "total_flos", "runtime", "per_second", "clipped_ratio")
 
 
+def _summarize_update(logs: dict[str, float]) -> str:
+    parts = []
+    for key in (key.removesuffix("/weight") for key in logs if key.endswith("/weight")):
+        weight, expert, policy = (logs.get(f"{key}/{side}", math.nan) for side in ("weight", "expert", "policy"))
+        parts.append(f"{key.removeprefix('rewards/')} {weight:.3f} (expert {expert:.2f}, policy {policy:.2f})")
+    size = f"effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"
+    return f"round {logs['irl/round']} weights: {', '.join(parts)}; {size}"
+
+
 def summarize(logs: dict[str, float]) -> str:
     if "irl/round" in logs:
-        names = [key.removesuffix("/weight") for key in logs if key.endswith("/weight")]
-        parts = [
-            f"{name.removeprefix('rewards/')} {logs[f'{name}/weight']:.3f} "
-            f"(expert {logs.get(f'{name}/expert', float('nan')):.2f}, policy {logs.get(f'{name}/policy', float('nan')):.2f})"
-            for name in names
-        ]
-        size = f"effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"
-        return f"round {logs['irl/round']} weights: {', '.join(parts)}; {size}"
+        return _summarize_update(logs)
     shown = [
         f"{key.removeprefix('rewards/').removesuffix('/mean').removeprefix('completions/')} {value:.4g}"
         for key, value in logs.items()

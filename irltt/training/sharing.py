@@ -22,7 +22,9 @@ def shared_map(
 ) -> list[Result]:
     """Run `work` on batches of like length. Each item is done by one process, and all get every result, in order."""
     state = PartialState()
-    mine = sorted(range(len(items)), key=lambda index: -length(items[index]))[state.process_index :: state.num_processes]
+    mine = sorted(range(len(items)), key=lambda index: -length(items[index]))[
+        state.process_index :: state.num_processes
+    ]
     done: list[tuple[int, Result]] = []
     hidden = not (progress and state.is_main_process)
     with tqdm(total=len(mine), desc=label, unit="table", disable=hidden, leave=False, delay=5, mininterval=2) as bar:

@@ -23,6 +23,7 @@ from irltt.training.journal import Journal
 from irltt.training.learner import RewardLearner
 from irltt.training.mix import SavedMix
 from irltt.training.objective import MaximumLikelihood, PolicyGradient
+from irltt.training.preflight import check_stage
 from irltt.training.progress import Progress
 from irltt.training.rollouts import Rollouts
 
@@ -39,6 +40,7 @@ class IRLTrainer(Trainer):
         processing_class: The tokenizer, if it is not the one saved with the model.
     """
 
+    control: Any
     loss_is_scaled_for_ga = False
 
     def __init__(
@@ -58,8 +60,7 @@ class IRLTrainer(Trainer):
         args = IRLConfig() if args is None else copy.copy(args)
         train = setup.read_split("train_dataset", train_dataset)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset)
-        mix = setup.starting_mix(args)
-        self._rewards = setup.make_rewards(reward_funcs, args, mix, train, held_out)
+        self._rewards, mix = check_stage(args, reward_funcs, train, held_out)
         self._policy = setup.make_policy(model, processing_class, args, train)
         self._corpus = Corpus(train, self._policy)
         self._held_out = Corpus(held_out, self._policy) if held_out else None
@@ -78,14 +79,14 @@ class IRLTrainer(Trainer):
         self._journal = Journal(args.num_logged_samples)
         self._step_scope = ExitStack()
         rollouts = self._rollouts(self._corpus)
-        self._learner = None if args.stage == "mle" else RewardLearner(rollouts, mix.weights if mix else None)
+        self._learner = RewardLearner(rollouts, mix) if mix else None
         self._objective = PolicyGradient(self._learner, self._journal) if self._learner else MaximumLikelihood(rollouts)
         self._add_callbacks()
 
     @property
     def reward_weights(self) -> dict[str, float]:
         """Each reward's weight; after `train`, those that trained the model that was kept. Empty for `mle`."""
-        return self._learner.named_weights if self._learner else {}
+        return self._learner.mix.named_weights if self._learner else {}
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
         """Run the stage, and leave its model in `output_dir`."""
@@ -111,7 +112,9 @@ class IRLTrainer(Trainer):
             self._step_scope.enter_context(without_dropout(self.model))
         return self._objective(inputs["batch"], self.state.global_step, model)
 
-    def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> dict[str, float]:
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
         """Decode with the saved settings, and give the paper's scores, the loss and each reward's mean."""
         metrics = self._predict(eval_dataset, metric_key_prefix).metrics
         self.log(metrics)
@@ -153,7 +156,11 @@ class IRLTrainer(Trainer):
         return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, self._reward_context)
 
     def _reward_context(self) -> dict[str, Any]:
-        return {"trainer_state": self.state, "log_metric": self._journal.log_metric, "log_extra": self._journal.log_extra}
+        return {
+            "trainer_state": self.state,
+            "log_metric": self._journal.log_metric,
+            "log_extra": self._journal.log_extra,
+        }
 
     def _add_callbacks(self) -> None:
         if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
@@ -166,5 +173,5 @@ class IRLTrainer(Trainer):
     def _load_mix(self, checkpoint: str) -> None:
         if self._learner:
             mix = SavedMix.load(checkpoint)
-            self._learner.weights = self._learner.weights.new_tensor([mix.weights[name] for name in self._rewards.names])
+            self._learner.mix.set_weights(mix.weights)
             self._rewards.ranges = mix.scaling

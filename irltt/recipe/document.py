@@ -1,0 +1,105 @@
+"""Find a recipe, read its YAML, and apply the command line's overrides."""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from irltt.errors import InputError
+from irltt.tables.files import read_text
+
+_BOOL = "tag:yaml.org,2002:bool"
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people expect it: `no` is a word, `1e-3` is a number, and a key cannot be given twice."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag != _BOOL]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(_BOOL, re.compile(r"(?i)^(true|false)$"), list("tTfF"))
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def find_recipe(name: str) -> Path:
+    """A file, or the name of a recipe that ships with irltt, such as `quickstart`."""
+    shipped = Path(str(files("irltt.bundled_recipes")))
+    for path in (Path(name), shipped / name, shipped / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    paths = [path.relative_to(shipped).with_suffix("") for path in shipped.rglob("*.yaml")]
+    names = sorted(path.as_posix() for path in paths if path.parts[0] != "accelerate")
+    raise InputError(f"{name}: no such recipe; give a YAML file, or one of {', '.join(names)}")
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    document = _parse(read_text(path), str(path))
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected keys such as model, data and stages")
+    return document
+
+
+def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
+    """`--key value`, `--key=value`, or `--key` alone for true. Values are YAML."""
+    texts: dict[str, str | None] = {}
+    key = None
+    for word in words:
+        if word.startswith("--"):
+            key, equals, value = word[2:].partition("=")
+            texts[key] = value if equals else None
+        elif key is not None and texts[key] is None:
+            texts[key] = word
+        else:
+            raise InputError(f"unexpected {word!r}; write overrides as --key value, and a list as '[a, b]'")
+    return {key: True if text is None else _value(key, text) for key, text in texts.items()}
+
+
+def _value(key: str, text: str) -> Any:
+    is_path = key.replace("-", "_") in ("output_dir", "data_dir", "model")
+    return text if is_path else _parse(text, f"--{key}")
+
+
+def override(document: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. A plain key also replaces what each stage says, so that it always takes effect."""
+    head, *rest = key.split(".")
+    head = head.replace("-", "_")
+    stages = document.get("stages")
+    if head == "stages" and rest and isinstance(stages, dict) and rest[0] not in stages:
+        raise InputError(f"--{key}: there is no stage {rest[0]!r}; the recipe has {', '.join(map(str, stages))}")
+    if head == "data":
+        document.pop("fallback_data", None)  # the user has said which files to use
+    own = [stage for stage in stages.values() if isinstance(stage, dict)] if isinstance(stages, dict) else []
+    for node in [document, *(stage for stage in own if head in stage)]:
+        *parents, last = head, *rest
+        for parent in parents:
+            if node.get(parent) is None:
+                node[parent] = {}
+            node = node[parent]
+            if not isinstance(node, dict):
+                raise InputError(f"--{key}: {parent} has no keys of its own; set --{parent} whole")
+        node[last] = value
+
+
+def _parse(text: str, place: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{place}{line}: not valid YAML: {getattr(error, 'problem', error)}") from error

@@ -1,0 +1,136 @@
+"""A recipe as checked dataclasses."""
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError, located, unknown
+from irltt.recipe.document import find_recipe, override, read_document
+from irltt.settings import checked
+from irltt.training.config import STAGES, IRLConfig
+
+_RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages")
+_CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
+_STAGE_KEYS = ("reward_funcs", *_CONFIG_TYPES)
+BASE_MODEL = "model"  # in `from`, the recipe's own model
+
+
+@dataclass
+class Data:
+    """A split is a file, or a share of `train` to hold out."""
+
+    train: str | None = None
+    validation: str | float | None = None
+    test: str | float | None = None
+    synthetic: int | None = None  # in place of `train`: this many made-up towns
+    text_column: str | None = None
+    encoding: str | None = None
+    max_train: int | None = None
+    max_validation: int | None = None
+    max_test: int | None = None
+    split_seed: int = 0
+
+    @property
+    def files(self) -> list[str]:
+        return [split for split in (self.train, self.validation, self.test) if isinstance(split, str)]
+
+
+@dataclass
+class Stage:
+    name: str
+    start: str | None  # the stage whose model it starts from; `None` for the recipe's model
+    reward_funcs: Any
+    settings: dict[str, Any]  # for `IRLConfig`
+
+
+@dataclass
+class Recipe:
+    path: Path
+    model: str
+    output_dir: Path
+    data_dir: Path
+    data: Data
+    fallback_data: Data | None = None
+    stages: list[Stage] = field(default_factory=list)
+
+    def config(self, stage: Stage) -> IRLConfig:
+        with located(f"{self.path}: stage {stage.name!r}"):
+            return IRLConfig(str(self.folder(stage.name)), **stage.settings)
+
+    def folder(self, stage: str) -> Path:
+        return self.output_dir / "stages" / stage
+
+
+def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    path = find_recipe(name)
+    document = read_document(path)
+    for key, value in (overrides or {}).items():
+        override(document, key, value)
+    with located(str(path)):
+        return _recipe(path, document)
+
+
+def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
+    for key in document:
+        if key not in _RECIPE_KEYS + _STAGE_KEYS:
+            raise unknown("recipe key", key, _RECIPE_KEYS + _STAGE_KEYS)
+    for key in ("model", "data", "stages"):
+        if not document.get(key):
+            raise InputError(f"the key {key!r} is missing")
+    recipe = Recipe(
+        path=path,
+        model=checked("model", document["model"], str),
+        output_dir=checked("output_dir", document.get("output_dir", f"runs/{path.stem}"), Path).expanduser(),
+        data_dir=checked("data_dir", document.get("data_dir", "."), Path).expanduser(),
+        data=_data("data", document["data"]),
+        fallback_data=_data("fallback_data", document["fallback_data"]) if "fallback_data" in document else None,
+    )
+    shared = {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
+    if not isinstance(document["stages"], dict):
+        raise InputError("stages must map each stage's name to its settings, as in {mle: {}, irl: {}}")
+    for name, own in document["stages"].items():
+        with located(f"stage {name!r}"):
+            recipe.stages.append(_stage(str(name), shared, checked("its settings", own or {}, dict), recipe.stages))
+    return recipe
+
+
+def _data(place: str, given: Any) -> Data:
+    types = {item.name: item.type for item in dataclasses.fields(Data)}
+    with located(place):
+        for key in checked("its keys", given, dict):
+            if key not in types:
+                raise unknown("recipe key", key, types)
+        data = Data(**{key: checked(key, value, types[key]) for key, value in given.items()})
+        if data.train is None and not data.synthetic:
+            raise InputError("the key 'train' is missing")
+        for key, value in vars(data).items():
+            if isinstance(value, float) and not 0 < value < 1:
+                raise InputError(f"{key} must be a file, or a share between 0 and 1, got {value}")
+            if key.startswith("max_") and value is not None and value < 1:
+                raise InputError(f"{key} must be at least 1, got {value}")
+    return data
+
+
+def _stage(name: str, shared: dict[str, Any], own: dict[str, Any], earlier: list[Stage]) -> Stage:
+    if not re.fullmatch(r"\w[\w-]*", name) or name == BASE_MODEL:
+        raise InputError(f"a stage's name is its folder's; use letters, digits, _ and -, and not {BASE_MODEL!r}")
+    for key in own:
+        if key not in ("from", *_STAGE_KEYS):
+            raise unknown("recipe key", key, ("from", *_STAGE_KEYS))
+    settings = {"stage": name if name in STAGES else None, **shared, **own}
+    if settings["stage"] is None:
+        raise InputError(f"say what it does with the key 'stage': one of {', '.join(STAGES)}")
+    names = [BASE_MODEL, *(stage.name for stage in earlier)]
+    start = settings.pop("from", names[-1])
+    if start not in names:
+        raise unknown("earlier stage", start, names)
+    rewards = settings.pop("reward_funcs", None)
+    if settings["stage"] == "mle" and settings.get("metric_for_best_model") is None:
+        rewards = own.get("reward_funcs")  # the shared ones would only slow its validation
+    if start != BASE_MODEL and "model_init_kwargs" not in own:
+        settings.pop("model_init_kwargs", None)  # they describe the recipe's model
+    settings = {key: checked(key, value, _CONFIG_TYPES[key]) for key, value in settings.items()}
+    return Stage(name, None if start == BASE_MODEL else start, rewards, settings)

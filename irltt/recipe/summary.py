@@ -1,0 +1,54 @@
+"""What `irltt train` prints at its end: the stages side by side, the weights, and one example."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from irltt.metrics.predictions import read_predictions
+from irltt.metrics.protocols import format_score
+from irltt.recipe.run import predictions_file
+from irltt.recipe.schema import Recipe
+from irltt.recipe.splits import Splits
+from irltt.tables.matching import missing_values
+
+
+def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)  # the texts are the user's
+    split = "test" if splits.test else "validation"
+    examples = getattr(splits, split)
+    if splits.synthetic:
+        console.print("The corpus is synthetic: made-up towns, described by templates.\n")
+    if examples:
+        console.print(f"Scores on {len(examples)} {split} tables")
+        console.print(_side_by_side({name: result[split] for name, result in results.items()}))
+    for name, result in results.items():
+        if weights := result["reward_weights"]:
+            kind = "Learned" if result["stage"] == "irl" else "Fixed"
+            guided = ", with targets or floors" if result["guided"] else ""
+            listed = ", ".join(f"{reward} {weight:.3f}" for reward, weight in weights.items())
+            console.print(f"\n{kind} reward weights ({name}{guided}): {listed}")
+    if examples:
+        console.print(f"\nThe first {split} table")
+        console.print(_grid([(slot["slot"], slot["value"]) for slot in examples[0].table]))
+        for name in results:
+            text = read_predictions(predictions_file(recipe, name, split), len(examples))[0]
+            console.print(f"\n{name}: {text}")
+            console.print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
+    console.print(f"\nThe model is in {recipe.output_dir}", soft_wrap=True)
+
+
+def _side_by_side(scores: dict[str, dict[str, float]]) -> Table:
+    table = Table("", box=None)
+    for stage in scores:
+        table.add_column(stage, justify="right")
+    for name in dict.fromkeys(name for row in scores.values() for name in row if name != "loss"):
+        table.add_row(name, *(format_score(name, row[name]) if name in row else "" for row in scores.values()))
+    return table
+
+
+def _grid(rows: list[tuple[str, str]]) -> Table:
+    table = Table(box=None, show_header=False)
+    for row in rows:
+        table.add_row(*row)
+    return table

@@ -1,0 +1,79 @@
+"""Check a stage's rewards and settings against its data. This needs no generator, so a recipe does it first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from irltt.errors import InputError, located, unknown
+from irltt.metrics.protocols import PAPER_SCORES, REFERENCE_SCORES
+from irltt.rewards.reward_set import RewardSet
+from irltt.rewards.specs import BUILT_IN, resolve_rewards
+from irltt.tables.example import Example
+from irltt.training.config import IRLConfig
+from irltt.training.mix import Mix, SavedMix
+
+
+def check_stage(
+    args: IRLConfig, specs: Any, train: Sequence[Example], held_out: Sequence[Example]
+) -> tuple[RewardSet, Mix | None]:
+    """The stage's rewards and, unless it is `mle`, their starting weights."""
+    saved = _starting_mix(args)
+    rewards = _make_rewards(specs, args, saved, train, held_out)
+    return rewards, None if args.stage == "mle" else Mix(rewards.names, args, saved.weights if saved else None)
+
+
+def _starting_mix(args: IRLConfig) -> SavedMix | None:
+    if args.stage == "mle" or args.reward_weights is None:
+        return None
+    if isinstance(args.reward_weights, str):
+        with located("reward_weights"):
+            return SavedMix.load(args.reward_weights)
+    return SavedMix(args.reward_weights)
+
+
+def _make_rewards(
+    specs: Any, args: IRLConfig, mix: SavedMix | None, train: Sequence[Example], held_out: Sequence[Example]
+) -> RewardSet:
+    has_references = any(example.references for example in train)
+    if args.stage != "rl" and not has_references:
+        raise InputError(
+            f"the stage {args.stage!r} learns from descriptions, and the training tables have none; name their "
+            "column text, description or reference (or set text_column), or use the stage 'rl'"
+        )
+    if specs is None:
+        specs = _default_rewards(args, mix, has_references)
+    columns = dict.fromkeys(name for example in [*train, *held_out] for name in example.extra)
+    rewards = RewardSet(resolve_rewards(specs), list(columns))
+    if args.stage != "mle" and not rewards.names:
+        raise InputError(f"the stage {args.stage!r} needs at least one reward in reward_funcs")
+    if rewards.needing_references and not has_references:
+        name = rewards.needing_references[0]
+        raise InputError(f"the reward {name!r} needs references, and no training table has one; leave it out")
+    if mix is not None:
+        rewards.ranges = {name: extremes for name, extremes in mix.scaling.items() if name in rewards.uncalibrated}
+    if held_out:
+        _check_metric(args, rewards, held_out)
+    return rewards
+
+
+def _default_rewards(args: IRLConfig, mix: SavedMix | None, has_references: bool) -> list[str]:
+    metric = args.metric_for_best_model.removeprefix("eval_")
+    if args.stage == "mle":
+        return [metric] if metric in BUILT_IN and metric not in PAPER_SCORES else []
+    if mix is not None and isinstance(mix.weights, dict):
+        # A saved name is only ever looked up among the built-in rewards, never imported.
+        if own := [name for name in mix.weights if name not in BUILT_IN]:
+            raise InputError(f"reward_weights has a weight for {own[0]!r}, which is not built in; pass reward_funcs")
+        return list(mix.weights)
+    return ["recall", "repetition", "bleu"] if has_references else ["recall", "repetition"]
+
+
+def _check_metric(args: IRLConfig, rewards: RewardSet, held_out: Sequence[Example]) -> None:
+    metric = args.metric_for_best_model.removeprefix("eval_")
+    known = dict.fromkeys([*PAPER_SCORES, "loss", *rewards.names])
+    if metric not in known:
+        raise unknown("metric_for_best_model", metric, known)
+    needs_references = metric in (*REFERENCE_SCORES, "loss", *rewards.needing_references)
+    if needs_references and not any(example.references for example in held_out):
+        raise InputError(
+            f"metric_for_best_model={metric!r} needs references, and no validation table has one; choose 'recall'"
+        )

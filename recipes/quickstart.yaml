@@ -1,0 +1,20 @@
+# A few minutes on a laptop, with no download. The corpus is synthetic: made-up towns, described by templates.
+model: pointer-generator
+model_init_kwargs: {hidden_size: 64, dropout: 0.1}
+output_dir: runs/quickstart
+
+data: {synthetic: 800, validation: 0.1, test: 0.15}
+
+seed: 0
+per_device_train_batch_size: 16
+per_device_eval_batch_size: 64
+
+stages:
+  mle:
+    num_train_epochs: 4
+    learning_rate: 3e-3
+  irl:
+    reward_funcs: [recall, repetition, bleu]
+    num_train_epochs: 3
+    epochs_per_round: 1
+    learning_rate: 1e-3

@@ -1,0 +1,112 @@
+"""Small real models and data for the tests."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+import transformers as hf
+from tokenizers import ByteLevelBPETokenizer, processors
+
+from irltt import IRLConfig, IRLTrainer
+from irltt.policies.loading import policy_of
+from irltt.policies.pointer import PointerPolicy
+from irltt.tables.linearize import linearize
+from irltt.tables.records import to_example
+from irltt.tables.synthetic import synthetic_towns
+
+ROOT = Path(__file__).parent.parent
+KINDS = ["pointer", "t5", "bart", "gpt2", "llama"]
+
+
+def table(**cells):
+    return to_example(cells, "0").table
+
+
+def towns(size, seed=0):
+    """Synthetic towns cut to three sentences, which keeps the tests quick."""
+    examples = synthetic_towns(size, seed)
+    for example in examples:
+        text = ". ".join(example.references[0].split(". ")[:3]) + "."
+        example.table = [slot for slot in example.table if slot["value"] in text]
+        example.references = [text]
+    return examples
+
+
+@functools.cache
+def _backend():
+    backend = ByteLevelBPETokenizer()
+    texts = [text for example in towns(50) for text in (linearize(example.table), *example.references)]
+    backend.train_from_iterator(texts, vocab_size=500, special_tokens=["<pad>", "</s>", "<s>"], show_progress=False)
+    return backend
+
+
+def tiny_tokenizer(causal):
+    """For causal models it has no padding token, like GPT-2's."""
+    special = {"eos_token": "</s>", "bos_token": "<s>"} | ({} if causal else {"pad_token": "<pad>"})
+    tokenizer = hf.TokenizersBackend(tokenizer_object=_backend()._tokenizer, **special)
+    if not causal:
+        tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 1)])
+    return tokenizer
+
+
+def tiny_model(kind, vocab_size=500, **settings):
+    """The real architecture with random weights, with dropout, and with predictions that depend on the input."""
+    torch.manual_seed(0)
+    ids = {"vocab_size": vocab_size, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 2, **settings}
+    if kind == "t5":
+        sizes = {"d_model": 16, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 2}
+        return hf.T5ForConditionalGeneration(hf.T5Config(decoder_start_token_id=0, **sizes, **ids))
+    if kind == "bart":
+        half = {"layers": 1, "attention_heads": 2, "ffn_dim": 32}
+        sizes = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in half.items()}
+        config = hf.BartConfig(d_model=16, init_std=0.3, decoder_start_token_id=1, **sizes, **ids)
+        return hf.BartForConditionalGeneration(config)
+    if kind == "gpt2":
+        return hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=16, n_layer=2, n_head=2, initializer_range=0.3, **ids))
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    return hf.LlamaForCausalLM(hf.LlamaConfig(initializer_range=0.3, attention_dropout=0.1, **sizes, **ids))
+
+
+def tiny_policy(kind, **settings):
+    if kind == "pointer":
+        torch.manual_seed(0)
+        return PointerPolicy.untrained(towns(50), hidden_size=16)
+    return policy_of(tiny_model(kind, **settings), tiny_tokenizer(causal=kind in ("gpt2", "llama")))
+
+
+def make_trainer(model, folder, *, data=None, held_out=None, rewards=None, extra=None, **settings):
+    """`model` is a folder, a name, a policy or one of `KINDS`; `extra` holds further arguments of the trainer."""
+    extra = dict(extra or {})
+    if model in KINDS:
+        model = tiny_policy(model)
+    if hasattr(model, "tokenizer"):
+        model, extra["processing_class"] = model.model, model.tokenizer
+    args = IRLConfig(folder, **{"per_device_train_batch_size": 4, "disable_tqdm": True, "use_cpu": True, **settings})
+    data = towns(8) if data is None else data
+    return IRLTrainer(model, args, reward_funcs=rewards, train_dataset=data, eval_dataset=held_out, **extra)
+
+
+def train(model, folder, **settings):
+    trainer = make_trainer(model, folder, **settings)
+    trainer.train()
+    return trainer
+
+
+def logged(trainer, key):
+    return [entry[key] for entry in trainer.state.log_history if key in entry]
+
+
+def flat(tensors):
+    return torch.cat([tensor.detach().flatten() for tensor in tensors])
+
+
+def python(*words, cwd=None, env=None, check=True):
+    """Run Python in a new process."""
+    variables = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT / "tests")} | (env or {})
+    command = [sys.executable, *map(str, words)]
+    done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=300, input="")
+    assert done.returncode == 0 or not check, done.stderr[-4000:]
+    return done

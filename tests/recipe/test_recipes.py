@@ -1,0 +1,108 @@
+import json
+
+import pytest
+import torch
+from helpers import ROOT, flat, towns
+
+from irltt import TableToText
+from irltt.recipe.document import parse_overrides
+from irltt.recipe.schema import load_recipe
+from irltt.recipe.splits import load_splits
+from irltt.storage import json_lines
+
+SHIPPED = [path for path in sorted((ROOT / "recipes").rglob("*.yaml")) if path.parent.name != "accelerate"]
+RECIPE = """
+model: pointer-generator
+model_init_kwargs: {hidden_size: 16}
+data: {train: towns.jsonl, validation: 0.2, test: 0.2}
+reward_funcs: [recall, "mine.py:brevity"]
+max_steps: 2
+max_completion_length: 12
+stages:
+  mle:
+  fixed: {stage: rl, learning_rate: 1e-2}
+  irl: {from: mle, learning_rate: 0, eval_strategy: no}
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "towns.jsonl").write_text(json_lines(example.to_dict() for example in towns(20)))
+    (tmp_path / "mine.py").write_text("def brevity(completions):\n    return [-len(t) / 99 for t in completions]\n")
+    (tmp_path / "mine.yaml").write_text(RECIPE)
+    return tmp_path
+
+
+@pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_shipped_recipe_parses(path):
+    recipe = load_recipe(str(path))
+    assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
+
+
+def test_stages_branch_and_keep_their_models_and_predictions(folder, cli):
+    status, out, _ = cli("train", "mine.yaml", "--output_dir", "run")
+    assert status == 0
+    results = json.loads((folder / "run/results.json").read_text())
+    assert (results["format_version"], list(results["stages"])) == (1, ["mle", "fixed", "irl"])
+    assert results["stages"]["fixed"]["reward_weights"] == {"recall": 0.5, "brevity": 0.5}
+    assert f"{results['stages']['irl']['test']['recall']:.3f}" in out
+    root, mle, fixed = (
+        flat(TableToText.from_pretrained(folder / "run" / name).model.parameters())
+        for name in (".", "stages/mle", "stages/fixed")
+    )
+    assert torch.equal(root, mle)
+    assert not torch.equal(fixed, mle)
+    assert len((folder / "run/stages/fixed/test_predictions.jsonl").read_text().splitlines()) == 4
+    assert json.loads((folder / "run/reward_weights.json").read_text())["weights"].keys() == {"recall", "brevity"}
+
+
+def test_overrides_reach_every_stage_or_one(folder):
+    words = ["--learning-rate", "3e-4", "--stages.irl.seed=7", "--bleu_multiplier", "--model_init_kwargs.dropout", "0"]
+    stages = load_recipe("mine.yaml", parse_overrides(words)).stages
+    assert [stage.settings["learning_rate"] for stage in stages] == [3e-4] * 3
+    assert [stage.settings.get("seed") for stage in stages] == [None, None, 7]
+    assert stages[0].settings["model_init_kwargs"] == {"hidden_size": 16, "dropout": 0}
+    assert stages[2].settings["bleu_multiplier"] is True
+
+
+def test_the_wikiperson_recipe_takes_the_papers_three_files_where_they_are(data, tmp_path):
+    def sizes(data_dir):
+        splits = load_splits(load_recipe("wikiperson/pointer_irl", {"data_dir": data_dir}))
+        return len(splits.train), len(splits.validation), len(splits.test)
+
+    assert sizes(data / "wikiperson") == (415, 46, 231)
+    for name, source in {"train": "valid", "valid": "test_half", "test": "test_half"}.items():
+        (tmp_path / f"{name}_P.pkl").symlink_to((data / f"wikiperson/{source}_P.pkl").resolve())
+    assert sizes(tmp_path) == (461, 231, 231)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--lerning_rate", "1"], "unknown recipe key 'lerning_rate'; did you mean 'learning_rate'"),
+        (["--stages.irl.epochs", "1"], "stage 'irl': unknown recipe key 'epochs'"),
+        (["--stages.ppo.seed", "1"], "there is no stage 'ppo'"),
+        (["--stages.irl.from", "later"], "unknown earlier stage 'later'"),
+        (["--stages.irl.reward_funcs", "[recal]"], "stage 'irl': unknown reward 'recal'"),
+        (["--stages.irl.reward_weights", "{recall: 1}"], "no weight for brevity"),
+        (["--stages.irl.num_generations", "many"], "num_generations: input should be a valid integer"),
+        (["--data.trian", "x"], "data: unknown recipe key 'trian'"),
+        (["--data.text_column", "blurb"], "unknown text column 'blurb'"),
+        (["--data.validation", "1.5"], "a share between 0 and 1"),
+        (["--data_dir", "nowhere"], "nowhere/towns.jsonl: no such file; set --data_dir"),
+        (["--model", "./nowhere"], "./nowhere: no such folder"),
+        (["--seed", "[1"], "--seed, line 1: not valid YAML"),
+        (["--seed", "1", "2"], "unexpected '2'"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_training(folder, cli, words, message):
+    status, out, err = cli("train", "mine.yaml", *words)
+    assert (status, out) == (2, "")
+    assert message in err.splitlines()[-1]
+    assert not list(folder.rglob("*.safetensors"))
+
+
+def test_a_key_given_twice_is_refused(folder, cli):
+    (folder / "mine.yaml").write_text(RECIPE + "  mle: {}\n")
+    assert cli("train", "mine.yaml")[2] == "irltt: mine.yaml, line 12: not valid YAML: 'mle' is given twice\n"

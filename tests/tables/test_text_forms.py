@@ -1,0 +1,55 @@
+import pytest
+from helpers import table, towns
+
+from irltt.tables.linearize import linearize
+from irltt.tables.matching import missing_values, recall
+from irltt.tables.split import hold_out
+from irltt.tables.stats import describe
+from irltt.tables.synthetic import synthetic_towns
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "found"),
+    [
+        ("0", "born in 2004", False),
+        ("0", "in 2004 he lost 0–4", True),
+        ("5", "rated 4.5 of 1,500", False),
+        ("4", "rated 4.5", False),
+        ("5", "He scored 5.", True),
+        ("Ada", "Adam", False),
+        ("Ada", "Ada's notes", True),
+        ("Ada", "ada", False),
+        ("Ada Lovelace", "Ada\n Lovelace", True),
+        ("Ada Lovelace", "Ada King Lovelace", False),
+        ("Zo", "Zoe\u0308", False),
+        ("C++ (1985)", "in C++ (1985), too", True),
+        ("£20", "under £200", False),
+    ],
+)
+def test_a_value_is_found_whole_and_on_word_boundaries(value, text, found):
+    assert missing_values(table(x=value), text) == ([] if found else [value])
+
+
+def test_recall_counts_a_repeated_value_once():
+    assert recall(table(born="Oslo", died="Oslo", name="Bo"), "in Oslo") == 0.5
+
+
+def test_the_linearisation_is_fixed():
+    """Saved models depend on it: another format needs another version."""
+    slots = [
+        {"slot": "Name_ID", "value": "Ada\nL.", "row": 1},
+        {"slot": "team", "value": "Rovers", "row": 2},
+        {"slot": "founded", "value": "1900", "row": 2, "subject": "Rovers"},
+    ]
+    assert linearize(slots) == "name id: Ada L. | team: Rovers; Rovers, founded: 1900"
+
+
+def test_the_synthetic_corpus_is_seeded_and_its_references_are_complete():
+    assert synthetic_towns(50) == synthetic_towns(50) != synthetic_towns(50, seed=1)
+    assert describe(synthetic_towns(50))["recall"] == 1
+
+
+def test_copies_of_a_table_are_held_out_together():
+    rest, held = hold_out(towns(10) + towns(10), 0.2, seed=0)
+    assert (len(rest), len(held)) == (16, 4)
+    assert not {example.id for example in rest} & {example.id for example in held}

@@ -29,9 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.getLogger("irltt").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
         args.run(args)
-    except InputError as error:
+    except (InputError, FloatingPointError) as error:
         print(f"irltt: {' '.join(str(error).splitlines())}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -46,7 +46,8 @@ def _parser() -> argparse.ArgumentParser:
 
     train = _command(commands, "train", _train, "run a recipe")
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
-    train.usage = "irltt train RECIPE [--output_dir DIR] [--data_dir DIR] [--KEY VALUE ...]"
+    train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
+    train.usage = "irltt train RECIPE [--output_dir DIR] [--data_dir DIR] [--KEY VALUE ...] [--overwrite]"
     train.epilog = "Any key can be set: --seed 1 for every stage, --stages.irl.num_train_epochs 5 for one."
 
     generate = _command(commands, "generate", _generate, "describe tables, as JSON Lines in their order")
@@ -61,6 +62,11 @@ def _parser() -> argparse.ArgumentParser:
     source.add_argument("--model", help="write the texts with this model")
     evaluate.add_argument("--protocol", choices=["paper"], default="paper", help="how to score (default: paper)")
     _add_decoding(evaluate)
+
+    push = _command(commands, "push", _push, "upload a trained model to the Hub, without data or sample texts")
+    push.add_argument("folder", type=Path, help="the run's output_dir")
+    push.add_argument("repository", help="its name on the Hub, such as you/my-model")
+    push.add_argument("--private", action="store_true", help="if the repository is new, make it private")
 
     data = commands.add_parser("data", help="convert or describe a file").add_subparsers(
         required=True, metavar="ACTION"
@@ -106,11 +112,20 @@ def _train(args: argparse.Namespace) -> None:
     from irltt.recipe.schema import load_recipe
     from irltt.recipe.splits import load_splits
     from irltt.recipe.summary import print_summary
+    from irltt.training.sharing import on_main
 
     _hide_file_bars()
     recipe = load_recipe(args.recipe, parse_overrides(args.overrides))
     splits = load_splits(recipe)
-    print_summary(recipe, splits, run_recipe(recipe, splits))
+    on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
+
+
+def _push(args: argparse.Namespace) -> None:
+    from irltt.hub.card import render_card
+    from irltt.hub.repository import Repository
+
+    render_card(args.folder, args.repository)  # a wrong folder must not leave an empty repository behind
+    print(Repository(args.repository, private=args.private or None).push(args.folder, "Upload with irltt"))
 
 
 def _generate(args: argparse.Namespace) -> None:

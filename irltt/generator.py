@@ -10,6 +10,8 @@ from irltt.errors import InputError
 from irltt.policies.base import Policy
 from irltt.policies.describing import describe_all
 from irltt.policies.loading import load_policy
+from irltt.pretrained import HUB_ARGUMENTS, find_file
+from irltt.saved import WEIGHTS_FILE, SavedMix
 from irltt.tables.matching import missing_values
 from irltt.tables.readers import is_one_table, read_examples
 
@@ -19,9 +21,10 @@ logger = logging.getLogger(__name__)
 class TableToText:
     """A generator that irltt trained. Make one with `from_pretrained`, and call it on a table or on many."""
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, reward_weights: dict[str, float]) -> None:
         self._policy = policy
         self.model, self.tokenizer = policy.model, policy.tokenizer
+        self.reward_weights = reward_weights  # those that trained it; empty after maximum likelihood alone
 
     @classmethod
     def from_pretrained(
@@ -32,8 +35,9 @@ class TableToText:
         if policy.model.generation_config.max_new_tokens is None:
             logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
             policy.set_decoding(num_beams=3, max_new_tokens=128)
-        policy.model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        return cls(policy)
+        policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        file = find_file(os.path.expanduser(name), WEIGHTS_FILE, **{k: kwargs[k] for k in HUB_ARGUMENTS if k in kwargs})
+        return cls(policy, SavedMix.load(str(file)).weights if file else {})
 
     def __call__(self, tables: Any, *, batch_size: int = 16, progress: bool = True, **settings: Any) -> Any:
         """Give `{"text": ..., "missing": [...]}` for one table, and a list of those for anything else.

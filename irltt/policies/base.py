@@ -1,5 +1,6 @@
 """The policy interface, and all that the kinds of model share."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,6 +34,12 @@ class Policy(ABC):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model = model
         self.tokenizer = tokenizer
+        self.adapter: Any = None  # the `PeftModel` around `model`, if there is one
+
+    def frozen_copy(self) -> "Policy":
+        """The policy as it is now. Frozen weights are shared, so a new adapter's copy is the adapter switched off."""
+        shared = {id(weight): weight for weight in self.model.parameters() if not weight.requires_grad}
+        return type(self)(copy.deepcopy(self.model, shared).requires_grad_(False).eval(), self.tokenizer)
 
     def prompt(self, table: Table) -> str:
         return linearize(table)
@@ -44,6 +51,9 @@ class Policy(ABC):
 
     def input_length(self, table: Table) -> int:
         return len(self.tokenizer(self.prompt(table), verbose=False)["input_ids"])
+
+    def can_spell(self, table: Table) -> bool:
+        return self.tokenizer.unk_token_id not in self.tokenizer(self.prompt(table), verbose=False)["input_ids"]
 
     @property
     def max_positions(self) -> int | None:

@@ -15,8 +15,7 @@ PROMPT_SUFFIX = "\ndescription:"
 
 def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
     """Left padding must not shift the positions. Models without `position_ids` work them out from the mask."""
-    base = model.get_base_model() if hasattr(model, "get_base_model") else model
-    if "position_ids" not in inspect.signature(base.forward).parameters:
+    if "position_ids" not in inspect.signature(type(model).forward).parameters:
         return {}
     return {"position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, -last:]}
 

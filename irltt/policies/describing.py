@@ -1,5 +1,6 @@
 """Write descriptions for many tables."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,8 @@ from tqdm.auto import tqdm
 from irltt.errors import InputError
 from irltt.policies.base import Policy
 from irltt.tables.example import Example
+
+logger = logging.getLogger(__name__)
 
 
 def check_room(policy: Policy, example: Example, input_length: int, max_new_tokens: int) -> None:
@@ -18,6 +21,13 @@ def check_room(policy: Policy, example: Example, input_length: int, max_new_toke
             f"table {example.id!r} is too long for this model: it takes {input_length} tokens and its text up to "
             f"{max_new_tokens}, and the model has {policy.max_positions} positions; shorten the table, lower the "
             "length limit, or use a model with a longer context"
+        )
+
+
+def warn_of_unknown_characters(policy: Policy, examples: Sequence[Example]) -> None:
+    if unspelt := [example.id for example in examples if not policy.can_spell(example.table)]:
+        logger.warning(
+            "the tokenizer lacks characters of %d table(s), such as %r, and will drop them", len(unspelt), unspelt[0]
         )
 
 
@@ -35,6 +45,7 @@ def describe_all(
     limit = settings.get("max_new_tokens") or policy.model.generation_config.max_new_tokens
     for example, length in zip(examples, lengths, strict=True):
         check_room(policy, example, length, limit)
+    warn_of_unknown_characters(policy, examples)
     results: list[list[int]] = [[] for _ in examples]
     with tqdm(total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1) as bar:
         for batch in by_length(lengths, batch_size):

@@ -1,41 +1,47 @@
-"""Make a policy from a name, a folder or a model, and save what a model's own files do not say."""
+"""Make a policy from a name, a folder or a model."""
 
+import json
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from peft import PeftModel
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
-from irltt.errors import InputError
+from irltt.errors import InputError, located
 from irltt.models import PointerGeneratorConfig
+from irltt.policies.adapters import ADAPTER_CONFIG, attach
 from irltt.policies.base import Policy
 from irltt.policies.causal import CausalPolicy
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
 from irltt.pretrained import HUB_ARGUMENTS, find_file, loading
-from irltt.storage import read_json, write_json
-from irltt.tables.linearize import LINEARIZATION_VERSION
-
-FORMAT_FILE = "irltt_config.json"
+from irltt.saved import SavedModel
 
 
 def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: Any) -> Policy:
     """`kwargs` go to `from_pretrained`. Weights are float32 unless they say otherwise: small updates need it."""
     name = os.path.expanduser(name)
+    kwargs = {"dtype": torch.float32, "trust_remote_code": False, **kwargs}
     hub = {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
-    trust = {"trust_remote_code": kwargs.pop("trust_remote_code", False)}
     with loading(name):
-        config = AutoConfig.from_pretrained(name, **hub, **trust)
-        _check_format(name, hub)
-        auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
-        model = auto.from_pretrained(name, **{"dtype": torch.float32, **kwargs}, **trust)
+        SavedModel.find(name, **hub)  # refuses an input format that this version lacks
+        if adapter_config := find_file(name, ADAPTER_CONFIG, **hub):
+            model = _load_adapter(name, json.loads(adapter_config.read_bytes()), hub, kwargs)
+        else:
+            model = _load_model(name, kwargs)
         if tokenizer is None:
-            tokenizer = AutoTokenizer.from_pretrained(name, **hub, **trust)
+            has_own = not adapter_config or find_file(name, "tokenizer_config.json", **hub)
+            source = name if has_own else model.config.name_or_path
+            tokenizer = AutoTokenizer.from_pretrained(source, **hub, trust_remote_code=kwargs["trust_remote_code"])
     return policy_of(model, tokenizer)
 
 
 def policy_of(model: Any, tokenizer: Any = None) -> Policy:
+    if isinstance(model, PeftModel):
+        policy = policy_of(model.get_base_model(), tokenizer)
+        attach(policy, model)
+        return policy
     if tokenizer is None:
         if not model.config.name_or_path:
             raise InputError("this model was not loaded by name, so pass its tokenizer as processing_class")
@@ -48,11 +54,20 @@ def policy_of(model: Any, tokenizer: Any = None) -> Policy:
     return (Seq2SeqPolicy if model.config.is_encoder_decoder else CausalPolicy)(model, tokenizer)
 
 
-def save_format(policy: Policy, folder: Path) -> None:
-    write_json(folder / FORMAT_FILE, {"kind": policy.kind, "linearization": LINEARIZATION_VERSION})
+def _load_model(name: str, kwargs: dict[str, Any]) -> Any:
+    config = AutoConfig.from_pretrained(
+        name, **{k: kwargs[k] for k in (*HUB_ARGUMENTS, "trust_remote_code") if k in kwargs}
+    )
+    return (AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM).from_pretrained(
+        name, **kwargs
+    )
 
 
-def _check_format(name: str, hub: dict[str, Any]) -> None:
-    path = find_file(name, FORMAT_FILE, **hub)
-    if path and (version := read_json(path)["linearization"]) != LINEARIZATION_VERSION:
-        raise InputError(f"{name}: was trained on input format {version}, which this irltt lacks; upgrade irltt")
+def _load_adapter(name: str, config: dict[str, Any], hub: dict[str, Any], kwargs: dict[str, Any]) -> PeftModel:
+    if not (base_name := config["base_model_name_or_path"]):
+        raise InputError(f"{name}: this adapter does not name its base model; train with merge_adapter=True")
+    with located(f"{name}: its base model"), loading(base_name):
+        base = _load_model(base_name, kwargs | {"revision": config.get("revision")})
+    if find_file(name, "generation_config.json", **hub):
+        base.generation_config = GenerationConfig.from_pretrained(name, **hub)
+    return PeftModel.from_pretrained(base, name, is_trainable=True, **hub)

@@ -50,6 +50,9 @@ class PointerPolicy(Seq2SeqPolicy):
     def input_length(self, table: Table) -> int:
         return len(table)
 
+    def can_spell(self, table: Table) -> bool:
+        return True
+
     def target(self, table: Table, text: str) -> list[int]:
         return self.tokenizer.encode_target(text, table)
 

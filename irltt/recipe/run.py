@@ -1,4 +1,4 @@
-"""Run a recipe's stages, and gather their results."""
+"""Run a recipe's stages, or those that an earlier run left undone, and gather their results."""
 
 import logging
 import shutil
@@ -7,30 +7,49 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import located
+from irltt.hub.card import write_card
+from irltt.policies.adapters import lora_config
+from irltt.recipe.record import claim_folder, finished_result, record, stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import Reward, resolve_rewards
+from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
 from irltt.storage import json_lines, write_json, write_text
+from irltt.training.checkpoints import last_whole_checkpoint
+from irltt.training.guards import exclusive
 from irltt.training.preflight import check_stage
+from irltt.training.publishing import open_repository
+from irltt.training.sharing import on_main
 from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
 
-RESULTS_FILE = "results.json"
 
-
-def run_recipe(recipe: Recipe, splits: Splits) -> dict[str, Any]:
+def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
     """Each stage keeps its model and predictions in `stages/<name>`; the last one's model is also put at the root."""
     rewards = {stage.name: _checked_rewards(recipe, stage, splits) for stage in recipe.stages}
+    prints = stage_fingerprints(recipe, splits, rewards)
+    last = recipe.config(recipe.stages[-1])
     results: dict[str, Any] = {}
-    for stage in recipe.stages:
-        with located(f"stage {stage.name!r}"):
-            results[stage.name] = _run_stage(recipe, stage, rewards.pop(stage.name), splits)
-        write_json(recipe.output_dir / RESULTS_FILE, {"stages": results})
-    for path in recipe.folder(recipe.stages[-1].name).iterdir():
-        if path.is_file() and path.suffix != ".jsonl":
-            shutil.copy(path, recipe.output_dir)
+    with exclusive(recipe.output_dir):
+        repository: Any = open_repository(last) if last.push_to_hub else None
+        on_main(lambda: claim_folder(recipe, prints, overwrite))
+        for stage in recipe.stages:
+            if result := finished_result(recipe, stage):
+                logger.info("Stage %s is done already", stage.name)
+            else:
+                with located(f"stage {stage.name!r}"):
+                    result = _run_stage(recipe, stage, rewards.pop(stage.name), splits)
+                on_main(record, recipe, stage.name, prints[stage.name], result)
+            results[stage.name] = result
+        on_main(_gather_at_root, recipe, results)
+        if last.push_to_hub:
+            on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
     return results
+
+
+def predictions_file(recipe: Recipe, stage: str, split: str) -> Path:
+    return recipe.folder(stage) / f"{split}_predictions.jsonl"
 
 
 def _checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
@@ -39,6 +58,8 @@ def _checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, 
     with located(f"{recipe.path}: stage {stage.name!r}"):
         rewards = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, recipe.path.parent)
         check_stage(args, rewards, splits.train, splits.validation)
+        if stage.peft_config is not None:
+            lora_config(stage.peft_config)
     return rewards
 
 
@@ -53,24 +74,31 @@ def _run_stage(recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, 
         reward_funcs=rewards,
         train_dataset=splits.train,
         eval_dataset=splits.validation or None,
+        peft_config=stage.peft_config,
     )
-    trainer.train()
+    trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start}
     for split, examples in (("validation", splits.validation), ("test", splits.test)):
         if examples:
-            output = trainer.predict(examples, metric_key_prefix=split)
-            scores = {key.removeprefix(f"{split}_"): value for key, value in output.metrics.items()}
+            texts, _, metrics = trainer.predict(examples, metric_key_prefix=split)
+            scores = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
             result[split] = {
                 key: value for key, value in scores.items() if key not in ("runtime", "samples_per_second")
             }
-            records = [{"id": item.id, "text": text} for item, text in zip(examples, output.predictions, strict=True)]
-            write_text(predictions_file(recipe, stage.name, split), json_lines(records))
-    return result | {
-        "reward_weights": trainer.reward_weights,
-        "guided": bool(trainer.args.reward_targets or trainer.args.min_reward_weights) and result["stage"] == "irl",
-        "seconds": round(time.monotonic() - start),
-    }
+            lines = json_lines({"id": item.id, "text": text} for item, text in zip(examples, texts, strict=True))
+            on_main(write_text, predictions_file(recipe, stage.name, split), lines)
+    seconds = round(time.monotonic() - start)
+    return result | {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided, "seconds": seconds}
 
 
-def predictions_file(recipe: Recipe, stage: str, split: str) -> Path:
-    return recipe.folder(stage) / f"{split}_predictions.jsonl"
+def _gather_at_root(recipe: Recipe, results: dict[str, Any]) -> None:
+    root, last = recipe.output_dir, recipe.stages[-1]
+    for path in files_of(root, MODEL):
+        path.unlink()
+    for path in files_of(recipe.folder(last.name), MODEL):
+        shutil.copy(path, root)
+    saved: Any = SavedModel.find(str(root))
+    saved.card |= last.settings.get("model_card") or {}  # which may have changed since the stage ran
+    saved.save(root)
+    write_json(root / RESULTS_FILE, {"stages": results})
+    write_card(root)

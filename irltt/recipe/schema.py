@@ -14,7 +14,8 @@ from irltt.training.config import STAGES, IRLConfig
 
 _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages")
 _CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
-_STAGE_KEYS = ("reward_funcs", *_CONFIG_TYPES)
+_STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
+_LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # when given for the whole recipe
 BASE_MODEL = "model"  # in `from`, the recipe's own model
 
 
@@ -43,6 +44,7 @@ class Stage:
     name: str
     start: str | None  # the stage whose model it starts from; `None` for the recipe's model
     reward_funcs: Any
+    peft_config: dict[str, Any] | None
     settings: dict[str, Any]  # for `IRLConfig`
 
 
@@ -58,7 +60,11 @@ class Recipe:
 
     def config(self, stage: Stage) -> IRLConfig:
         with located(f"{self.path}: stage {stage.name!r}"):
-            return IRLConfig(str(self.folder(stage.name)), **stage.settings)
+            names: dict[str, Any] = {
+                "hub_model_id": self.output_dir.resolve().name,
+                "run_name": f"{self.path.stem}-{stage.name}",
+            }
+            return IRLConfig(str(self.folder(stage.name)), **names | stage.settings)
 
     def folder(self, stage: str) -> Path:
         return self.output_dir / "stages" / stage
@@ -91,9 +97,11 @@ def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
     shared = {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
     if not isinstance(document["stages"], dict):
         raise InputError("stages must map each stage's name to its settings, as in {mle: {}, irl: {}}")
-    for name, own in document["stages"].items():
+    for number, (name, own) in enumerate(document["stages"].items(), 1):
+        is_last = number == len(document["stages"])
+        given = {key: value for key, value in shared.items() if is_last or key not in _LAST_STAGE_ONLY}
         with located(f"stage {name!r}"):
-            recipe.stages.append(_stage(str(name), shared, checked("its settings", own or {}, dict), recipe.stages))
+            recipe.stages.append(_stage(str(name), given, checked("its settings", own or {}, dict), recipe.stages))
     return recipe
 
 
@@ -130,7 +138,8 @@ def _stage(name: str, shared: dict[str, Any], own: dict[str, Any], earlier: list
     rewards = settings.pop("reward_funcs", None)
     if settings["stage"] == "mle" and settings.get("metric_for_best_model") is None:
         rewards = own.get("reward_funcs")  # the shared ones would only slow its validation
+    peft_config = checked("peft_config", settings.pop("peft_config", None), dict[str, Any] | None)
     if start != BASE_MODEL and "model_init_kwargs" not in own:
         settings.pop("model_init_kwargs", None)  # they describe the recipe's model
     settings = {key: checked(key, value, _CONFIG_TYPES[key]) for key, value in settings.items()}
-    return Stage(name, None if start == BASE_MODEL else start, rewards, settings)
+    return Stage(name, None if start == BASE_MODEL else start, rewards, peft_config, settings)

@@ -1,5 +1,6 @@
 """The training batches: of like length, and split over processes and accumulation steps without changing the loss."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ class Batches:
         self.corpus, self.args = corpus, args
         self.parts = args.gradient_accumulation_steps * args.world_size
         self.step_size = args.per_device_train_batch_size * self.parts
-        self.skipped = 0  # batches of this epoch that ran before a resume
+        self.skipped = 0  # batches that ran before a resume, in a copy that serves that one epoch
         self.set_epoch(0)
 
     def set_epoch(self, epoch: int) -> None:
@@ -38,6 +39,11 @@ class Batches:
             self.dataset: list[Item] = [(index, k) for index, count in enumerate(counts) for k in range(count)]
         else:
             self.dataset = [(index, epoch % count if count else None) for index, count in enumerate(counts)]
+
+    def after(self, skipped: int) -> "Batches":
+        rest = copy.copy(self)
+        rest.skipped = skipped
+        return rest
 
     @property
     def steps(self) -> int:

@@ -1,12 +1,15 @@
 """`IRLConfig`: the settings of one stage of training."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from transformers import GenerationConfig, TrainingArguments
 
 from irltt.errors import InputError, unknown
+from irltt.hub.card import check_statements
 from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.weights import WEIGHT_NORMALIZATIONS
@@ -33,7 +36,7 @@ _POSITIVE = (
     "temperature",
     "num_beams",
 )
-_NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", "num_logged_samples")
+_NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
 
 
@@ -52,6 +55,7 @@ class IRLConfig(TrainingArguments):
     # The policy gradient
     pg_coef: float = _setting(0.9, "The weight of the policy-gradient loss.")
     ce_coef: float = _setting(0.1, "The weight of the cross-entropy on the references.")
+    kl_coef: float = _setting(0.0, "The weight of a KL penalty towards the model from which the stage starts.")
     num_generations: int = _setting(4, "Samples for each table in a step.")
     max_completion_length: int | None = _setting(None, "In tokens. By default, the longest reference and a quarter.")
     temperature: float = _setting(1.0, "Samples are drawn and scored at this temperature.")
@@ -76,6 +80,10 @@ class IRLConfig(TrainingArguments):
     generation_kwargs: dict[str, Any] | None = _setting(None, "Further decoding settings, saved with the model.")
     num_logged_samples: int = _setting(3, "Texts added to samples.jsonl with each log.")
 
+    # What is saved
+    merge_adapter: bool = _setting(False, "Save a PEFT adapter merged into its base model, and not by itself.")
+    model_card: dict[str, Any] | None = _setting(None, "The card's license, language, dataset, tags and description.")
+
     # Other defaults than Transformers'. `None` is filled in from the stage, the model or a related setting.
     num_train_epochs: float | None = _setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
     learning_rate: float | None = _setting(None, "By default, one that suits the stage and the kind of model.")
@@ -99,12 +107,19 @@ class IRLConfig(TrainingArguments):
     _VALID_DICT_FIELDS = [
         *TrainingArguments._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
+        "model_card",
     ]
+
+    @property
+    def guided(self) -> bool:
+        """Whether the weights are learned from more than the experts, so that the run is not pure IRL."""
+        return self.stage == "irl" and bool(self.reward_targets or self.min_reward_weights)
 
     def __post_init__(self) -> None:
         self._fill_defaults()
         self._check_ranges()
         self._check_combinations()
+        check_statements(self.model_card or {})
         # Transformers wants saves to line up with evaluations. irltt saves each new best, so they need not.
         load_best, self.load_best_model_at_end = self.load_best_model_at_end, False
         try:
@@ -126,6 +141,8 @@ class IRLConfig(TrainingArguments):
         for event in ("eval", "save", "logging"):
             if getattr(self, f"{event}_strategy") is None:
                 setattr(self, f"{event}_strategy", "steps" if getattr(self, f"{event}_steps") else "epoch")
+        # Without this, processes on a CPU would each train alone.
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         self.save_steps = self.save_steps or 500
         self.logging_steps = self.logging_steps or 500
 
@@ -143,6 +160,9 @@ class IRLConfig(TrainingArguments):
     def _check_combinations(self) -> None:
         if self.stage != "mle" and self.advantage == "leave_one_out" and self.num_generations < 2:
             raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
+        for setting, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
+            if getattr(self, setting) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
+                raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")
         for name in _UNSUPPORTED:
             if getattr(self, name):
                 raise InputError(f"{name} does not work with IRLTrainer; leave it out")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tqdm.auto import tqdm
 
 from irltt.policies.base import Policy
-from irltt.policies.describing import check_room
+from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.rewards.reward_set import Completion
 from irltt.tables.example import Example
 
@@ -45,6 +45,7 @@ class Corpus:
         """Refuse tables that leave no room for a text, and cut the references to `max_length`."""
         for example, length in zip(self.examples, self.input_lengths, strict=True):
             check_room(self.policy, example, length, max_length)
+        warn_of_unknown_characters(self.policy, self.examples)
         if cut := sum(len(ids) > max_length for targets in self.targets for ids in targets):
             logger.warning(
                 "%d reference(s) are longer than max_completion_length=%d; the cross-entropy sees only their start",

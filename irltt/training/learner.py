@@ -103,7 +103,10 @@ class RewardLearner:
         own = {"from_zero": self.mix.from_zero, "multiplier": self.mix.multiplier, "rounds_done": self.rounds_done}
         return {**own, "yardsticks": self.yardsticks.state()}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
-        self.mix.from_zero, self.mix.multiplier = state["from_zero"], state["multiplier"]
-        self.rounds_done = state["rounds_done"]
-        self.yardsticks.restore(state["yardsticks"])
+    def begin(self, state: Mapping[str, Any] | None) -> None:
+        """Get ready to train: from the start, or from a checkpoint's `state`."""
+        self.rounds_done = state["rounds_done"] if state else 0
+        if state:
+            self.mix.from_zero, self.mix.multiplier = state["from_zero"], state["multiplier"]
+            self.yardsticks.restore(state["yardsticks"])
+        self.yardsticks.prepare()

@@ -1,11 +1,9 @@
-"""The reward weights of a run: where they start, how they move, and their file, `reward_weights.json`."""
+"""The reward weights of a run: where they start, and how they move."""
 
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,13 +12,9 @@ from torch import Tensor
 from irltt.errors import InputError, located, unknown
 from irltt.irl.gradient import Comparison
 from irltt.irl.weights import next_multiplier, normalize
-from irltt.pretrained import find_file, loading
-from irltt.storage import read_json, write_json
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
-
-WEIGHTS_FILE = "reward_weights.json"
 
 
 class Mix:
@@ -87,22 +81,3 @@ class Mix:
         if weights is None:
             raise InputError("reward_weights has no positive weight to start from; leave it out to start from zero")
         self.weights = weights
-
-
-@dataclass
-class SavedMix:
-    weights: dict[str, float]
-    scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes
-
-    def save(self, folder: Path, **notes: Any) -> None:
-        write_json(folder / WEIGHTS_FILE, {"weights": self.weights, "scaling": self.scaling, **notes})
-
-    @classmethod
-    def load(cls, run: str) -> "SavedMix":
-        """`run` is the file itself, a folder, or a model on the Hub."""
-        with loading(run):
-            path = Path(run) if Path(run).is_file() else find_file(run, WEIGHTS_FILE)
-        if path is None:
-            raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
-        content = read_json(path)
-        return cls(content["weights"], {name: (low, high) for name, (low, high) in content["scaling"].items()})

@@ -1,10 +1,13 @@
 """The loss of one batch: `pg_coef * policy gradient + ce_coef * cross-entropy`, or the cross-entropy alone."""
 
+import torch
 from torch import Tensor, nn
 
 from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_loss
 from irltt.irl.gradient import total_reward
+from irltt.policies.base import Policy
 from irltt.policies.sampling import Sample
+from irltt.tables.example import Table
 from irltt.training.batches import Batch
 from irltt.training.journal import Journal
 from irltt.training.learner import RewardLearner
@@ -27,12 +30,16 @@ class PolicyGradient:
     def __init__(self, learner: RewardLearner, journal: Journal) -> None:
         self.learner, self.journal = learner, journal
         self.rollouts, self.args, self.corpus = learner.rollouts, learner.args, learner.rollouts.corpus
+        self.warm_start = self.corpus.policy.frozen_copy() if self.args.kl_coef else None
 
     def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
         args, corpus = self.args, self.corpus
         indices = [index for index, _ in batch.items]
         samples = self.rollouts.sample(indices, args.num_generations, "policy", step)
+        tables = [corpus.examples[index].table for index in indices]
         advantages = self._advantages(indices, samples, record=batch.table_weight > 0)
+        if self.warm_start:
+            advantages -= args.kl_coef * self._divergences(self.warm_start, tables, samples, batch.table_weight > 0)
 
         # Samples and references go through the model together, so each table is encoded once for all of them.
         references = {
@@ -40,7 +47,7 @@ class PolicyGradient:
         }
         with self.rollouts.autocast():
             scores = corpus.policy.score(
-                [corpus.examples[index].table for index in indices],
+                tables,
                 [sample.owner for sample in samples] + list(references),
                 [sample.ids for sample in samples] + list(references.values()),
                 [args.temperature] * len(samples) + [1.0] * len(references),
@@ -66,3 +73,15 @@ class PolicyGradient:
         if self.args.advantage == "greedy_baseline":
             return over_greedy_baseline(grouped, self.learner.yardsticks.greedy(indices), weights).flatten()
         return leave_one_out(grouped, weights).flatten()
+
+    def _divergences(self, warm_start: Policy, tables: list[Table], samples: list[Sample], record: bool) -> Tensor:
+        """log q - log q_start of each sample, less its baseline. As an advantage, it gives the KL's exact gradient."""
+        owners, sequences = [sample.owner for sample in samples], [sample.ids for sample in samples]
+        with torch.no_grad(), self.rollouts.autocast():
+            start = warm_start.score(tables, owners, sequences, [self.args.temperature] * len(samples)).log_probs
+        ratios = torch.tensor([sample.log_prob for sample in samples], dtype=torch.float64) - start.cpu()
+        if record:
+            self.journal.add("kl", ratios.tolist())
+        if self.args.num_generations == 1:
+            return ratios
+        return leave_one_out(ratios.view(len(tables), -1, 1), ratios.new_ones(1)).flatten()

@@ -7,9 +7,10 @@ from irltt.errors import InputError, located, unknown
 from irltt.metrics.protocols import PAPER_SCORES, REFERENCE_SCORES
 from irltt.rewards.reward_set import RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
+from irltt.saved import SavedMix
 from irltt.tables.example import Example
 from irltt.training.config import IRLConfig
-from irltt.training.mix import Mix, SavedMix
+from irltt.training.mix import Mix
 
 
 def check_stage(

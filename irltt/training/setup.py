@@ -9,9 +9,11 @@ from transformers import set_seed
 from transformers.trainer_utils import IntervalStrategy
 
 from irltt.errors import InputError, located
+from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.pointer import PointerPolicy
+from irltt.policies.spelling import with_exact_spelling
 from irltt.tables.example import Example
 from irltt.tables.readers import read_examples
 from irltt.training.config import IRLConfig
@@ -20,6 +22,7 @@ from irltt.training.corpus import Corpus
 logger = logging.getLogger(__name__)
 
 NEW_POINTER_GENERATOR = "pointer-generator"
+_ADAPTER_RATES = {"mle": 1e-3, "rl": 1e-4}
 
 
 def read_split(name: str, dataset: Any) -> list[Example]:
@@ -30,23 +33,40 @@ def read_split(name: str, dataset: Any) -> list[Example]:
     return examples
 
 
-def make_policy(model: Any, tokenizer: Any, args: IRLConfig, train: Sequence[Example]) -> Policy:
+def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example]) -> Policy:
     set_seed(args.seed)  # for new weights
     settings = args.model_init_kwargs or {}
     if not isinstance(model, str | os.PathLike):
-        return policy_of(model, tokenizer)
-    if model != NEW_POINTER_GENERATOR:
-        return load_policy(model, tokenizer, **settings)
-    if args.stage != "mle":
+        policy = policy_of(model, tokenizer)
+    elif model != NEW_POINTER_GENERATOR:
+        policy = load_policy(model, tokenizer, **settings)
+    elif args.stage == "mle":
+        policy = PointerPolicy.untrained(train, **settings)
+    else:
         raise InputError("a new pointer-generator writes only noise; train it with stage='mle' first")
-    return PointerPolicy.untrained(train, **settings)
+    if policy.kind != "pointer":
+        policy.tokenizer = with_exact_spelling(policy.tokenizer)
+    if peft_config is not None:
+        add_adapter(policy, peft_config)
+    if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
+        raise InputError("T5 overflows in fp16; use bf16 or float32")
+    return policy
+
+
+def start_of(model: Any, policy: Policy) -> str:
+    """The folder or the name from which the model was loaded; empty for a new one."""
+    if isinstance(model, str | os.PathLike):
+        return "" if model == NEW_POINTER_GENERATOR else os.path.expanduser(model)
+    return policy.model.name_or_path
 
 
 def settle(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
     """Fill in the settings that depend on the model and the data."""
     corpora = [train] if held_out is None else [train, held_out]
     if args.learning_rate is None:
-        args.learning_rate = policy.learning_rates["mle" if args.stage == "mle" else "rl"]
+        args.learning_rate = (_ADAPTER_RATES if policy.adapter else policy.learning_rates)[
+            "mle" if args.stage == "mle" else "rl"
+        ]
     if args.max_completion_length is None:
         room = policy.room(max(max(corpus.input_lengths) for corpus in corpora))
         args.max_completion_length = train.suitable_length(room)

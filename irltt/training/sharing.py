@@ -7,6 +7,8 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
+from irltt.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -34,3 +36,17 @@ def shared_map(
             bar.update(len(batch))
     results = dict(gather_object(done))
     return [results[index] for index in range(len(items))]
+
+
+def on_main(work: Callable[..., Result], *arguments: object) -> Result | None:
+    """Run `work` in the main process while the others wait. If it meets a user's mistake, all of them stop."""
+    state, result, problem = PartialState(), None, None
+    state.wait_for_everyone()
+    if state.is_main_process:
+        try:
+            result = work(*arguments)
+        except InputError as error:
+            problem = error
+    for message in filter(None, gather_object([problem and str(problem)])):
+        raise problem or InputError(message)
+    return result

@@ -1,6 +1,7 @@
 """`IRLTrainer`: one stage of training, inside `Trainer`'s own loop."""
 
 import copy
+import logging
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,21 +12,29 @@ from transformers import PrinterCallback, ProgressCallback, Trainer
 from transformers.trainer_utils import PredictionOutput, speed_metrics
 
 from irltt.errors import InputError
-from irltt.policies.loading import save_format
+from irltt.hub.card import check_statements, write_card
 from irltt.policies.modes import without_dropout
-from irltt.training import setup
+from irltt.saved import RUN_STATE_FILE, SavedMix
+from irltt.storage import read_json, write_json
+from irltt.training import fingerprint, setup
 from irltt.training.batches import Batches
-from irltt.training.callbacks import Rounds, SaveBest
+from irltt.training.callbacks import ExactResume, Rounds, SaveBest
+from irltt.training.checkpoints import resolve_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import evaluate_corpus
+from irltt.training.guards import SaveOnSignal, StopIfNotFinite, exclusive
 from irltt.training.journal import Journal
 from irltt.training.learner import RewardLearner
-from irltt.training.mix import SavedMix
 from irltt.training.objective import MaximumLikelihood, PolicyGradient
 from irltt.training.preflight import check_stage
 from irltt.training.progress import Progress
+from irltt.training.publishing import PushOnSave, open_repository, try_to_push
 from irltt.training.rollouts import Rollouts
+from irltt.training.saving import Saver
+from irltt.training.sharing import on_main
+
+logger = logging.getLogger(__name__)
 
 
 class IRLTrainer(Trainer):
@@ -38,6 +47,7 @@ class IRLTrainer(Trainer):
         train_dataset: Anything that `load_tables` takes or returns.
         eval_dataset: The same, for choosing the best model. Without it the last model is kept.
         processing_class: The tokenizer, if it is not the one saved with the model.
+        peft_config: A PEFT config, or the settings of a `LoraConfig`, to train an adapter.
     """
 
     control: Any
@@ -52,6 +62,7 @@ class IRLTrainer(Trainer):
         train_dataset: Any = None,
         eval_dataset: Any = None,
         processing_class: Any = None,
+        peft_config: Any = None,
         callbacks: list[Any] | None = None,
         optimizers: tuple[Any, Any] = (None, None),
     ) -> None:
@@ -61,26 +72,30 @@ class IRLTrainer(Trainer):
         train = setup.read_split("train_dataset", train_dataset)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset)
         self._rewards, mix = check_stage(args, reward_funcs, train, held_out)
-        self._policy = setup.make_policy(model, processing_class, args, train)
-        self._corpus = Corpus(train, self._policy)
-        self._held_out = Corpus(held_out, self._policy) if held_out else None
-        setup.settle(args, self._policy, self._corpus, self._held_out)
+        self._fingerprint = fingerprint.of_trainer(args, self._rewards.names, train, held_out)
+        self._pushes, args.push_to_hub = args.push_to_hub, False  # irltt pushes, and not `Trainer`
+        self._repository = open_repository(args) if self._pushes else None
 
+        policy = setup.make_policy(model, processing_class, peft_config, args, train)
+        self._corpus, self._held_out = Corpus(train, policy), Corpus(held_out, policy) if held_out else None
+        setup.settle(args, policy, self._corpus, self._held_out)
+        self._saver = Saver(policy, args, setup.start_of(model, policy), self._fingerprint["the validation data"])
         super().__init__(
-            self._policy.model,
+            policy.adapter or policy.model,
             args,
             train_dataset=train,
             eval_dataset=held_out or None,
-            processing_class=self._policy.tokenizer,
+            processing_class=policy.tokenizer,
             callbacks=callbacks,
             optimizers=optimizers,
         )
+
         self._rewards.to(args.device)
         self._journal = Journal(args.num_logged_samples)
-        self._step_scope = ExitStack()
         rollouts = self._rollouts(self._corpus)
         self._learner = RewardLearner(rollouts, mix) if mix else None
         self._objective = PolicyGradient(self._learner, self._journal) if self._learner else MaximumLikelihood(rollouts)
+        self._step_scope, self._signals, self._finite = ExitStack(), SaveOnSignal(), StopIfNotFinite()
         self._add_callbacks()
 
     @property
@@ -88,29 +103,44 @@ class IRLTrainer(Trainer):
         """Each reward's weight; after `train`, those that trained the model that was kept. Empty for `mle`."""
         return self._learner.mix.named_weights if self._learner else {}
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
-        """Run the stage, and leave its model in `output_dir`."""
-        if self._learner:
-            self._learner.yardsticks.prepare()
-        result = super().train(resume_from_checkpoint, **kwargs)
-        if self.args.load_best_model_at_end and self.state.best_model_checkpoint:
-            self._load_mix(self.state.best_model_checkpoint)
-        self.save_model()
-        self.save_state()
+    def train(self, resume_from_checkpoint: str | Path | bool | None = None, **kwargs: Any) -> Any:
+        """Run the stage, and leave its model in `output_dir`.
+
+        `resume_from_checkpoint` is `True` for the newest whole checkpoint there, a folder, or a name on the Hub.
+        """
+        wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
+        with exclusive(Path(self.args.output_dir)):
+            checkpoint = resolve_checkpoint(wanted, self.args)
+            self._begin(checkpoint)
+            with self._signals.listening():
+                result = super().train(checkpoint and str(checkpoint), **kwargs)
+                if self._kept_step != self.state.global_step:  # `Trainer` has reloaded only the model
+                    self._load_mix(self.state.best_model_checkpoint)
+                self.save_state()
+                self.save_model()
+        if self._repository and self._pushes:
+            try_to_push(self._repository, Path(self.args.output_dir), "End of training")
         return result
 
     def get_train_dataloader(self) -> Batches:
         return Batches(self._corpus, self.args)
 
+    def get_resumed_dataloader(self, dataloader: Batches, num_batches: int) -> Batches:
+        # `Trainer` would take one more step after resuming from the very last.
+        return dataloader.after(len(dataloader) if self.state.global_step >= self.state.max_steps else num_batches)
+
     def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
         with self._step_scope:
-            return super().training_step(model, inputs, num_items_in_batch)
+            loss = super().training_step(model, inputs, num_items_in_batch)
+        self._finite.losses.append(loss)
+        return loss
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         if self._learner:
             # Until the step ends, since activation checkpointing repeats the forward pass during the backward one.
             self._step_scope.enter_context(without_dropout(self.model))
-        return self._objective(inputs["batch"], self.state.global_step, model)
+        wrapper = self.model if isinstance(model, nn.DataParallel) else model  # it could not split these batches
+        return self._objective(inputs["batch"], self.state.global_step, wrapper)
 
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
@@ -135,43 +165,109 @@ class IRLTrainer(Trainer):
         super().log(logs, start_time)
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save the model with its tokenizer, input format, decoding settings, reward weights and card."""
         folder = Path(output_dir or self.args.output_dir)
-        if self.args.should_save:
-            save_format(self._policy, folder)
-            if self._learner:
-                SavedMix(self.reward_weights, self._rewards.ranges).save(folder, stage=self.args.stage)
-        super().save_model(str(folder), _internal_call)
+        if _internal_call:
+            self._save_for_resume(folder)
+        else:
+            on_main(lambda: self._save_for_use(folder))
+
+    def create_model_card(self, **stated: Any) -> None:
+        """Write the card again, with `license`, `language`, `dataset`, `tags` or `description`."""
+        self._state_on_card(stated)
+        on_main(lambda: self._describe(Path(self.args.output_dir), self._kept_step))
+        on_main(lambda: write_card(Path(self.args.output_dir)))
+
+    def push_to_hub(
+        self,
+        commit_message: str = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **stated: Any,
+    ) -> Any:
+        """Save the model and upload it, always blocking. `stated` is as for `create_model_card`."""
+        self._state_on_card(stated)
+        self.save_model()
+        args = copy.copy(self.args)
+        args.hub_token, args.hub_revision = token or args.hub_token, revision or args.hub_revision
+        args.hub_private_repo = args.hub_private_repo if private is None else private
+        repository: Any = open_repository(args)
+        return on_main(lambda: repository.push(Path(args.output_dir), commit_message))
+
+    def _add_callbacks(self) -> None:
+        steps_per_epoch = self.get_train_dataloader().steps
+        if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
+            self.add_callback(Progress())
+        if self._learner and self.args.stage == "irl":
+            steps = self.args.steps_per_round or self.args.epochs_per_round * steps_per_epoch
+            self.add_callback(Rounds(self._learner, steps, self.log))
+        if self._pushes:
+            self.add_callback(PushOnSave(self._repository))
+        resume = ExactResume(steps_per_epoch, lambda: self.callback_handler.callbacks)
+        for callback in (SaveBest(), self._finite, self._signals, resume):
+            self.add_callback(callback)
+
+    def _rollouts(self, corpus: Corpus) -> Rollouts:
+        def context() -> dict[str, Any]:
+            return {
+                "trainer_state": self.state,
+                "log_metric": self._journal.log_metric,
+                "log_extra": self._journal.log_extra,
+            }
+
+        return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context)
 
     def _predict(self, dataset: Any, prefix: str) -> PredictionOutput:
         start = time.time()
         corpus = self._held_out if dataset is None else None
         if corpus is None:
-            corpus = Corpus(setup.read_split(f"{prefix}_dataset", dataset), self._policy)
+            corpus = Corpus(setup.read_split(f"{prefix}_dataset", dataset), self._corpus.policy)
             corpus.fit(self.args.max_completion_length)
         texts, scores = evaluate_corpus(self._rollouts(corpus))
         metrics = {f"{prefix}_{name}": value for name, value in scores.items()}
         return PredictionOutput(texts, None, metrics | speed_metrics(prefix, start, num_samples=len(corpus)))
 
-    def _rollouts(self, corpus: Corpus) -> Rollouts:
-        return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, self._reward_context)
+    @property
+    def _kept_step(self) -> int:
+        reloaded = self.args.load_best_model_at_end and self.state.best_model_checkpoint and not self.is_in_train
+        return self.state.best_global_step if reloaded else self.state.global_step
 
-    def _reward_context(self) -> dict[str, Any]:
-        return {
-            "trainer_state": self.state,
-            "log_metric": self._journal.log_metric,
-            "log_extra": self._journal.log_extra,
-        }
-
-    def _add_callbacks(self) -> None:
-        if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
-            self.add_callback(Progress())
-        self.add_callback(SaveBest())
-        if self._learner and self.args.stage == "irl":
-            steps = self.args.steps_per_round or self.args.epochs_per_round * self.get_train_dataloader().steps
-            self.add_callback(Rounds(self._learner, steps, self.log))
-
-    def _load_mix(self, checkpoint: str) -> None:
+    def _begin(self, checkpoint: Path | None) -> None:
+        if checkpoint:
+            state = read_json(checkpoint / RUN_STATE_FILE)
+            if changed := fingerprint.changes(state["fingerprint"], self._fingerprint):
+                raise InputError(
+                    f"{checkpoint}: cannot be resumed after a change of {', '.join(changed)}; undo the change, or "
+                    "start a new run with this folder as its model"
+                )
+            logger.info("Resuming from %s", checkpoint)
+            self._load_mix(checkpoint)
         if self._learner:
-            mix = SavedMix.load(checkpoint)
-            self._learner.mix.set_weights(mix.weights)
-            self._rewards.ranges = mix.scaling
+            self._learner.begin(state["learner"] if checkpoint else None)
+
+    def _load_mix(self, checkpoint: str | Path) -> None:
+        if self._learner:
+            saved = SavedMix.load(str(checkpoint))
+            self._learner.mix.set_weights(saved.weights)
+            self._rewards.ranges = saved.scaling
+
+    def _describe(self, folder: Path, step: int) -> None:
+        mix = SavedMix(self.reward_weights, self._rewards.ranges) if self._learner else None
+        self._saver.describe(folder, mix, self.state.log_history, step)
+
+    def _save_for_use(self, folder: Path) -> None:
+        self._describe(folder, self._kept_step)
+        self._saver.write_model(folder)
+
+    def _save_for_resume(self, folder: Path) -> None:
+        if self.args.should_save:
+            self._describe(folder, self.state.global_step)
+            state = {"fingerprint": self._fingerprint, "processes": self.args.world_size}
+            write_json(folder / RUN_STATE_FILE, state | {"learner": self._learner and self._learner.state()})
+        super().save_model(str(folder), _internal_call=True)
+
+    def _state_on_card(self, stated: dict[str, Any]) -> None:
+        check_statements(stated)
+        self._saver.stated |= stated

@@ -1,0 +1,108 @@
+"""The model card, made from the files of a saved model. It quotes no table and no text."""
+
+import json
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from huggingface_hub import EvalResult, ModelCardData
+
+from irltt.errors import InputError, unknown
+from irltt.metrics.protocols import PAPER_SCORES, format_score
+from irltt.saved import ADAPTER, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, files_of
+from irltt.settings import checked
+from irltt.storage import read_json, write_text
+
+logger = logging.getLogger(__name__)
+
+CARD_FILE = "README.md"
+_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
+_STATED = {"license": str, "language": str | list[str], "dataset": str, "tags": str | list[str], "description": str}
+
+
+def check_statements(stated: Mapping[str, Any]) -> None:
+    for key, value in stated.items():
+        if key not in _STATED:
+            raise unknown("model_card key", key, _STATED)
+        checked(f"model_card.{key}", value, _STATED[key])
+
+
+def is_users_own(folder: Path) -> bool:
+    path = folder / CARD_FILE
+    return path.is_file() and _MARK.encode() not in path.read_bytes()
+
+
+def write_card(folder: Path) -> None:
+    if is_users_own(folder):
+        logger.warning("%s is your own, so it is kept and no model card is written", folder / CARD_FILE)
+    else:
+        write_text(folder / CARD_FILE, render_card(folder, str(folder)))
+
+
+def render_card(folder: Path, name: str) -> str:
+    """`name` is what the card's code loads: the folder, or the model's name on the Hub."""
+    if (saved := SavedModel.find(str(folder))) is None:
+        raise InputError(f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run")
+    stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
+    loader = jinja2.PackageLoader("irltt.hub", ".")
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"text": _as_text, "literal": json.dumps, "score": lambda v, name: format_score(name, v)}
+    return environment.get_template("card.md.jinja").render(
+        metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
+        mark=_MARK,
+        title=title,
+        name=name,
+        saved=saved,
+        is_adapter=is_adapter,
+        stages=stages,
+        score_names=PAPER_SCORES,
+        weights=SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
+    )
+
+
+def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
+    """A recipe's stages; otherwise those that led to this model and were validated on the same tables."""
+    if (folder / RESULTS_FILE).is_file():
+        return read_json(folder / RESULTS_FILE)["stages"]
+    comparable = [stage for stage in saved.stages if stage["validation_id"] == saved.stages[-1]["validation_id"]]
+    names = [stage["stage"] for stage in comparable]
+    return {
+        name if names.count(name) == 1 else f"{number}. {name}": stage
+        for number, (name, stage) in enumerate(zip(names, comparable, strict=True), 1)
+    }
+
+
+def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], is_adapter: bool) -> ModelCardData:
+    dataset, tags, last = saved.card.get("dataset"), saved.card.get("tags", []), [*stages.values()][-1]
+    results = [
+        EvalResult(
+            task_type="table-to-text",
+            # The Hub's schema wants a data set for every result.
+            dataset_type=dataset or "unspecified",
+            dataset_name=dataset or "unspecified",
+            dataset_split=split,
+            metric_type=metric,
+            metric_value=round(last[split][metric], 4),
+        )
+        for split in ("validation", "test")
+        for metric in PAPER_SCORES
+        if metric in last.get(split, {})
+    ]
+    return ModelCardData(
+        base_model=saved.base_model,
+        datasets=[dataset] if dataset else None,
+        eval_results=results or None,
+        language=saved.card.get("language"),
+        library_name="peft" if is_adapter else "transformers",
+        license=saved.card.get("license"),
+        model_name=title if results else None,
+        tags=["irltt", "table-to-text", *([tags] if isinstance(tags, str) else tags)],
+    )
+
+
+def _as_text(value: object) -> str:
+    """A user's words, with nothing in them that Markdown or HTML would act on."""
+    return re.sub(r"[\\`*_\[\]<>|#&~!$]", r"\\\g<0>", " ".join(str(value).split()))

@@ -1,0 +1,101 @@
+"""A model's repository on the Hub. Only files on the lists in `irltt.saved` are uploaded."""
+
+import json
+import logging
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+
+from irltt.errors import InputError
+from irltt.hub.card import CARD_FILE, is_users_own, render_card
+from irltt.saved import ADAPTER, CHECKPOINT, MODEL, RESULTS_FILE, files_of
+
+logger = logging.getLogger(__name__)
+
+LAST_CHECKPOINT = "last-checkpoint"
+
+
+@contextmanager
+def _reporting(what: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
+        reason = " ".join(str(error).split())[:300]
+        raise InputError(f"{what} ({reason}); {cure}") from error
+
+
+class Repository:
+    def __init__(self, name: str, token: str | None = None, private: bool | None = None, revision: str | None = None):
+        """Creates the repository if need be, so that a missing or wrong token shows before any work."""
+        if not (token or get_token()):
+            raise InputError("pushing to the Hub needs a token; run `hf auth login`, or set HF_TOKEN")
+        self.api, self.revision = HfApi(token=token), revision
+        with _reporting(f"cannot open {name} on the Hub", "check the name, the token's rights and the connection"):
+            self.name = self.api.create_repo(name, private=private, exist_ok=True).repo_id
+            if revision not in (None, "main"):
+                self.api.create_branch(self.name, branch=revision, exist_ok=True)
+        self._pushed: set[str] = set()
+
+    def push(self, folder: Path, message: str, checkpoint: tuple[Path, str] | None = None) -> Any:
+        """One commit: the model in `folder` with its card and reward weights, and a checkpoint under a given name."""
+        card = (folder / CARD_FILE).read_bytes() if is_users_own(folder) else render_card(folder, self.name).encode()
+        files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, (*MODEL, RESULTS_FILE))}
+        gone, own = self._pushed - files.keys(), set(files)  # such as an adapter that has since been merged
+        if checkpoint:
+            files |= {f"{checkpoint[1]}/{path.name}": path for path in files_of(checkpoint[0], CHECKPOINT)}
+        if not self._pushed:
+            _warn_of_local_base(folder)
+        retry = shlex.join(["irltt", "push", str(folder), self.name])
+        with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
+            operations: list[Any] = [
+                CommitOperationAdd(name, item) for name, item in {**files, CARD_FILE: card}.items()
+            ]
+            operations += map(CommitOperationDelete, gone)
+            commit = self.api.create_commit(self.name, operations, commit_message=message, revision=self.revision)
+        self._pushed = own
+        return commit
+
+
+def _warn_of_local_base(folder: Path) -> None:
+    for path in files_of(folder, ADAPTER[:1]):
+        if Path(base := json.loads(path.read_bytes())["base_model_name_or_path"] or ".").is_dir():
+            logger.warning("this adapter's base is the local folder %s, which others lack; set merge_adapter", base)
+
+
+def download_checkpoint(name: str, output_dir: Path, token: str | None, revision: str | None) -> Path:
+    """Put the newest pushed checkpoint into `output_dir`, with the best model so far beside it."""
+    api = HfApi(token=token)
+
+    def fetch(source: str, target: Path, patterns: tuple[str, ...]) -> None:
+        wanted = [f"{source}/{pattern}".lstrip("/") for pattern in patterns]
+        snapshot = Path(api.snapshot_download(name, revision=revision, allow_patterns=wanted))
+        target.mkdir(parents=True, exist_ok=True)
+        for path in files_of(snapshot / source, patterns):
+            shutil.copyfile(path, target / path.name)
+
+    with _reporting(f"{name} is no checkpoint's folder, and cannot be read from the Hub", "check the name"):
+        folders = {file.partition("/")[0] for file in api.list_repo_files(name, revision=revision)}
+        numbered = sorted((int(found[1]), found[0]) for f in folders if (found := re.fullmatch(r"checkpoint-(\d+)", f)))
+        if LAST_CHECKPOINT not in folders and not numbered:
+            raise InputError(f"{name} holds no checkpoint; only hub_strategy checkpoint or all_checkpoints pushes them")
+        source = LAST_CHECKPOINT if LAST_CHECKPOINT in folders else numbered[-1][1]
+        state = json.loads(
+            Path(api.hf_hub_download(name, f"{source}/trainer_state.json", revision=revision)).read_bytes()
+        )
+        checkpoint = output_dir / f"checkpoint-{state['global_step']}"
+        fetch(source, checkpoint, CHECKPOINT)
+        if (best := state["best_global_step"]) not in (None, state["global_step"]):
+            fetch(
+                f"checkpoint-{best}" if f"checkpoint-{best}" in folders else "",
+                output_dir / f"checkpoint-{best}",
+                MODEL,
+            )
+    return checkpoint

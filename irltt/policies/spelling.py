@@ -1,0 +1,86 @@
+"""Make a tokenizer spell every value as the table does.
+
+T5's vocabulary lacks most characters, and its normaliser rewrites others. Here each byte of such a character becomes
+`%` and two hex digits, as in a URL: "Ørjan" is "%C3%98rjan" inside the model, and "Ørjan" again when decoded. That
+needs no new embeddings, so it holds under LoRA and for characters never seen in training. It is stored in
+`tokenizer.json` as ordinary normaliser and decoder steps, so it holds without irltt too.
+"""
+
+import json
+from typing import Any
+
+from tokenizers import Regex, Tokenizer, decoders, normalizers
+from transformers import TokenizersBackend
+
+_WHITE_SPACE = b" \t\n\r"
+# Each costs a step on every text. A vocabulary with more, such as mT5's, lacks few characters anyway.
+_MOST_KNOWN_CHARACTERS = 300
+
+
+def with_exact_spelling(tokenizer: Any) -> Any:
+    if _lacks_characters(tokenizer):
+        tokenizer = _with_escapes(tokenizer)
+    # A cell that holds "</s>" is text.
+    tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
+    return tokenizer
+
+
+def _lacks_characters(tokenizer: Any) -> bool:
+    if not isinstance(tokenizer, TokenizersBackend):
+        return False
+    parts = json.loads(tokenizer.backend_tokenizer.to_str())
+    return (
+        parts["model"]["type"] == "Unigram"
+        and not parts["model"]["byte_fallback"]
+        and (parts["decoder"] or {}).get("type") == "Metaspace"
+        and len(_beyond_ascii(tokenizer)) <= _MOST_KNOWN_CHARACTERS
+    )
+
+
+def _beyond_ascii(tokenizer: Any) -> list[str]:
+    return sorted({char for piece in tokenizer.get_vocab() for char in piece if not char.isascii()} - {"▁"})
+
+
+def _escaped(data: bytes) -> str:
+    return "".join(f"%{byte:02X}" for byte in data)
+
+
+def _byte_symbols() -> dict[int, str]:
+    """The character by which `ByteLevel` shows each byte: itself if it is printable, or else the next from U+0100."""
+    hidden = [byte for byte in range(256) if byte == 0x20 or not chr(byte).isprintable()]
+    return {byte: chr(256 + hidden.index(byte) if byte in hidden else byte) for byte in range(256)}
+
+
+def _with_escapes(tokenizer: Any) -> Any:
+    vocabulary, symbols, letters = tokenizer.get_vocab(), _byte_symbols(), _beyond_ascii(tokenizer)
+    unwritable = [byte for byte in range(256) if byte > 127 or chr(byte) not in vocabulary and byte not in _WHITE_SPACE]
+    escapes = [(symbols[byte], _escaped(bytes([byte]))) for byte in unwritable]
+
+    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    backend.normalizer = normalizers.Sequence(
+        [
+            normalizers.Replace(Regex("%(?=[0-9A-F]{2})"), "%25"),  # text that only looks like an escape
+            normalizers.ByteLevel(),
+            *(normalizers.Replace(symbols[byte], " ") for byte in _WHITE_SPACE),
+            *(normalizers.Replace(symbol, escape) for symbol, escape in escapes),
+            *(normalizers.Replace(_escaped(char.encode()), char) for char in letters if char in vocabulary),
+        ]
+    )
+    backend.decoder = decoders.Sequence(
+        [
+            tokenizer.backend_tokenizer.decoder,
+            decoders.Fuse(),
+            *(decoders.Replace(char, _escaped(char.encode())) for char in letters),
+            *(decoders.Replace(escape, symbol) for symbol, escape in escapes),
+            decoders.Replace(" ", symbols[0x20]),
+            decoders.Replace("%25", "%"),
+            decoders.ByteLevel(),
+        ]
+    )
+    # The generic class, because a model's own class rebuilds its normaliser on loading and would drop these steps.
+    return TokenizersBackend(
+        tokenizer_object=backend,
+        model_max_length=tokenizer.model_max_length,
+        model_input_names=["input_ids", "attention_mask"],
+        **tokenizer.special_tokens_map,
+    )

@@ -1,0 +1,71 @@
+"""What an output folder remembers of each stage, so that a recipe resumes only what it began."""
+
+import inspect
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError
+from irltt.recipe.schema import Recipe, Stage
+from irltt.recipe.splits import Splits
+from irltt.rewards.specs import BUILT_IN, Reward
+from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.storage import read_json, write_json
+from irltt.training.checkpoints import checkpoints_in
+from irltt.training.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
+
+_RECORD_FILE = "stage.json"
+
+
+def stage_fingerprints(
+    recipe: Recipe, splits: Splits, rewards: Mapping[str, Mapping[str, Reward] | None]
+) -> dict[str, Fingerprint]:
+    data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
+    prints: dict[str, Fingerprint] = {}
+    for stage in recipe.stages:
+        own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
+        code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
+        start = (
+            {"model": digest(recipe.model)}
+            if stage.start is None
+            else {"the stage before": digest(prints[stage.start])}
+        )
+        prints[stage.name] = of_settings(own) | data | start | {"a reward's code": digest([*filter(None, code)])}
+    return prints
+
+
+def _source(reward: Reward) -> str:
+    """The file that defines a user's reward. An upgrade of irltt's own does not make a run another."""
+    module = inspect.getmodule(reward)
+    file = None if type(reward) in BUILT_IN.values() else getattr(module, "__file__", None)
+    return Path(file).read_bytes().hex() if file else ""
+
+
+def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:
+    return read_json(recipe.folder(stage.name) / _RECORD_FILE)["result"]
+
+
+def record(recipe: Recipe, stage: str, fingerprint: Fingerprint, result: dict[str, Any] | None) -> None:
+    write_json(recipe.folder(stage) / _RECORD_FILE, {"fingerprint": fingerprint, "result": result})
+
+
+def claim_folder(recipe: Recipe, prints: Mapping[str, Fingerprint], overwrite: bool) -> None:
+    """Refuse a folder that holds work of another recipe or other data; with `overwrite`, remove that work."""
+    records = {path.parent.name: read_json(path) for path in recipe.output_dir.glob(f"stages/*/{_RECORD_FILE}")}
+    outdated = {
+        name: f"its stage {name!r} ran before a change of {', '.join(changes(old['fingerprint'], prints[name]))}"
+        if name in prints
+        else f"it holds the stage {name!r}, which this recipe lacks"
+        for name, old in sorted(records.items(), key=lambda item: "the stage before" in item[1]["fingerprint"])
+        if old["fingerprint"] != prints.get(name)
+    }
+    at_stake = [why for name, why in outdated.items() if records[name]["result"] or checkpoints_in(recipe.folder(name))]
+    if not records and files_of(recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)):
+        at_stake.append("it holds a model or results that no recipe wrote")
+    if at_stake and not overwrite:
+        raise InputError(f"{recipe.output_dir}: {at_stake[0]}; choose another --output_dir, or add --overwrite")
+    for name in outdated:
+        shutil.rmtree(recipe.folder(name))
+    for name in prints.keys() - (records.keys() - outdated.keys()):
+        record(recipe, name, prints[name], None)

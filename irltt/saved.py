@@ -1,0 +1,95 @@
+"""What a model's folder holds: which files belong to it, and the two that irltt adds."""
+
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError
+from irltt.pretrained import find_file, loading
+from irltt.storage import read_json, write_json
+from irltt.tables.linearize import LINEARIZATION_VERSION
+
+MODEL_FILE = "irltt_config.json"
+WEIGHTS_FILE = "reward_weights.json"
+RESULTS_FILE = "results.json"
+RUN_STATE_FILE = "irltt_state.json"
+
+# These lists are all that is ever uploaded. None of the files holds a table or a text.
+# `training_args.bin` is not among them: it holds `hub_token` in the clear.
+WHOLE_MODEL = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
+ADAPTER = ("adapter_config.json", "adapter_model.safetensors")
+MODEL = (
+    *WHOLE_MODEL,
+    *ADAPTER,
+    *(MODEL_FILE, WEIGHTS_FILE, "generation_config.json"),
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
+    *(
+        "vocab.json",
+        "merges.txt",
+        "spiece.model",
+        "tokenizer.model",
+        "sentencepiece.bpe.model",
+        "source.spm",
+        "target.spm",
+    ),
+    *("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py"),
+)
+CHECKPOINT = (
+    *MODEL,
+    RUN_STATE_FILE,
+    "trainer_state.json",
+    "optimizer.pt",
+    "scheduler.pt",
+    "scaler.pt",
+    "rng_state*.pth",
+)
+
+
+def files_of(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    found = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in found if path.is_file() and any(fnmatchcase(path.name, pattern) for pattern in patterns)]
+
+
+@dataclass
+class SavedModel:
+    """`irltt_config.json`: the input format, and what the model's card says."""
+
+    kind: str  # seq2seq, causal or pointer
+    linearization: int = LINEARIZATION_VERSION
+    base_model: str | None = None  # its name on the Hub
+    stages: list[dict[str, Any]] = field(default_factory=list)  # those that led here, with their validation scores
+    card: dict[str, Any] = field(default_factory=dict)  # as the user stated it
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / MODEL_FILE, asdict(self))
+
+    @classmethod
+    def find(cls, name: str, **hub: Any) -> "SavedModel | None":
+        """`None` for a model that irltt did not train."""
+        path = find_file(name, MODEL_FILE, **hub)
+        saved = cls(**read_json(path)) if path else None
+        if saved and saved.linearization != LINEARIZATION_VERSION:
+            raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
+        return saved
+
+
+@dataclass
+class SavedMix:
+    """`reward_weights.json`: the reward that trained the model."""
+
+    weights: dict[str, float]
+    scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / WEIGHTS_FILE, asdict(self))
+
+    @classmethod
+    def load(cls, run: str) -> "SavedMix":
+        """`run` is the file itself, a folder, or a model on the Hub."""
+        with loading(run):
+            path = Path(run) if Path(run).is_file() else find_file(run, WEIGHTS_FILE)
+        if path is None:
+            raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
+        content = read_json(path)
+        return cls(content["weights"], {name: (low, high) for name, (low, high) in content["scaling"].items()})

@@ -1,0 +1,64 @@
+"""Find the checkpoint from which to resume."""
+
+import json
+import logging
+import re
+import zipfile
+from pathlib import Path
+
+from accelerate.utils import gather_object
+from safetensors import SafetensorError, safe_open
+
+from irltt.errors import InputError
+from irltt.hub.repository import download_checkpoint
+from irltt.saved import RUN_STATE_FILE
+from irltt.training.config import IRLConfig
+from irltt.training.sharing import on_main
+
+logger = logging.getLogger(__name__)
+
+
+def checkpoints_in(folder: Path) -> list[Path]:
+    """The newest first."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    return sorted(found, key=lambda path: -int(path.name.partition("-")[2]))
+
+
+def is_whole(checkpoint: Path) -> bool:
+    """Whether every file is there to its end. Each of these formats shows when it is cut short."""
+    try:
+        json.loads((checkpoint / "trainer_state.json").read_bytes())
+        processes = json.loads((checkpoint / RUN_STATE_FILE).read_bytes())["processes"]
+        for path in (weights := list(checkpoint.glob("*.safetensors"))):
+            safe_open(path, "pt")
+    except (OSError, ValueError, SafetensorError):
+        return False
+    random = ["rng_state.pth"] if processes == 1 else [f"rng_state_{rank}.pth" for rank in range(processes)]
+    return bool(weights) and all(
+        zipfile.is_zipfile(checkpoint / name) for name in ("optimizer.pt", "scheduler.pt", *random)
+    )
+
+
+def last_whole_checkpoint(folder: Path) -> Path | None:
+    for checkpoint in checkpoints_in(folder):
+        if is_whole(checkpoint):
+            return checkpoint
+        logger.warning("%s is incomplete, and is passed over", checkpoint)
+    return None
+
+
+def resolve_checkpoint(wanted: str | Path | bool | None, args: IRLConfig) -> Path | None:
+    """`wanted` is `True` for the newest in `output_dir`, a checkpoint, a run's folder, or a repository on the Hub."""
+    output_dir = Path(str(args.output_dir))
+    if not wanted:
+        if checkpoints_in(output_dir):
+            logger.warning("%s holds an earlier run, which this one replaces (see resume_from_checkpoint)", output_dir)
+        return None
+    folder = output_dir if wanted is True else Path(wanted).expanduser()
+    if wanted is not True and not folder.exists() and re.fullmatch(r"\w[\w.-]*/(?!checkpoint-)[\w.-]+", str(wanted)):
+        found = on_main(lambda: download_checkpoint(str(wanted), output_dir, args.hub_token, args.hub_revision))
+        folder = gather_object([found])[0]
+    checkpoint = folder if is_whole(folder) else last_whole_checkpoint(folder)
+    if checkpoint is None:
+        raise InputError(f"{folder}: holds no whole checkpoint to resume from")
+    return checkpoint

@@ -1,0 +1,54 @@
+"""Tell whether a run is the same as the one that a folder holds."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from transformers import TrainingArguments
+
+from irltt.tables.example import Example
+from irltt.training.config import IRLConfig
+
+Fingerprint = dict[str, str]  # a digest of each part, so that it can be shared without giving the data away
+
+# Settings that leave the trained model as it is, by the start of their names.
+_HARMLESS = (
+    *("output_dir", "resume_from_checkpoint", "save_", "log", "num_logged_samples", "disable_tqdm"),
+    *("report_to", "run_name", "project", "trackio_", "push_to_hub", "hub_", "model_card"),
+    *("per_device_eval_batch_size", "use_cpu", "ddp_", "dataloader_pin_memory", "activation_checkpointing"),
+)
+# Of `TrainingArguments`' many settings, those that shape a run from Python. The length is not among them.
+_SHAPING = ("seed", "data_seed", "learning_rate", "metric_for_best_model", "dataloader_drop_last")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def data_digest(examples: Sequence[Example]) -> str:
+    return digest([digest(example.to_dict()) for example in examples])
+
+
+def of_settings(settings: Mapping[str, Any]) -> Fingerprint:
+    return {name: digest(value) for name, value in settings.items() if not name.startswith(_HARMLESS)}
+
+
+def of_trainer(
+    args: IRLConfig, rewards: Sequence[str], train: Sequence[Example], held_out: Sequence[Example]
+) -> Fingerprint:
+    inherited = {item.name for item in dataclasses.fields(TrainingArguments)}
+    names = [item.name for item in dataclasses.fields(IRLConfig) if item.name not in inherited or item.name in _SHAPING]
+    defaults = {item.name: item.default for item in dataclasses.fields(IRLConfig)}
+    # Defaults are left out, so that a setting which a later version adds does not count as a change.
+    return of_settings({name: value for name in names if (value := getattr(args, name)) != defaults[name]}) | {
+        "the batch size": digest(args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size),
+        "the rewards": digest(list(rewards)),
+        "the training data": data_digest(train),
+        "the validation data": data_digest(held_out),
+    }
+
+
+def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
+    return [name for name in {**before, **now} if before.get(name) != now.get(name)]

@@ -1,0 +1,47 @@
+"""Pushes during training. `Trainer`'s own would upload all of `output_dir`, and leave the reward weights out."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from irltt.errors import InputError
+from irltt.hub.repository import LAST_CHECKPOINT, Repository
+from irltt.training.config import IRLConfig
+from irltt.training.sharing import on_main
+
+logger = logging.getLogger(__name__)
+
+
+def open_repository(args: IRLConfig) -> Repository | None:
+    """`None` in all processes but the main one."""
+    name = args.hub_model_id or Path(str(args.output_dir)).resolve().name
+    return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))
+
+
+def try_to_push(repository: Repository, folder: Path, message: str, checkpoint: tuple[Path, str] | None = None) -> None:
+    """A push that fails must not end the training."""
+    try:
+        repository.push(folder, message, checkpoint)
+    except InputError as error:
+        logger.warning("%s", error)
+
+
+class PushOnSave(TrainerCallback):
+    """The repository's root always holds the best model so far."""
+
+    def __init__(self, repository: Repository | None) -> None:
+        self.repository = repository
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if args.hub_strategy == "end":
+            return
+        args.distributed_state.wait_for_everyone()  # each process writes its random state
+        if self.repository is None:
+            return
+        latest = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        best = state.best_model_checkpoint if args.load_best_model_at_end else None
+        name = {"checkpoint": LAST_CHECKPOINT, "all_checkpoints": latest.name}.get(args.hub_strategy.value)
+        message = f"Training in progress, step {state.global_step}"
+        try_to_push(self.repository, Path(best or latest), message, (latest, name) if name else None)

@@ -1,0 +1,57 @@
+"""Write a stage's model, with all that must travel with it."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from irltt.hub.card import CARD_FILE, is_users_own, write_card
+from irltt.metrics.protocols import PAPER_SCORES
+from irltt.policies.adapters import merged
+from irltt.policies.base import Policy
+from irltt.saved import ADAPTER, WEIGHTS_FILE, WHOLE_MODEL, SavedMix, SavedModel, files_of
+from irltt.training.config import IRLConfig
+
+
+class Saver:
+    def __init__(self, policy: Policy, args: IRLConfig, start: str, validation_id: str) -> None:
+        """`start` names the model from which the stage starts, whose history this one continues."""
+        self.policy, self.args, self.validation_id = policy, args, validation_id
+        self.origin = SavedModel.find(start, token=args.hub_token) if start else None
+        if self.origin is None:
+            self.origin = SavedModel(policy.kind, base_model=start if start and not Path(start).exists() else None)
+        self.stated = self.origin.card | (args.model_card or {})
+
+    def describe(self, folder: Path, mix: SavedMix | None, logs: list[dict[str, Any]], step: int) -> None:
+        """irltt's own files, for the model as it was at `step`."""
+        scores = {key: value for entry in logs if entry["step"] == step for key, value in entry.items()}
+        stage = {
+            "stage": self.args.stage,
+            "steps": step,
+            "guided": self.args.guided,
+            "validation_id": self.validation_id,
+        }
+        if validation := {name: scores[f"eval_{name}"] for name in PAPER_SCORES if f"eval_{name}" in scores}:
+            stage["validation"] = validation
+        saved: Any = copy.copy(self.origin)
+        saved.stages, saved.card = [*saved.stages, stage], self.stated
+        saved.save(folder)
+        self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
+        if mix:
+            mix.save(folder)
+        else:
+            (folder / WEIGHTS_FILE).unlink(missing_ok=True)
+
+    def write_model(self, folder: Path) -> None:
+        """The model for its users, and its card. Files of an earlier model that would shadow it are removed."""
+        as_adapter = self.policy.adapter is not None and not self.args.merge_adapter
+        own_card = (folder / CARD_FILE).read_bytes() if is_users_own(folder) else None
+        if as_adapter:
+            self.policy.adapter.save_pretrained(folder)
+        else:
+            (self.policy.model if self.policy.adapter is None else merged(self.policy)).save_pretrained(folder)
+        self.policy.tokenizer.save_pretrained(folder)
+        for path in files_of(folder, (*(WHOLE_MODEL if as_adapter else ADAPTER), CARD_FILE)):
+            path.unlink()
+        if own_card is not None:  # PEFT writes into any card that it finds
+            (folder / CARD_FILE).write_bytes(own_card)
+        write_card(folder)

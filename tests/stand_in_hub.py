@@ -1,0 +1,89 @@
+"""A stand-in for the Hub on loopback: enough of its API for the real client to push and download."""
+
+import base64
+import hashlib
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlparse
+
+
+class StandInHub(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.commits = {}  # by repository: the files that each commit uploaded
+        self.files = {}  # by repository: the files that it holds now
+        self.refused = set()  # repositories whose commits fail
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def sha(self, repo):
+        return hashlib.sha1(f"{repo}{len(self.commits[repo])}".encode()).hexdigest()
+
+    def environment(self, home):
+        return {"HF_ENDPOINT": self.url, "HF_HUB_DISABLE_XET": "1", "HF_TOKEN": "hf_secret", "HF_HOME": str(home)}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, content, status=200, **headers):
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        for name, value in {"Content_Length": len(body), **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def do_POST(self):
+        hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/api/validate-yaml":
+            return self.reply({})
+        if self.path == "/api/repos/create":
+            repo = f"{json.loads(body).get('organization') or 'me'}/{json.loads(body)['name']}"
+            hub.files.setdefault(repo, {})
+            hub.commits.setdefault(repo, [])
+            return self.reply({"url": f"{hub.url}/{repo}"})
+        repo, action = re.match(r"/api/models/(.+)/(preupload|commit)/", self.path).groups()
+        if action == "preupload":
+            answer = {"uploadMode": "regular", "shouldIgnore": False}
+            return self.reply({"files": [{"path": file["path"], **answer} for file in json.loads(body)["files"]]})
+        if repo in hub.refused:
+            return self.reply({"error": "no room"}, 403)
+        return self.commit(repo, list(map(json.loads, body.splitlines())))
+
+    def commit(self, repo, lines):
+        hub = self.server
+        added = {
+            line["value"]["path"]: base64.b64decode(line["value"]["content"]) for line in lines if line["key"] == "file"
+        }
+        for line in lines:
+            if line["key"] == "deletedFile":
+                del hub.files[repo][line["value"]["path"]]
+        hub.files[repo] |= added
+        hub.commits[repo].append(added)
+        self.reply({"commitUrl": f"{hub.url}/{repo}/commit/{hub.sha(repo)}", "commitOid": hub.sha(repo)})
+
+    def do_GET(self):
+        hub = self.server
+        found = re.fullmatch(r"(/api/models)?/([^/]+/[^/]+)(?:/(\w+)/[^/]+/?(.*))?", unquote(urlparse(self.path).path))
+        if not found or found[2] not in hub.files:
+            return self.reply({}, 404, X_Error_Code="RepoNotFound")
+        _, repo, action, name = found.groups()
+        files, commit = hub.files[repo], {"X_Repo_Commit": hub.sha(repo)}
+        if action in (None, "revision"):
+            return self.reply({"id": repo, "sha": hub.sha(repo), "siblings": [{"rfilename": path} for path in files]})
+        if action == "tree" and not name:
+            return self.reply([{"type": "file", "path": p, "size": len(b), "oid": _oid(b)} for p, b in files.items()])
+        if name not in files:
+            return self.reply({}, 404, X_Error_Code="EntryNotFound", **commit)
+        return self.reply(files[name], ETag=f'"{_oid(files[name])}"', **commit)
+
+    do_HEAD = do_GET
+
+
+def _oid(content):
+    return hashlib.sha1(content).hexdigest()

@@ -1,0 +1,54 @@
+"""Train every stage, alone or under a launcher, and write down what this process saw."""
+
+import os
+import sys
+from pathlib import Path
+
+import torch
+from helpers import flat, logged, tiny_policy, towns, train
+
+from irltt.cli import main
+
+folder, rank, processes = Path(sys.argv[1]), os.environ.get("RANK", "0"), int(os.environ.get("WORLD_SIZE", 1))
+data, held_out, report = towns(9), towns(5, seed=1), {}
+data[2].references = []
+
+
+def spy(completions, completion_ids, references, id, log_metric):
+    log_metric(f"only_on_rank_{rank}", 1)
+    calls.extend((table, text, text in given) for table, text, given in zip(id, completions, references, strict=True))
+    return [sum(ids) % 7 / 7 for ids in completion_ids]
+
+
+def policy(kind):
+    """Without dropout, whose draws differ between processes."""
+    made = tiny_policy(kind, **{"t5": {"dropout_rate": 0.0}}.get(kind, {}))
+    for module in made.model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+    return made
+
+
+# Nine tables in steps of four: in the last step, one process has nothing to do.
+shared = {"data": data, "held_out": held_out, "num_train_epochs": 1, "max_completion_length": 10, "steps_per_round": 2}
+shared |= {"optim": "sgd", "learning_rate": 0.1, "rewards": ["recall", "bleu", spy], "per_device_eval_batch_size": 2}
+shared |= {"per_device_train_batch_size": 2 // processes, "gradient_accumulation_steps": 2}
+cases = {
+    "mle": ("t5", {"stage": "mle"}),
+    "rl": ("gpt2", {"stage": "rl", "advantage": "greedy_baseline", "extra": {"peft_config": {"r": 2}}, "kl_coef": 0.1}),
+    "irl": ("pointer", {}),
+    "irl_t5": ("t5", {"activation_checkpointing": True}),
+}
+for name, (kind, settings) in cases.items():
+    calls = []
+    trainer = train(policy(kind), folder / name, **shared, **settings)
+    report[name] = {
+        "parameters": flat(trainer.model.parameters()),
+        "weights": trainer.reward_weights,
+        "scores": {key: logged(trainer, key) for key in ("eval_recall", "eval_loss", "eval_spy", "reward", "loss")},
+        "calls": calls,
+    }
+report["recipe"] = main(
+    ["train", "quickstart", "--data.synthetic", "30", "--max_steps", "2", "--output_dir", str(folder / "recipe")]
+)
+torch.save(report, folder / f"rank{rank}.pt")

@@ -11,10 +11,12 @@ per_device_eval_batch_size: 64
 
 stages:
   mle:
-    num_train_epochs: 4
+    num_train_epochs: 3
     learning_rate: 3e-3
   irl:
     reward_funcs: [recall, repetition, bleu]
     num_train_epochs: 3
     epochs_per_round: 1
     learning_rate: 1e-3
+    lr_scheduler_type: linear
+    temperature: 0.6

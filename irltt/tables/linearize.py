@@ -1,5 +1,7 @@
 """A table as one line of text, for models that read text."""
 
+import re
+
 from irltt.tables.example import Slot, Table
 
 # Saved with each model. A change to the format needs a new version beside this one.
@@ -7,7 +9,7 @@ LINEARIZATION_VERSION = 1
 
 
 def linearize(table: Table) -> str:
-    """`name: Ada | team: Rovers; goals: 3`: a bar between rows, a semicolon within one."""
+    """`name: Ada | team: Rovers; Rovers > founded: 1900`: a bar between rows, a semicolon within one."""
     line = ""
     for index, slot in enumerate(table):
         if index:
@@ -17,6 +19,11 @@ def linearize(table: Table) -> str:
 
 
 def _cell(slot: Slot) -> str:
-    name = slot["slot"].lower().replace("_", " ")
-    subject = f"{slot['subject']}, " if "subject" in slot else ""
-    return f"{subject}{name}: {slot['value']}"
+    name = _quoted(slot["slot"].lower().replace("_", " "), "|;:>")
+    subject = _quoted(slot["subject"], "|;:>") + " > " if "subject" in slot else ""
+    return f"{subject}{name}: {_quoted(slot['value'], '|;')}"
+
+
+def _quoted(text: str, separators: str) -> str:
+    """As in CSV, so that a cell cannot pass for several."""
+    return '"' + text.replace('"', '""') + '"' if re.search(f'^"|[{separators}]', text) else text

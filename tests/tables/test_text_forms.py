@@ -41,7 +41,8 @@ def test_the_linearisation_is_fixed():
         {"slot": "team", "value": "Rovers", "row": 2},
         {"slot": "founded", "value": "1900", "row": 2, "subject": "Rovers"},
     ]
-    assert linearize(slots) == "name id: Ada L. | team: Rovers; Rovers, founded: 1900"
+    assert linearize(slots) == "name id: Ada L. | team: Rovers; Rovers > founded: 1900"
+    assert linearize(table(a="1 | b: 2")) == 'a: "1 | b: 2"' != linearize(table(a="1", b="2"))
 
 
 def test_the_synthetic_corpus_is_seeded_and_its_references_are_complete():

@@ -1,0 +1,25 @@
+# A short run of t5-small with all five rewards, sized for two CPU cores. It shows that the parts work together;
+# it is far too short for good text.
+model: google-t5/t5-small
+output_dir: runs/wikiperson/t5_all_rewards
+
+data: {train: train_P.pkl, validation: valid_P.pkl, max_validation: 8}
+fallback_data: {train: valid_P.pkl, validation: 0.1, max_validation: 8}
+
+seed: 0
+per_device_train_batch_size: 4
+max_completion_length: 160
+
+stages:
+  mle: {num_train_epochs: 2, learning_rate: 1e-3}
+  irl:
+    reward_funcs:
+      - recall
+      - reconstruction: {slots: [Name_ID, place of birth, place of death, country of citizenship]}
+      - repetition
+      - perplexity
+      - bleu
+    per_device_train_batch_size: 2
+    max_steps: 4
+    steps_per_round: 2
+    num_weight_samples: 8

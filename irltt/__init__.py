@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from irltt.generator import TableToText
+    from irltt.metrics.evaluate_base import load_metric
     from irltt.tables.dataset import load_tables
     from irltt.training.config import IRLConfig
     from irltt.training.trainer import IRLTrainer
 
 __version__ = "0.1.0"
-__all__ = ["IRLConfig", "IRLTrainer", "TableToText", "load_tables"]
+__all__ = ["IRLConfig", "IRLTrainer", "TableToText", "load_metric", "load_tables"]
 
 # Imported on first use, so that `irltt --help` and `irltt data` start without torch.
 _HOMES = {
     "IRLConfig": "irltt.training.config",
     "IRLTrainer": "irltt.training.trainer",
     "TableToText": "irltt.generator",
+    "load_metric": "irltt.metrics.evaluate_base",
     "load_tables": "irltt.tables.dataset",
 }
 

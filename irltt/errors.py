@@ -18,6 +18,17 @@ def located(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error.__cause__
 
 
+@contextmanager
+def reading(path: object, kind: str) -> Iterator[None]:
+    """Report whatever a library raises over a damaged file, which can be nearly anything, as that file's fault."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path}: cannot be read as {kind}: {' '.join(str(error).split()):.200}") from error
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest known one or, where they are few, all of them."""
     names = list(known)

@@ -46,6 +46,10 @@ CHECKPOINT = (
 )
 
 
+def predictions_file(folder: Path, split: str) -> Path:
+    return folder / f"{split}_predictions.jsonl"
+
+
 def files_of(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     found = sorted(folder.iterdir()) if folder.is_dir() else []
     return [path for path in found if path.is_file() and any(fnmatchcase(path.name, pattern) for pattern in patterns)]
@@ -58,6 +62,7 @@ class SavedModel:
     kind: str  # seq2seq, causal or pointer
     linearization: int = LINEARIZATION_VERSION
     base_model: str | None = None  # its name on the Hub
+    columns: dict[str, Any] = field(default_factory=dict)  # a `Columns`
     stages: list[dict[str, Any]] = field(default_factory=list)  # those that led here, with their validation scores
     card: dict[str, Any] = field(default_factory=dict)  # as the user stated it
 
@@ -80,6 +85,7 @@ class SavedMix:
 
     weights: dict[str, float]
     scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes
+    options: dict[str, dict[str, Any]] = field(default_factory=dict)  # of built-in rewards, such as their models
 
     def save(self, folder: Path) -> None:
         write_json(folder / WEIGHTS_FILE, asdict(self))
@@ -92,4 +98,5 @@ class SavedMix:
         if path is None:
             raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
         content = read_json(path)
-        return cls(content["weights"], {name: (low, high) for name, (low, high) in content["scaling"].items()})
+        scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
+        return cls(content["weights"], scaling, content.get("options", {}))

@@ -28,7 +28,9 @@ def test_an_empty_line_is_an_empty_text(cli, tables, tmp_path):
     texts = [example.references[0] for example in towns(5, seed=3)]
     (tmp_path / "texts.txt").write_text("\r\n".join(["", *texts[1:], "", ""]))
     scores = json.loads(cli("evaluate", tables, "--predictions", tmp_path / "texts.txt", "--json")[1])
-    assert scores == pytest.approx({"bleu": 80, "rouge_l": 80, "f1": 80, "recall": 0.8, "repetition": 0.8})
+    assert scores == pytest.approx(
+        {"bleu": 80, "rouge_l": 80, "f1": 80, "recall": 0.8, "precision": 0.8, "repetition": 0.8}
+    )
 
 
 def test_generate_keeps_the_order_and_agrees_with_evaluate_and_python(cli, warm_start, tables, tmp_path):
@@ -65,7 +67,7 @@ def test_convert_is_its_own_fixed_point(cli, tables):
         (["evaluate", "towns.jsonl", "--predictions", "short.txt"], "short.txt: holds 1 texts for 5 tables"),
         (
             ["evaluate", "towns.jsonl", "--predictions", "towns.jsonl"],
-            'line 1: expected an object with the string "text"',
+            'line 1: expected a record with the string "text"',
         ),
         (["generate", "./nowhere", "towns.jsonl"], "./nowhere: no such folder"),
         (["generate", ".", "towns.jsonl"], "cannot be loaded"),
@@ -81,7 +83,13 @@ def test_a_mistake_is_one_line_and_status_2(cli, tables, monkeypatch, words, mes
 
 
 def test_help_and_data_commands_do_not_import_torch(tables):
-    for words in (["--help"], ["train", "--help"], ["data", "convert", tables], ["data", "stats", tables]):
+    for words in (
+        ["--help"],
+        ["train", "--help"],
+        ["data", "prepare", tables, "--no-filter", "--output", tables.parent],
+        ["data", "stats", tables],
+        ["check", tables],
+    ):
         imports = python("-X", "importtime", "-m", "irltt", *words).stderr
         assert "irltt.cli" in imports
         assert "torch" not in imports
@@ -89,3 +97,16 @@ def test_help_and_data_commands_do_not_import_torch(tables):
 
 def test_the_script_is_the_train_command():
     assert "irltt train RECIPE" in python(ROOT / "recipes/train.py", "--help").stdout
+
+
+def test_check_lists_findings_and_can_fail(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("name,born,text\nAda,1815-12-10,Ada was born on 10 December 1815.\n")
+    assert cli("check", tmp_path / "a.csv", "--fail")[0] == 0
+    (tmp_path / "a.txt").write_text("Ada was born in London in 1816.\n")
+    status, out, _ = cli("check", tmp_path / "a.csv", "--predictions", tmp_path / "a.txt")
+    assert (status, json.loads(out)["missing"], json.loads(out)["unsupported"]) == (
+        0,
+        ["1815-12-10"],
+        ["London", "1816"],
+    )
+    assert cli("check", tmp_path / "a.csv", "--predictions", tmp_path / "a.txt", "--fail")[0] == 1

@@ -19,5 +19,6 @@ def test_the_wheel_is_whole_and_runs_the_quickstart_outside_the_checkout(tmp_pat
     shorter = ["--data.synthetic", "40", "--max_steps", "1"]
     out = python("-m", "irltt", "train", "quickstart", *shorter, cwd=site).stdout
     assert "synthetic" in out
+    assert (site / "runs/quickstart/report.html").is_file()
     assert "Learned reward weights (irl)" in out
     assert list(json.loads((site / "runs/quickstart/results.json").read_text())["stages"]) == ["mle", "irl"]

@@ -11,7 +11,7 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 
 from irltt.errors import InputError, unknown
-from irltt.metrics.protocols import PAPER_SCORES, format_score
+from irltt.metrics.names import SCORES, format_score
 from irltt.saved import ADAPTER, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, files_of
 from irltt.settings import checked
 from irltt.storage import read_json, write_text
@@ -58,7 +58,7 @@ def render_card(folder: Path, name: str) -> str:
         saved=saved,
         is_adapter=is_adapter,
         stages=stages,
-        score_names=PAPER_SCORES,
+        score_names=SCORES,
         weights=SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
     )
 
@@ -88,7 +88,7 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
             metric_value=round(last[split][metric], 4),
         )
         for split in ("validation", "test")
-        for metric in PAPER_SCORES
+        for metric in SCORES
         if metric in last.get(split, {})
     ]
     return ModelCardData(

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-_ORDERS = (1, 2, 3, 4)
+ORDERS = (1, 2, 3, 4)
 _ROUGE_BETA = 1.2
 
 
-def _ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
+def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
     return Counter(zip(*(words[i:] for i in range(n)), strict=False))
 
 
@@ -17,8 +17,8 @@ def _ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
 def _reference_counts(references: tuple[str, ...]) -> Counter[tuple[str, ...]]:
     counts: Counter[tuple[str, ...]] = Counter()
     for reference in references:
-        for n in _ORDERS:
-            counts |= _ngrams(reference.split(), n)
+        for n in ORDERS:
+            counts |= ngrams(reference.split(), n)
     return counts
 
 
@@ -27,17 +27,17 @@ def sentence_bleu(text: str, references: Sequence[str]) -> float:
     words = text.split()
     allowed = _reference_counts(tuple(references))
     product = 1.0
-    for n in _ORDERS:
-        counts = _ngrams(words, n)
+    for n in ORDERS:
+        counts = ngrams(words, n)
         product *= (counts & allowed).total() / max(counts.total(), 1)
     if product == 0:
         return 0.0
     lengths = sorted(len(reference.split()) for reference in references)
     closest = min(lengths, key=lambda length: abs(length - len(words)))
-    return product ** (1 / len(_ORDERS)) * math.exp(min(0, 1 - closest / len(words)))
+    return product ** (1 / len(ORDERS)) * math.exp(min(0, 1 - closest / len(words)))
 
 
-def _common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
+def common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
     """The length of the longest one, with a row of the usual table held as the bits of an integer."""
     positions: dict[str, int] = {}
     for index, word in enumerate(first):
@@ -52,7 +52,7 @@ def _common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
 def rouge_l(text: str, references: Sequence[str]) -> float:
     """ROUGE-L F, from the best precision and the best recall over the references."""
     words = text.split()
-    shared = [(_common_subsequence(words, other), len(other)) for other in map(str.split, references)]
+    shared = [(common_subsequence(words, other), len(other)) for other in map(str.split, references)]
     if not any(common for common, _ in shared):
         return 0.0
     precision = max(common for common, _ in shared) / len(words)
@@ -63,5 +63,5 @@ def rouge_l(text: str, references: Sequence[str]) -> float:
 def repetition(text: str) -> float:
     """The share of distinct trigrams, so higher is better. An empty text gets 0: silence must not pay."""
     words = text.split()
-    trigrams = _ngrams(words, 3)
+    trigrams = ngrams(words, 3)
     return len(trigrams) / trigrams.total() if trigrams else float(bool(words))

@@ -3,23 +3,38 @@
 import re
 from pathlib import Path
 
-from irltt.errors import InputError
-from irltt.tables.files import lines_of, parse_json_lines, read_text
+from irltt.errors import InputError, located
+from irltt.tables.files import encoding_of, read_lines
+from irltt.tables.records import GENERATED_TEXT
+from irltt.tables.sources import json_lines_items, open_source
 
 
 def read_predictions(path: Path, expected: int) -> list[str]:
-    """JSON Lines with "text", or one text a line, where an empty line is an empty text."""
-    content = read_text(path)
-    if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', content):
-        texts = []
-        for place, record in parse_json_lines(content, path):
-            if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-                raise InputError(f'{place}: expected an object with the string "text"')
-            texts.append(record["text"])
+    """JSON Lines with "text"; a spreadsheet from `irltt generate` or E2E; or one text a line, which may be empty."""
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        texts = _from_sheet(path)
     else:
-        texts = lines_of(content)
-        while len(texts) > expected and not texts[-1].strip():
-            texts.pop()
+        texts = list(read_lines(path, encoding := encoding_of(path)))
+        if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', "".join(texts[:1])):
+            texts = [_text(item.place, item.record, "text") for item in json_lines_items(path, encoding)]
+    while len(texts) > expected and not texts[-1].strip():
+        texts.pop()
     if len(texts) != expected:
         raise InputError(f"{path}: holds {len(texts)} texts for {expected} tables; give one a table, in their order")
     return texts
+
+
+def _from_sheet(path: Path) -> list[str]:
+    source = open_source(str(path))
+    assert source.sheet
+    column = next((name for name in (GENERATED_TEXT, "output") if name in source.sheet.names), "text")
+    return [_text(item.place, item.record, column) for item in source.items]
+
+
+def _text(place: str, record: object, key: str) -> str:
+    with located(place):
+        if isinstance(record, InputError):
+            raise record
+        if not isinstance(record, dict) or not isinstance(record.get(key), str):
+            raise InputError(f'expected a record with the string "{key}"')
+    return record[key]

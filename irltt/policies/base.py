@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import GenerationConfig
+from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
 from irltt.policies.modes import evaluating
 from irltt.policies.sampling import Decoder, Sample, draw
@@ -29,6 +29,7 @@ class Policy(ABC):
     kind: str
     learning_rates: dict[str, float]  # defaults, for maximum likelihood and for policy gradient
     rows_per_pass = 16  # sequences of like length are scored together, this many at a time
+    loop_length = 12  # tokens that a text may not repeat when loops are blocked: more than most values take
     unpredicted_id = -1  # a target token that the decoder reads, but that has no probability
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -107,9 +108,13 @@ class Policy(ABC):
             parts.append(nll.new_zeros(len(rows), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1)))
         return Scores(*torch.cat(parts)[order.argsort()].unbind(1))
 
-    def generate(self, tables: Sequence[Table], **settings: Any) -> list[list[int]]:
+    def generate(self, tables: Sequence[Table], block_loops: bool = False, **settings: Any) -> list[list[int]]:
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
         inputs = self.encode(tables)
+        if block_loops:
+            settings["logits_processor"] = LogitsProcessorList(
+                [_NoLoops(self.loop_length, self._prefix_length(inputs))]
+            )
         with evaluating(self.model):
             rows = self.model.generate(**inputs, **settings)[:, self._prefix_length(inputs) :].tolist()
         end = self.tokenizer.eos_token_id
@@ -141,6 +146,16 @@ class Policy(ABC):
         self, forward: nn.Module, memory: Any, owners: Tensor, ids: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """The logits (tokens, vocabulary) that predict `ids[mask]`, and a penalty for each token if there is one."""
+
+
+class _NoLoops(LogitsProcessor):
+    """Transformers' own would also forbid a causal model to copy a long value from its prompt."""
+
+    def __init__(self, size: int, prefix_length: int) -> None:
+        self.block, self.prefix_length = NoRepeatNGramLogitsProcessor(size), prefix_length
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        return self.block(input_ids[:, self.prefix_length :], scores)
 
 
 def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,7 @@ class PointerPolicy(Seq2SeqPolicy):
     kind = "pointer"
     learning_rates = {"mle": 1e-3, "rl": 3e-4}
     rows_per_pass = 48
+    loop_length = 4
     unpredicted_id = PointerGeneratorConfig.unk_token_id
 
     @classmethod

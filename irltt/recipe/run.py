@@ -3,23 +3,22 @@
 import logging
 import shutil
 import time
-from pathlib import Path
 from typing import Any
 
 from irltt.errors import located
 from irltt.hub.card import write_card
 from irltt.policies.adapters import lora_config
+from irltt.processes import exclusive, on_main
 from irltt.recipe.record import claim_folder, finished_result, record, stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
+from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
-from irltt.storage import json_lines, write_json, write_text
+from irltt.storage import write_json
 from irltt.training.checkpoints import last_whole_checkpoint
-from irltt.training.guards import exclusive
 from irltt.training.preflight import check_stage
 from irltt.training.publishing import open_repository
-from irltt.training.sharing import on_main
 from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
@@ -48,10 +47,6 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     return results
 
 
-def predictions_file(recipe: Recipe, stage: str, split: str) -> Path:
-    return recipe.folder(stage) / f"{split}_predictions.jsonl"
-
-
 def _checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
     """A mistake in the last stage must show before the first has spent an hour."""
     args = recipe.config(stage)
@@ -77,16 +72,13 @@ def _run_stage(recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, 
         peft_config=stage.peft_config,
     )
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
-    result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start}
-    for split, examples in (("validation", splits.validation), ("test", splits.test)):
-        if examples:
-            texts, _, metrics = trainer.predict(examples, metric_key_prefix=split)
-            scores = {key.removeprefix(f"{split}_"): value for key, value in metrics.items()}
-            result[split] = {
-                key: value for key, value in scores.items() if key not in ("runtime", "samples_per_second")
-            }
-            lines = json_lines({"id": item.id, "text": text} for item, text in zip(examples, texts, strict=True))
-            on_main(write_text, predictions_file(recipe, stage.name, split), lines)
+    result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
+    if trainer._final_validation:
+        result["validation"] = trainer._final_validation.scores
+    if splits.test:
+        test = trainer._evaluation(splits.test, "test")
+        on_main(test.save, recipe.folder(stage.name), "test")
+        result["test"] = test.scores
     seconds = round(time.monotonic() - start)
     return result | {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided, "seconds": seconds}
 
@@ -102,3 +94,4 @@ def _gather_at_root(recipe: Recipe, results: dict[str, Any]) -> None:
     saved.save(root)
     write_json(root / RESULTS_FILE, {"stages": results})
     write_card(root)
+    write_report([root], root / REPORT_FILE)

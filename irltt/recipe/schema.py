@@ -10,9 +10,11 @@ from typing import Any
 from irltt.errors import InputError, located, unknown
 from irltt.recipe.document import find_recipe, override, read_document
 from irltt.settings import checked
+from irltt.tables.columns import Columns
 from irltt.training.config import STAGES, IRLConfig
 
 _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages")
+_COLUMN_KEYS = ("text_column", "context_columns", "reward_columns", "ignore_columns", "aliases")
 _CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # when given for the whole recipe
@@ -28,11 +30,26 @@ class Data:
     test: str | float | None = None
     synthetic: int | None = None  # in place of `train`: this many made-up towns
     text_column: str | None = None
+    context_columns: str | list[str] | None = None
+    reward_columns: str | list[str] | None = None
+    ignore_columns: str | list[str] | None = None
+    aliases: str | dict[Any, Any] | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    group_by: str | None = None
     max_train: int | None = None
     max_validation: int | None = None
     max_test: int | None = None
     split_seed: int = 0
+
+    def columns(self, data_dir: Path) -> Columns:
+        given: dict[str, Any] = {key: getattr(self, key) for key in _COLUMN_KEYS}
+        given |= {
+            key: names.split(",") for key, names in given.items() if key.endswith("_columns") and isinstance(names, str)
+        }
+        if isinstance(self.aliases, str):
+            given["aliases"] = data_dir / self.aliases
+        return Columns.of(**given)
 
     @property
     def files(self) -> list[str]:
@@ -80,6 +97,11 @@ def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe
 
 
 def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
+    # So that the other commands' flags, such as --ignore-columns, work for `train` too.
+    reading = {key: document.pop(key) for key in (*_COLUMN_KEYS, "encoding", "sheet") if key in document}
+    document |= {
+        key: given | reading for key, given in document.items() if key.endswith("data") and isinstance(given, dict)
+    }
     for key in document:
         if key not in _RECIPE_KEYS + _STAGE_KEYS:
             raise unknown("recipe key", key, _RECIPE_KEYS + _STAGE_KEYS)
@@ -113,7 +135,7 @@ def _data(place: str, given: Any) -> Data:
                 raise unknown("recipe key", key, types)
         data = Data(**{key: checked(key, value, types[key]) for key, value in given.items()})
         if data.train is None and not data.synthetic:
-            raise InputError("the key 'train' is missing")
+            raise InputError("the key 'train' is missing; name the file with --data.train")
         for key, value in vars(data).items():
             if isinstance(value, float) and not 0 < value < 1:
                 raise InputError(f"{key} must be a file, or a share between 0 and 1, got {value}")

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 from irltt.errors import InputError, located
 from irltt.recipe.schema import Data, Recipe
+from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.readers import read_examples
-from irltt.tables.split import hold_out
+from irltt.tables.sources import is_hub_name
+from irltt.tables.split import split
 from irltt.tables.synthetic import synthetic_towns
 
 logger = logging.getLogger(__name__)
@@ -24,32 +26,33 @@ class Splits:
 
 def load_splits(recipe: Recipe) -> Splits:
     data = _choose(recipe)
+    columns = data.columns(recipe.data_dir)
 
-    def read(name: str) -> list[Example]:
-        return read_examples(recipe.data_dir / name, data.text_column, data.encoding)
+    def read(name: str, **roles: Columns) -> list[Example]:
+        source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
+        return read_examples(source, encoding=data.encoding, sheet=data.sheet, **roles)
 
-    train = read(data.train) if data.train else synthetic_towns(data.synthetic or 0, data.split_seed)
-    held: dict[str, list[Example]] = {"test": [], "validation": []}
-    left = 1.0  # both shares are of the whole file
-    for name in held:
-        source = getattr(data, name)
-        if isinstance(source, str):
-            held[name] = read(source)
-        elif source:
-            with located(f"{recipe.path}: data.{name}"):
-                train, held[name] = hold_out(train, source / left, data.split_seed)
-            left -= source
-    return Splits(
-        _at_most(train, data.max_train, data.split_seed),
-        _at_most(held["validation"], data.max_validation, data.split_seed),
-        _at_most(held["test"], data.max_test, data.split_seed),
-        synthetic=data.train is None,
-    )
+    parts = {
+        "train": read(data.train, columns=columns)
+        if data.train
+        else synthetic_towns(data.synthetic or 0, data.split_seed)
+    }
+    sources = {"test": data.test, "validation": data.validation}
+    with located(f"{recipe.path}: data"):
+        shares = {name: source if isinstance(source, float) else 0.0 for name, source in sources.items()}
+        parts = split(parts["train"], shares, data.split_seed, data.group_by)
+    parts |= {name: read(source, saved=columns) for name, source in sources.items() if isinstance(source, str)}
+    kept = {name: _at_most(part, getattr(data, f"max_{name}"), data.split_seed) for name, part in parts.items()}
+    return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
+
+
+def _is_on_hub(recipe: Recipe, name: str) -> bool:
+    return is_hub_name(name) and not (recipe.data_dir / name).parent.exists()
 
 
 def _choose(recipe: Recipe) -> Data:
     def missing(data: Data) -> list[str]:
-        return [name for name in data.files if not (recipe.data_dir / name).exists()]
+        return [name for name in data.files if not (recipe.data_dir / name).exists() and not _is_on_hub(recipe, name)]
 
     if not (absent := missing(recipe.data)):
         return recipe.data

@@ -5,11 +5,12 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from irltt.metrics.names import format_score
 from irltt.metrics.predictions import read_predictions
-from irltt.metrics.protocols import format_score
-from irltt.recipe.run import predictions_file
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
+from irltt.reports.page import REPORT_FILE
+from irltt.saved import predictions_file
 from irltt.tables.matching import missing_values
 
 
@@ -32,10 +33,12 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         console.print(f"\nThe first {split} table")
         console.print(_grid([(slot["slot"], slot["value"]) for slot in examples[0].table]))
         for name in results:
-            text = read_predictions(predictions_file(recipe, name, split), len(examples))[0]
+            text = read_predictions(predictions_file(recipe.folder(name), split), len(examples))[0]
             console.print(f"\n{name}: {text}")
             console.print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
-    console.print(f"\nThe model is in {recipe.output_dir}", soft_wrap=True)
+    console.print(
+        f"\nThe model is in {recipe.output_dir}, and its report in {recipe.output_dir / REPORT_FILE}", soft_wrap=True
+    )
 
 
 def _side_by_side(scores: dict[str, dict[str, float]]) -> Table:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from irltt.metrics import overlap
-from irltt.tables import matching
+from irltt.metrics.parent import parent
+from irltt.tables import matching, support
 from irltt.tables.example import Table
 
 
@@ -13,6 +14,13 @@ class Recall:
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
         return [matching.recall(table, text) for table, text in zip(tables, completions, strict=True)]
+
+
+class Precision:
+    """The share of the text's numbers, dates and names that the table supports."""
+
+    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
+        return [support.precision(table, text) for table, text in zip(tables, completions, strict=True)]
 
 
 class Repetition:
@@ -30,3 +38,14 @@ class Bleu:
     def __call__(self, completions: Sequence[str], references: Sequence[Sequence[str]], **_: Any) -> list[float | None]:
         pairs = zip(completions, references, strict=True)
         return [overlap.sentence_bleu(text, given) if given else None for text, given in pairs]
+
+
+class Parent:
+    """PARENT's F score, from 0 to 1."""
+
+    needs_references = True
+
+    def __call__(
+        self, completions: Sequence[str], tables: Sequence[Table], references: Sequence[Sequence[str]], **_: Any
+    ) -> list[float | None]:
+        return [parent(*row) if row[2] else None for row in zip(tables, completions, references, strict=True)]

@@ -80,7 +80,7 @@ class Reconstruction(ModelReward):
         """Each question with its right answers: a slot may occur several times."""
         questions: dict[str, list[str]] = {}
         for slot in table:
-            if self.slots is None or _key(slot["slot"]) in self.slots:
+            if "role" not in slot and (self.slots is None or _key(slot["slot"]) in self.slots):
                 questions.setdefault(self.question(slot["slot"]), []).append(slot["value"])
         return questions
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
-from irltt.rewards.lexical import Bleu, Recall, Repetition
+from irltt.rewards.lexical import Bleu, Parent, Precision, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
 from irltt.settings import checked
@@ -23,6 +23,8 @@ BUILT_IN: dict[str, type] = {
     "repetition": Repetition,
     "perplexity": Perplexity,
     "bleu": Bleu,
+    "precision": Precision,
+    "parent": Parent,
 }
 
 
@@ -70,9 +72,16 @@ def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
     for option in options.keys() - parameters.keys():
         raise unknown(f"{name} option", option, parameters)
     with located(f"reward {name!r}"):
-        return BUILT_IN[name](
-            **{key: checked(key, value, parameters[key].annotation) for key, value in options.items()}
-        )
+        options = {key: checked(key, value, parameters[key].annotation) for key, value in options.items()}
+        reward = BUILT_IN[name](**options)
+    reward.options = options
+    return reward
+
+
+def options_of(rewards: Mapping[str, Reward]) -> dict[str, dict[str, Any]]:
+    """The options of the built-in rewards, to be saved with their weights."""
+    built_in: dict[str, Any] = {name: reward for name, reward in rewards.items() if type(reward) is BUILT_IN.get(name)}
+    return {name: reward.options for name, reward in built_in.items() if getattr(reward, "options", None)}
 
 
 def _import(spec: str, folder: Path) -> Any:

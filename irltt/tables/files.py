@@ -1,47 +1,67 @@
-"""Open a user's file as bytes, text or JSON Lines."""
+"""Open a user's file as bytes, text or JSON."""
 
-import io
+import codecs
 import json
 from collections.abc import Iterator
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 
 from irltt.errors import InputError
+from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
+
+
+class TypedNumber(str):
+    """A JSON fraction as it was written, so that `1.10` keeps its last digit."""
+
+
+def check_size(path: Path) -> None:
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check the path") from error
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}; split it")
 
 
 def read_bytes(path: Path) -> bytes:
+    check_size(path)
     try:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    # Among all code pages, a short Western text is often taken for another language's.
-    allowed = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
+def encoding_of(path: Path, named: str | None = None) -> str:
+    try:
+        # Among all code pages, a short Western text is often taken for another language's.
+        allowed = [codecs.lookup(named).name.removesuffix("-sig")] if named else ["utf_8", "utf_16", "cp1252"]
+    except LookupError as error:
+        raise InputError(f"unknown encoding {named!r}; try one such as cp1251 or shift_jis") from error
     match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=allowed, threshold=10).best()
     if match is None:
         raise InputError(f"{path}: is not {' or '.join(allowed)} text; name its encoding with --encoding (encoding)")
-    return str(match)
+    return "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
 
 
-def lines_of(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves characters such as U+2028 inside their line."""
-    return [line.removesuffix("\n") for line in io.StringIO(text, newline=None)]
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return path.read_text(encoding_of(path, encoding))
 
 
-def parse_json_lines(text: str, path: Path) -> Iterator[tuple[str, Any]]:
-    """Each line's place and content. Fractions are `Decimal`s, so that `1.10` keeps its spelling."""
-    for number, line in enumerate(lines_of(text), 1):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        try:
-            record = json.loads(line, parse_float=Decimal)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", error)
-            raise InputError(f"{place}: not valid JSON ({reason}); write one object a line") from error
-        yield place, record
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    with path.open(encoding=encoding) as file:
+        for line in file:
+            yield line.removesuffix("\n")
+
+
+def parse_json(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=TypedNumber)
+    except RecursionError as error:
+        raise InputError(f"is nested deeper than the limit of {MAX_NESTING} levels") from error
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, " if "\n" in text else ""
+        raise InputError(f"not valid JSON ({error.msg}, at {where}column {error.colno})") from error
+    except ValueError as error:
+        raise InputError(f"not valid JSON ({error})") from error

@@ -1,37 +1,119 @@
-"""Find a table's values in a text."""
+"""Find a table's values in a text. This one matcher serves the rewards, the metrics and the checks."""
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 
 from irltt.tables.example import Table
+from irltt.tables.terms import keys, readings
+
+Span = tuple[int, int]
 
 # A place inside a word, or inside a number such as 4.5 or 1,500.
 _INSIDE_WORD = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
 
 
-def distinct_values(table: Table) -> list[str]:
-    return list(dict.fromkeys(slot["value"] for slot in table))
+@dataclass
+class Mention:
+    value: str
+    required: bool
+    spans: list[Span]  # where the text has it
+
+
+def mentions(table: Table, text: str) -> list[Mention]:
+    """One for each distinct value and subject. Case, accents, punctuation and the spelling of figures do not matter."""
+    found: dict[str, Mention] = {}
+    for slot in table:
+        for value in filter(None, (slot.get("subject"), slot["value"])):
+            # The "yes" of one slot is not that of another.
+            has_aliases = value is slot["value"] and "aliases" in slot
+            key = f"{slot['slot']}: {value}" if has_aliases else value
+            if key not in found:
+                spans = find_value(value, text)
+                if has_aliases:
+                    spans = _outside(
+                        spans + _find_any(slot["aliases"], text), _find_any(slot.get("contrary", []), text)
+                    )
+                found[key] = Mention(value, False, spans)
+            found[key].required |= "role" not in slot
+    return list(found.values())
 
 
 def missing_values(table: Table, text: str) -> list[str]:
-    """The values that `text` does not hold whole, as spelt, on word boundaries."""
-    text = _plain(text)
-    return [value for value in distinct_values(table) if not _mentions(text, _plain(value))]
+    return [mention.value for mention in mentions(table, text) if mention.required and not mention.spans]
+
+
+def recall(table: Table, text: str) -> float:
+    """The share of the values that must be mentioned which `text` does mention."""
+    required = [bool(mention.spans) for mention in mentions(table, text) if mention.required]
+    return sum(required) / len(required) if required else 1.0
+
+
+def strict_recall(table: Table, text: str) -> float:
+    """The paper's: the share of distinct values that `text` holds exactly as spelt, on word boundaries."""
+    values, text = {_plain(slot["value"]) for slot in table if "role" not in slot}, _plain(text)
+    return sum(any(_verbatim(value, text)) for value in values) / len(values) if values else 1.0
+
+
+def reference_recall(table: Table, text: str) -> float:
+    """For statistics and the filter: never below the paper's recall, which finds "15" even in "15 May"."""
+    return max(recall(table, text), strict_recall(table, text))
+
+
+def find_value(value: str, text: str) -> list[Span]:
+    """A value counts also without a note in brackets at its end, and a list if all its items are there."""
+    if spans := _find(value, text):
+        return spans
+    bare = re.sub(r"(?<=\S)[\s_]+\([^()]*\)\W*$", "", value)
+    if bare != value and (spans := _find(bare, text)):
+        return spans
+    items = [_find(item, text) for item in re.split(r"[,;][\s_]+(?:and\s|or\s)?", bare) if item.strip()]
+    return [span for spans in items for span in spans] if len(items) > 1 and all(items) else []
+
+
+def _find_any(phrases: list[str], text: str) -> list[Span]:
+    return [span for phrase in phrases for span in _find(phrase, text)]
+
+
+def _outside(spans: list[Span], longer: list[Span]) -> list[Span]:
+    return [
+        (a, b) for a, b in spans if not any(start <= a and b <= end and end - start > b - a for start, end in longer)
+    ]
+
+
+def _find(phrase: str, text: str) -> list[Span]:
+    spans = []
+    for wanted in dict.fromkeys(map(keys, readings(phrase))):
+        wanted = wanted[1:] if wanted[:1] == ("the",) and len(wanted) > 2 else wanted
+        for terms, (have, places) in zip(readings(text), _indexed(text), strict=True):
+            starts = [at for at in places.get(wanted[0], []) if have[at : at + len(wanted)] == wanted] if wanted else []
+            spans += [(terms[at].start, terms[at + len(wanted) - 1].end) for at in starts]
+    # A value of symbols has no terms; and one that starts or ends with a number may have run into a date beside it.
+    is_number = [term.kind for term in readings(phrase)[0]] == ["number"]
+    return spans or ([] if is_number else list(_verbatim(phrase, text)))
+
+
+@lru_cache(maxsize=64)
+def _indexed(text: str) -> list[tuple[tuple[str, ...], dict[str, list[int]]]]:
+    """For each reading of `text`, its keys and the places of each."""
+    indexes = []
+    for terms in readings(text):
+        places: dict[str, list[int]] = {}
+        for place, term in enumerate(terms):
+            places.setdefault(term.key, []).append(place)
+        indexes.append((keys(terms), places))
+    return indexes
 
 
 def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def _mentions(text: str, value: str) -> bool:
+def _verbatim(value: str, text: str) -> Iterator[Span]:
     start = text.find(value)
     while start >= 0:
         if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, start + len(value)):
-            return True
+            yield start, start + len(value)
         start = text.find(value, start + 1)
-    return False
-
-
-def recall(table: Table, text: str) -> float:
-    """The share of the table's distinct values that `text` mentions."""
-    return 1 - len(missing_values(table, text)) / len(distinct_values(table))

@@ -1,77 +1,115 @@
-"""Find the header and the rows of a CSV file, as spreadsheets and people save it."""
+"""Find the header and the rows of a sheet, as people lay it out, and read CSV as spreadsheets save it."""
 
 import csv
 import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from irltt.errors import InputError
+from irltt.tables.files import encoding_of
 
 logger = logging.getLogger(__name__)
-
-Row = tuple[int, list[str]]  # the line on which it starts, and its cells
 
 _DELIMITERS = ",;\t|"
 _ROWS_TO_JUDGE = 100
 
 
-def parse_csv(text: str, path: Path) -> tuple[list[str], list[Row]]:
-    """The column names, in lower case, and the rows under them, each as wide as the header."""
-    text = re.sub(r"\Asep=.(?=\r|\n)", "", text)  # Excel's hint
-    rows = list(_rows(text, _delimiter(text, path), path, strict=True))
-    if not rows:
+class Row(NamedTuple):
+    place: str
+    texts: list[str]
+    cells: list[Any]  # as the file has them, to be written back
+    problem: str | None = None
+
+
+@dataclass
+class Sheet:
+    header: Row
+    rows: Iterator[Row]
+    delimiter: str = ","
+    encoding: str = "utf_8_sig"
+
+    def __post_init__(self) -> None:
+        self.names = [" ".join(name.lower().split()) for name in self.header.texts]
+
+    def record(self, row: Row) -> dict[str, Any]:
+        """A name that heads several columns gets a list."""
+        if row.problem:
+            raise InputError(row.problem)
+        record: dict[str, list[str]] = {name: [] for name in self.names if name}
+        for column, text in enumerate(row.texts):
+            if column < len(self.names) and self.names[column]:
+                record[self.names[column]].append(text)
+            elif text and not (column == 0 and text.isdigit()):  # pandas and R number the rows there
+                raise InputError(
+                    f"{text!r:.40} is in column {column + 1}, which has no name; "
+                    "name the column, or put quotation marks around a value that holds the separator"
+                )
+        return {name: texts if len(texts) > 1 else "".join(texts) for name, texts in record.items()}
+
+
+def sheet_of(rows: Iterable[Row], path: Path, **dialect: str) -> Sheet:
+    """A title fills a cell or two; the header is the first row to fill most columns."""
+    rows = (row for row in rows if any(row.texts) or row.problem)
+    if not (top := list(islice(rows, _ROWS_TO_JUDGE))):
         raise InputError(f"{path}: the file is empty")
-    start = _header_index(rows)
+    filled = [sum(map(bool, row.texts)) for row in top]
+    usual = sorted(filled)[len(filled) // 2]
+    start = next((index for index, count in enumerate(filled) if 2 * count > usual), 0)
     if start:
-        logger.warning("%s: taking line %d as the header, and what is above it as a title", path, rows[start][0])
-    header = [" ".join(name.lower().split()) for name in rows[start][1]]
-    body = [(line, cells) for line, cells in rows[start + 1 :] if cells != rows[start][1]]
-    _refuse_unnamed_cells(header, body, path)
-    named = [column for column, name in enumerate(header) if name]
-    padding = [""] * len(header)
-    return [header[c] for c in named], [(line, [(cells + padding)[c] for c in named]) for line, cells in body]
+        logger.warning("%s: taking this as the header, and what is above it as a title", top[start].place)
+    body = (row for row in chain(top[start + 1 :], rows) if row.texts != top[start].texts)
+    return Sheet(top[start], _noting_odd_ends(body, usual), **dialect)
 
 
-def _rows(text: str, delimiter: str, path: Path, strict: bool) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
-                yield line, stripped
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}; check the quotation marks in this row") from error
+def _noting_odd_ends(rows: Iterator[Row], usual: int) -> Iterator[Row]:
+    """Units under the header and totals at the foot cannot be told from tables, so they are read and reported."""
+    row = None
+    for index, row in enumerate(rows):
+        if index == 0 and not row.texts[0] and 2 * sum(map(bool, row.texts)) <= usual:
+            logger.warning("%s: is read as a table; remove it if it holds units", row.place)
+        yield row
+    if row and (
+        re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", row.texts[0]) or sum(map(bool, row.texts)) == 1 < usual - 1
+    ):
+        logger.warning("%s: is read as a table; remove it if it is a total or a note", row.place)
 
 
-def _delimiter(text: str, path: Path) -> str:
+def read_csv(path: Path, encoding: str | None) -> Sheet:
+    encoding = encoding_of(path, encoding)
+    with path.open(encoding=encoding, newline="") as file:
+        delimiter = _delimiter(file.read(csv.field_size_limit()))
+    return sheet_of(_csv_rows(path, encoding, delimiter), path, delimiter=delimiter, encoding=encoding)
+
+
+def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
+    with path.open(encoding=encoding, newline="") as file:
+        reader, line = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True), 1
+        try:
+            for cells in reader:
+                if not (line == 1 and cells[:1] == ["sep="]):  # Excel's hint
+                    yield Row(f"{path}, line {line}", [_unguarded(cell.strip()) for cell in cells], cells)
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(f"{path}, line {line}: {error}; check the quotation marks in this row") from error
+
+
+def _unguarded(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
+def _delimiter(sample: str) -> str:
     """The one that cuts the first rows most evenly. `csv.Sniffer` is misled by prose and by a title."""
 
     def evenness(delimiter: str) -> tuple[float, int]:
-        sample = _rows(text[: csv.field_size_limit()], delimiter, path, strict=False)
-        widths = Counter(len(cells) for _, cells in islice(sample, _ROWS_TO_JUDGE))
+        rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+        widths = Counter(len(cells) for cells in islice(rows, _ROWS_TO_JUDGE) if any(cells))
         return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
-    return max(_DELIMITERS, key=evenness)
-
-
-def _header_index(rows: list[Row]) -> int:
-    """A title fills a cell or two; the header is the first row to fill most columns."""
-    filled = [sum(map(bool, cells)) for _, cells in rows[:_ROWS_TO_JUDGE]]
-    usual = sorted(filled)[len(filled) // 2]
-    return next(index for index, count in enumerate(filled) if 2 * count > usual)
-
-
-def _refuse_unnamed_cells(header: list[str], body: list[Row], path: Path) -> None:
-    for line, cells in body:
-        for column, cell in enumerate(cells):
-            is_row_number = column == 0 and cell.isdigit()  # as pandas and R write them
-            if cell and not is_row_number and (column >= len(header) or not header[column]):
-                raise InputError(
-                    f"{path}, line {line}: {cell!r:.40} is in column {column + 1}, which has no name; "
-                    "name the column, or put quotation marks around a value that holds the separator"
-                )
+    return hint[1] if (hint := re.match(r"sep=(.)[\r\n]", sample)) else max(_DELIMITERS, key=evenness)

@@ -11,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
+from irltt.processes import on_main
 from irltt.saved import RUN_STATE_FILE
 from irltt.training.config import IRLConfig
-from irltt.training.sharing import on_main
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,13 @@ from irltt.hub.card import check_statements
 from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.weights import WEIGHT_NORMALIZATIONS
+from irltt.metrics.names import PROTOCOLS
 
 STAGES = ("mle", "rl", "irl")
 
 _CHOICES = {
     "stage": STAGES,
+    "protocol": PROTOCOLS,
     "advantage": ADVANTAGES,
     "importance_weights": IMPORTANCE_WEIGHTS,
     "weight_normalization": WEIGHT_NORMALIZATIONS,
@@ -78,6 +80,7 @@ class IRLConfig(TrainingArguments):
     # Decoding and logs
     num_beams: int = _setting(3, "Beams for validation, saved with the model.")
     generation_kwargs: dict[str, Any] | None = _setting(None, "Further decoding settings, saved with the model.")
+    protocol: str = _setting("paper", "How validation and test texts are scored: paper, e2e or webnlg.")
     num_logged_samples: int = _setting(3, "Texts added to samples.jsonl with each log.")
 
     # What is saved
@@ -95,7 +98,9 @@ class IRLConfig(TrainingArguments):
     logging_steps: float | None = None
     save_total_limit: int | None = 2
     load_best_model_at_end: bool = True
-    metric_for_best_model: str = _setting("f1", "f1, bleu, rouge_l, recall, repetition, loss, or a reward's name.")
+    metric_for_best_model: str = _setting(
+        "f1", "f1, bleu, rouge_l, recall, precision, repetition, loss, or a reward's name."
+    )
     restore_callback_states_from_checkpoint: bool = True
     logging_nan_inf_filter: bool = False
     remove_unused_columns: bool = False

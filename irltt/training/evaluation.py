@@ -1,31 +1,55 @@
 """Decode a data set as users will, and score the texts."""
 
 import math
+from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
-from irltt.metrics.protocols import paper_scores
+from irltt.metrics.protocols import Scoresheet
 from irltt.policies.modes import evaluating
+from irltt.saved import predictions_file
+from irltt.storage import json_lines, write_text
+from irltt.tables.example import Example
 from irltt.training.rollouts import Rollouts, matrix
 
 
 class _Row(NamedTuple):
     text: str
+    cut_off: bool
     components: list[float]
     nll: float
     tokens: int
 
 
-def evaluate_corpus(rollouts: Rollouts) -> tuple[list[str], dict[str, float]]:
-    """The texts, and the paper's scores with the references' loss and the unscaled mean of every other reward."""
+@dataclass
+class Evaluation:
+    examples: list[Example]
+    texts: list[str]
+    cut_off: list[bool]
+    scores: dict[str, float]
+
+    def save(self, folder: Path, split: str) -> None:
+        """The texts beside their tables, for the report and for `irltt evaluate`."""
+        records = (
+            {"id": example.id, "text": text, "cut_off": cut_off, "table": example.table}
+            for example, text, cut_off in zip(self.examples, self.texts, self.cut_off, strict=True)
+        )
+        write_text(predictions_file(folder, split), json_lines(records))
+
+
+def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
+    """The scores are the protocol's, the references' loss, and the unscaled mean of every other reward."""
     corpus, batch_size = rollouts.corpus, rollouts.args.per_device_eval_batch_size
     rows = rollouts.each_table(lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", batch_size)
-    texts = [row.text for row in rows]
-    scores = paper_scores(texts, corpus.examples)
+    texts, extras = [row.text for row in rows], {"parent"}.intersection(rollouts.rewards.names)
+    scores = Scoresheet(texts, corpus.examples, rollouts.args.protocol, list(extras)).figures()
     if tokens := sum(row.tokens for row in rows):
         scores["loss"] = sum(row.nll for row in rows) / tokens
     means = matrix([row.components for row in rows]).nanmean(0).tolist()
-    others = {name: mean for name, mean in zip(rollouts.rewards.names, means, strict=True) if not math.isnan(mean)}
-    return texts, scores | {name: mean for name, mean in others.items() if name not in scores}
+    for name, mean in zip(rollouts.rewards.names, means, strict=True):
+        if not math.isnan(mean):
+            scores.setdefault(name, mean)
+    return Evaluation(corpus.examples, texts, [row.cut_off for row in rows], scores)
 
 
 def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
@@ -40,4 +64,5 @@ def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
             nll[owner] -= log_prob
     tokens = [sum(map(policy.target_size, corpus.targets[index])) for index in indices]
     components = rollouts.raw_components(texts).tolist()
-    return list(map(_Row, [item.text for item in texts], components, nll, tokens))
+    cut_off = [item.ids[-1] != policy.tokenizer.eos_token_id for item in texts]
+    return list(map(_Row, [item.text for item in texts], cut_off, components, nll, tokens))

@@ -1,44 +1,19 @@
-"""Keep a run from harm: from a second run in its folder, from signals, and from numbers that are not finite."""
+"""Keep a run from harm: from signals, and from numbers that are not finite."""
 
 import logging
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
-from filelock import FileLock, Timeout
 from torch import Tensor
 from transformers import TrainerCallback
 
-from irltt.errors import InputError
-from irltt.storage import check_writable
-from irltt.training.sharing import on_main
-
 logger = logging.getLogger(__name__)
-
-
-@contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Hold `folder` for this run. The system frees the lock when the process dies, however it dies."""
-    lock = FileLock(folder / ".lock", blocking=False)
-
-    def acquire() -> None:
-        check_writable(folder / ".lock")
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"{folder}: is in use by another run; wait for it, or choose another output_dir") from None
-
-    on_main(acquire)
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class SaveOnSignal(TrainerCallback):

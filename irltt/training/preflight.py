@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
-from irltt.metrics.protocols import PAPER_SCORES, REFERENCE_SCORES
+from irltt.metrics.names import REFERENCE_SCORES, SCORES
 from irltt.rewards.reward_set import RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
 from irltt.saved import SavedMix
@@ -56,21 +56,21 @@ def _make_rewards(
     return rewards
 
 
-def _default_rewards(args: IRLConfig, mix: SavedMix | None, has_references: bool) -> list[str]:
+def _default_rewards(args: IRLConfig, mix: SavedMix | None, has_references: bool) -> list[Any]:
     metric = args.metric_for_best_model.removeprefix("eval_")
     if args.stage == "mle":
-        return [metric] if metric in BUILT_IN and metric not in PAPER_SCORES else []
+        return [metric] if metric in BUILT_IN and metric not in SCORES else []
     if mix is not None and isinstance(mix.weights, dict):
         # A saved name is only ever looked up among the built-in rewards, never imported.
         if own := [name for name in mix.weights if name not in BUILT_IN]:
             raise InputError(f"reward_weights has a weight for {own[0]!r}, which is not built in; pass reward_funcs")
-        return list(mix.weights)
+        return [{name: mix.options.get(name)} for name in mix.weights]
     return ["recall", "repetition", "bleu"] if has_references else ["recall", "repetition"]
 
 
 def _check_metric(args: IRLConfig, rewards: RewardSet, held_out: Sequence[Example]) -> None:
     metric = args.metric_for_best_model.removeprefix("eval_")
-    known = dict.fromkeys([*PAPER_SCORES, "loss", *rewards.names])
+    known = dict.fromkeys([*SCORES, "loss", *rewards.names])
     if metric not in known:
         raise unknown("metric_for_best_model", metric, known)
     needs_references = metric in (*REFERENCE_SCORES, "loss", *rewards.needing_references)

@@ -8,8 +8,8 @@ from transformers import TrainerCallback
 
 from irltt.errors import InputError
 from irltt.hub.repository import LAST_CHECKPOINT, Repository
+from irltt.processes import on_main
 from irltt.training.config import IRLConfig
-from irltt.training.sharing import on_main
 
 logger = logging.getLogger(__name__)
 

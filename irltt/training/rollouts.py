@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from irltt.policies.sampling import Sample
+from irltt.processes import shared_map
 from irltt.rewards.reward_set import Completion, RewardSet
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.randomness import uniforms
-from irltt.training.sharing import shared_map
 
 Result = TypeVar("Result")
 

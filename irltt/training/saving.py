@@ -1,25 +1,25 @@
 """Write a stage's model, with all that must travel with it."""
 
-import copy
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from irltt.hub.card import CARD_FILE, is_users_own, write_card
-from irltt.metrics.protocols import PAPER_SCORES
+from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
 from irltt.saved import ADAPTER, WEIGHTS_FILE, WHOLE_MODEL, SavedMix, SavedModel, files_of
+from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
 
 class Saver:
-    def __init__(self, policy: Policy, args: IRLConfig, start: str, validation_id: str) -> None:
-        """`start` names the model from which the stage starts, whose history this one continues."""
+    def __init__(
+        self, policy: Policy, args: IRLConfig, origin: SavedModel, columns: Columns, validation_id: str
+    ) -> None:
         self.policy, self.args, self.validation_id = policy, args, validation_id
-        self.origin = SavedModel.find(start, token=args.hub_token) if start else None
-        if self.origin is None:
-            self.origin = SavedModel(policy.kind, base_model=start if start and not Path(start).exists() else None)
-        self.stated = self.origin.card | (args.model_card or {})
+        self.origin = replace(origin, kind=policy.kind, columns=asdict(columns))
+        self.stated = origin.card | (args.model_card or {})
 
     def describe(self, folder: Path, mix: SavedMix | None, logs: list[dict[str, Any]], step: int) -> None:
         """irltt's own files, for the model as it was at `step`."""
@@ -30,11 +30,10 @@ class Saver:
             "guided": self.args.guided,
             "validation_id": self.validation_id,
         }
-        if validation := {name: scores[f"eval_{name}"] for name in PAPER_SCORES if f"eval_{name}" in scores}:
+        stage["protocol"] = self.args.protocol
+        if validation := {name: scores[f"eval_{name}"] for name in SCORES if f"eval_{name}" in scores}:
             stage["validation"] = validation
-        saved: Any = copy.copy(self.origin)
-        saved.stages, saved.card = [*saved.stages, stage], self.stated
-        saved.save(folder)
+        replace(self.origin, stages=[*self.origin.stages, stage], card=self.stated).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
         if mix:
             mix.save(folder)

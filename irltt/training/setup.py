@@ -14,6 +14,9 @@ from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.spelling import with_exact_spelling
+from irltt.pretrained import HUB_ARGUMENTS, loading
+from irltt.saved import SavedModel
+from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.readers import read_examples
 from irltt.training.config import IRLConfig
@@ -25,12 +28,22 @@ NEW_POINTER_GENERATOR = "pointer-generator"
 _ADAPTER_RATES = {"mle": 1e-3, "rl": 1e-4}
 
 
-def read_split(name: str, dataset: Any) -> list[Example]:
+def read_split(name: str, dataset: Any, columns: Columns) -> Examples:
     with located(name):
-        examples = [] if dataset is None else read_examples(dataset)
-        if not examples:
+        if dataset is None or not (examples := read_examples(dataset, saved=columns)):
             raise InputError("has no tables")
     return examples
+
+
+def origin_of(model: Any, args: IRLConfig) -> SavedModel:
+    """What is known of the model from which the stage starts, whose history and column roles it takes over."""
+    is_name = isinstance(model, str | os.PathLike)
+    name = os.path.expanduser(model) if is_name else model.config.name_or_path
+    if name in ("", NEW_POINTER_GENERATOR):
+        return SavedModel(kind="")
+    hub = {key: value for key, value in (args.model_init_kwargs or {}).items() if key in HUB_ARGUMENTS}
+    with loading(name):
+        return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
 
 
 def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example]) -> Policy:
@@ -51,13 +64,6 @@ def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, t
     if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
         raise InputError("T5 overflows in fp16; use bf16 or float32")
     return policy
-
-
-def start_of(model: Any, policy: Policy) -> str:
-    """The folder or the name from which the model was loaded; empty for a new one."""
-    if isinstance(model, str | os.PathLike):
-        return "" if model == NEW_POINTER_GENERATOR else os.path.expanduser(model)
-    return policy.model.name_or_path
 
 
 def settle(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | None) -> None:

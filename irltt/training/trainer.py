@@ -14,16 +14,20 @@ from transformers.trainer_utils import PredictionOutput, speed_metrics
 from irltt.errors import InputError
 from irltt.hub.card import check_statements, write_card
 from irltt.policies.modes import without_dropout
+from irltt.processes import exclusive, on_main
+from irltt.reports.page import REPORT_FILE, write_report
+from irltt.rewards.specs import options_of
 from irltt.saved import RUN_STATE_FILE, SavedMix
 from irltt.storage import read_json, write_json
+from irltt.tables.columns import Columns
 from irltt.training import fingerprint, setup
 from irltt.training.batches import Batches
 from irltt.training.callbacks import ExactResume, Rounds, SaveBest
 from irltt.training.checkpoints import resolve_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
-from irltt.training.evaluation import evaluate_corpus
-from irltt.training.guards import SaveOnSignal, StopIfNotFinite, exclusive
+from irltt.training.evaluation import Evaluation, evaluate_corpus
+from irltt.training.guards import SaveOnSignal, StopIfNotFinite
 from irltt.training.journal import Journal
 from irltt.training.learner import RewardLearner
 from irltt.training.objective import MaximumLikelihood, PolicyGradient
@@ -32,7 +36,6 @@ from irltt.training.progress import Progress
 from irltt.training.publishing import PushOnSave, open_repository, try_to_push
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import Saver
-from irltt.training.sharing import on_main
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +54,7 @@ class IRLTrainer(Trainer):
     """
 
     control: Any
+    _final_validation: Evaluation | None = None  # of the model that `train` kept
     loss_is_scaled_for_ga = False
 
     def __init__(
@@ -69,8 +73,10 @@ class IRLTrainer(Trainer):
         if not isinstance(args, IRLConfig | None):
             raise InputError(f"args must be an IRLConfig, got {type(args).__name__}")
         args = IRLConfig() if args is None else copy.copy(args)
-        train = setup.read_split("train_dataset", train_dataset)
-        held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset)
+        origin = setup.origin_of(model, args)
+        train = setup.read_split("train_dataset", train_dataset, Columns(**origin.columns))
+        self._columns = train.columns
+        held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset, self._columns)
         self._rewards, mix = check_stage(args, reward_funcs, train, held_out)
         self._fingerprint = fingerprint.of_trainer(args, self._rewards.names, train, held_out)
         self._pushes, args.push_to_hub = args.push_to_hub, False  # irltt pushes, and not `Trainer`
@@ -79,7 +85,7 @@ class IRLTrainer(Trainer):
         policy = setup.make_policy(model, processing_class, peft_config, args, train)
         self._corpus, self._held_out = Corpus(train, policy), Corpus(held_out, policy) if held_out else None
         setup.settle(args, policy, self._corpus, self._held_out)
-        self._saver = Saver(policy, args, setup.start_of(model, policy), self._fingerprint["the validation data"])
+        self._saver = Saver(policy, args, origin, self._columns, self._fingerprint["the validation data"])
         super().__init__(
             policy.adapter or policy.model,
             args,
@@ -118,6 +124,7 @@ class IRLTrainer(Trainer):
                     self._load_mix(self.state.best_model_checkpoint)
                 self.save_state()
                 self.save_model()
+            self._report()
         if self._repository and self._pushes:
             try_to_push(self._repository, Path(self.args.output_dir), "End of training")
         return result
@@ -145,7 +152,7 @@ class IRLTrainer(Trainer):
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
     ) -> dict[str, float]:
-        """Decode with the saved settings, and give the paper's scores, the loss and each reward's mean."""
+        """Decode with the saved settings, and give the protocol's scores, the loss and each reward's mean."""
         metrics = self._predict(eval_dataset, metric_key_prefix).metrics
         self.log(metrics)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
@@ -219,15 +226,24 @@ class IRLTrainer(Trainer):
 
         return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context)
 
-    def _predict(self, dataset: Any, prefix: str) -> PredictionOutput:
-        start = time.time()
+    def _evaluation(self, dataset: Any, name: str) -> Evaluation:
         corpus = self._held_out if dataset is None else None
         if corpus is None:
-            corpus = Corpus(setup.read_split(f"{prefix}_dataset", dataset), self._corpus.policy)
+            corpus = Corpus(setup.read_split(f"{name}_dataset", dataset, self._columns), self._corpus.policy)
             corpus.fit(self.args.max_completion_length)
-        texts, scores = evaluate_corpus(self._rollouts(corpus))
-        metrics = {f"{prefix}_{name}": value for name, value in scores.items()}
-        return PredictionOutput(texts, None, metrics | speed_metrics(prefix, start, num_samples=len(corpus)))
+        return evaluate_corpus(self._rollouts(corpus))
+
+    def _predict(self, dataset: Any, prefix: str) -> PredictionOutput:
+        start, evaluation = time.time(), self._evaluation(dataset, prefix)
+        metrics = {f"{prefix}_{name}": value for name, value in evaluation.scores.items()}
+        return PredictionOutput(evaluation.texts, None, metrics | speed_metrics(prefix, start, len(evaluation.texts)))
+
+    def _report(self) -> None:
+        folder = Path(self.args.output_dir)
+        if self._held_out:
+            self._final_validation = self._evaluation(None, "eval")
+            on_main(self._final_validation.save, folder, "validation")
+        on_main(write_report, [folder], folder / REPORT_FILE)
 
     @property
     def _kept_step(self) -> int:
@@ -254,7 +270,11 @@ class IRLTrainer(Trainer):
             self._rewards.ranges = saved.scaling
 
     def _describe(self, folder: Path, step: int) -> None:
-        mix = SavedMix(self.reward_weights, self._rewards.ranges) if self._learner else None
+        mix = (
+            SavedMix(self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards))
+            if self._learner
+            else None
+        )
         self._saver.describe(folder, mix, self.state.log_history, step)
 
     def _save_for_use(self, folder: Path) -> None:

@@ -1,9 +1,8 @@
-"""What samples are measured against: the experts' texts and the warm start's greedy ones. Each is scored once."""
+"""What samples are measured against: the experts' texts and the warm start's. Each is scored once."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from irltt.training.randomness import stream
@@ -14,28 +13,23 @@ class Yardsticks:
     def __init__(self, rollouts: Rollouts) -> None:
         self.rollouts = rollouts
         self._experts: dict[tuple[int, int], list[float]] = {}  # raw components, by example and reference
-        self._greedy: dict[int, list[float]] = {}
+        self._greedy: list[list[float]] = []  # raw components, by example
 
     def prepare(self) -> None:
         """Do what needs the warm start, before training changes it."""
-        rollouts, args = self.rollouts, self.rollouts.args
-        if args.advantage == "greedy_baseline":
-            self._score_greedy(range(len(rollouts.corpus)))
-        if rollouts.rewards.uncalibrated:
-            pool = rollouts.corpus.referenced or list(range(len(rollouts.corpus)))
-            indices = stream(args.seed, "scaling").permutation(pool)[: args.num_weight_samples].tolist()
-            self._score_greedy(indices)
-            # The stand-in perplexity of an empty text must not become the end of the scale.
-            rows = [self._greedy[index][1:] for index in indices if self._greedy[index][0]]
-            rows += self._score_experts({index: 0 for index in indices if rollouts.corpus.targets[index]})
-            rollouts.rewards.calibrate(matrix(rows).reshape(-1, len(rollouts.rewards.names)))
+        if self.rollouts.args.advantage == "greedy_baseline" and not self._greedy:
+            self._greedy = self.rollouts.each_table(
+                self._score_greedy, range(len(self.rollouts.corpus)), "Scoring the warm start"
+            )
+        if self.rollouts.rewards.uncalibrated:
+            self._calibrate()
 
     def experts(self, references: Mapping[int, int]) -> Tensor:
         """The components of one reference for each example."""
         return self.rollouts.rewards.scaled(matrix(self._score_experts(references)))
 
     def greedy(self, indices: Sequence[int]) -> Tensor:
-        return self.rollouts.rewards.scaled(matrix([self._greedy[index][1:] for index in indices]))
+        return self.rollouts.rewards.scaled(matrix([self._greedy[index] for index in indices]))
 
     def _score_experts(self, references: Mapping[int, int]) -> list[list[float]]:
         def score(indices: list[int]) -> list[list[float]]:
@@ -47,20 +41,33 @@ class Yardsticks:
         self._experts |= {(index, references[index]): row for index, row in zip(new, scores, strict=True)}
         return [self._experts[pair] for pair in references.items()]
 
-    def _score_greedy(self, indices: Sequence[int]) -> None:
-        """Keep each text's length in characters, then its raw components."""
+    def _score_greedy(self, indices: list[int]) -> list[list[float]]:
+        return self.rollouts.raw_components(self.rollouts.decode(indices, num_beams=1, do_sample=False)).tolist()
 
-        def score(batch: list[int]) -> list[list[float]]:
-            texts = self.rollouts.decode(batch, num_beams=1, do_sample=False)
-            lengths = matrix([[len(item.text)] for item in texts])
-            return torch.cat([lengths, self.rollouts.raw_components(texts)], 1).tolist()
+    def _calibrate(self) -> None:
+        """Eq. 9's extremes, over the experts and the warm start's samples.
 
-        new = [index for index in indices if index not in self._greedy]
-        self._greedy |= zip(new, self.rollouts.each_table(score, new, "Scoring the warm start"), strict=True)
+        Its greedy texts would not do: most samples are less fluent than all of those, and would all be clipped to 0.
+        """
+        rollouts, corpus, args = self.rollouts, self.rollouts.corpus, self.rollouts.args
+
+        def score(batch: list[int]) -> list[list[float] | None]:
+            texts = [corpus.completion(batch[s.owner], s.ids) for s in rollouts.sample(batch, 1, "scaling", 0)]
+            # The stand-in perplexity of an empty text must not become the end of the scale.
+            return [
+                row if item.text else None
+                for item, row in zip(texts, rollouts.raw_components(texts).tolist(), strict=True)
+            ]
+
+        pool = corpus.referenced or list(range(len(corpus)))
+        indices = stream(args.seed, "scaling").permutation(pool)[: args.num_weight_samples].tolist()
+        rows = list(filter(None, rollouts.each_table(score, indices, "Scoring the warm start")))
+        rows += self._score_experts({index: 0 for index in indices if corpus.targets[index]})
+        rollouts.rewards.calibrate(matrix(rows).reshape(-1, len(rollouts.rewards.names)))
 
     def state(self) -> dict[str, Any]:
-        return {"experts": list(self._experts.items()), "greedy": list(self._greedy.items())}
+        return {"experts": list(self._experts.items()), "greedy": self._greedy}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._experts = {tuple(pair): row for pair, row in state["experts"]}
-        self._greedy = dict(state["greedy"])
+        self._greedy = state["greedy"]

@@ -58,6 +58,7 @@ def test_the_card_has_results_and_assumes_nothing(run):
         "rouge_l",
         "f1",
         "recall",
+        "precision",
         "repetition",
     }
     for part in (

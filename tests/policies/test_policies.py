@@ -7,7 +7,7 @@ import torch
 from helpers import KINDS, flat, tiny_policy, towns
 
 from irltt.errors import InputError
-from irltt.policies.describing import describe_all
+from irltt.policies.describing import check_room
 from irltt.policies.modes import evaluating, without_dropout
 from irltt.policies.sampling import inverse_cdf
 from irltt.tables.synthetic import synthetic_towns
@@ -100,4 +100,14 @@ def test_an_index_without_mass_is_never_drawn():
 def test_a_table_beyond_the_models_positions_is_refused(kind):
     policy = tiny_policy(kind, max_position_embeddings=10)
     with pytest.raises(InputError, match="table 'town-0' is too long for this model: .* 10 positions"):
-        describe_all(policy, EXAMPLES, batch_size=2, max_new_tokens=4)
+        check_room(policy, EXAMPLES[0], policy.input_length(TABLES[0]), max_new_tokens=4)
+
+
+def test_blocking_loops_forbids_a_text_to_repeat_itself_but_not_its_prompt():
+    policy = tiny_policy("gpt2")
+    policy.loop_length, token = 2, policy.target(TABLES[0], "town")[0]
+    policy.model.lm_head.register_forward_hook(lambda _, __, logits: logits + 100 * (torch.arange(500) == token))
+    policy.set_decoding(max_new_tokens=3)
+    tables = [[{"slot": "a", "value": "town town town", "row": 1}]]
+    assert policy.generate(tables) == [[token] * 3]
+    assert [own == token for own in policy.generate(tables, block_loops=True)[0]] == [True, True, False]

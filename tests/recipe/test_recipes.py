@@ -36,7 +36,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
-    recipe = load_recipe(str(path))
+    recipe = load_recipe(str(path), {"data.train": "mine.csv"} if path.stem == "your_data" else {})
     assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
 
 

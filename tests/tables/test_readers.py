@@ -113,8 +113,17 @@ def test_the_text_column_and_the_encoding_can_be_named(load):
         ("a.jsonl", '{"table": [{"slot": "a", "value": "b", "row": "x"}]}', '"row" must be a whole number'),
         ("a.jsonl", '{"id": "1", "references": ["Hi."]}', "the table is empty"),
         ("a.jsonl", '"Ada"', "line 1: expected a table"),
+        ("a.json", "[" * 100_000, "nested deeper than the limit of 20"),
+        ("a.json", '{"a": ' * 22 + "1" + "}" * 22, "nested deeper than the limit of 20"),
+        ("a.json", json.dumps({"tag": list(range(2001))}), "more slots than the limit of 2,000"),
+        ("a.json", '[\n{"name": }]', "a.json: not valid JSON .* line 2"),
+        ("a.xlsx", "name\nAda", "cannot be read as an xlsx workbook"),
+        ("a.parquet", "name\nAda", "cannot be read as a Parquet file"),
+        ("a.xml", "<benchmark>", "cannot be read as XML"),
+        ("a.jsonl", '{"tripleset": [["a"]]}', "looks like a record of DART"),
+        ("a.csv", b"name\n\x81\x8d", "name its encoding with --encoding"),
         ("a.docx", "x", "unknown kind of file"),
-        ("a.pkl", b"not a pickle", "refused as a pickle"),
+        ("a.pkl", b"not a pickle", "cannot be read as a pickle"),
         ("a.pkl", pickle.dumps({"source": []}), "'source' and 'target'"),
     ],
 )
@@ -123,9 +132,13 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(load, name, content, mes
         load(name, content)
 
 
-def test_a_missing_file_or_column_is_named(load, tmp_path):
+def test_a_missing_or_huge_file_and_a_missing_column_are_named(load, tmp_path):
     with pytest.raises(InputError, match="nowhere.csv: No such file"):
         load_tables(tmp_path / "nowhere.csv")
+    with (tmp_path / "huge.csv").open("w") as file:
+        file.truncate(2**30 + 1)
+    with pytest.raises(InputError, match="the limit is 1,073,741,824"):
+        load_tables(tmp_path / "huge.csv")
     with pytest.raises(InputError, match="unknown text column 'blurb'; choose from name, city, code, text"):
         load("a.csv", CSV, text_column="blurb")
 
@@ -144,6 +157,8 @@ def test_wikiperson_matches_the_papers_statistics(data):
     examples = read_examples(data / "wikiperson/valid_P.pkl")
     stats = describe(examples)
     assert (stats["tables"], round(stats["slots_per_table"], 2), stats["recall"]) == (461, 8.70, 1.0)
+    paper = {"precision": 0.82, "words_per_reference": 70.54}
+    assert {name: round(stats[name], 2) for name in paper} == paper
     assert examples[0].table[8] == {"slot": "number of points/goals/set scored", "value": "0", "row": 8}
 
 

@@ -1,9 +1,8 @@
 import pytest
-from helpers import table, towns
+from helpers import table
 
 from irltt.tables.linearize import linearize
-from irltt.tables.matching import missing_values, recall
-from irltt.tables.split import hold_out
+from irltt.tables.matching import recall, strict_recall
 from irltt.tables.stats import describe
 from irltt.tables.synthetic import synthetic_towns
 
@@ -26,8 +25,8 @@ from irltt.tables.synthetic import synthetic_towns
         ("£20", "under £200", False),
     ],
 )
-def test_a_value_is_found_whole_and_on_word_boundaries(value, text, found):
-    assert missing_values(table(x=value), text) == ([] if found else [value])
+def test_strict_recall_finds_a_value_whole_and_on_word_boundaries(value, text, found):
+    assert strict_recall(table(x=value), text) == found
 
 
 def test_recall_counts_a_repeated_value_once():
@@ -48,9 +47,3 @@ def test_the_linearisation_is_fixed():
 def test_the_synthetic_corpus_is_seeded_and_its_references_are_complete():
     assert synthetic_towns(50) == synthetic_towns(50) != synthetic_towns(50, seed=1)
     assert describe(synthetic_towns(50))["recall"] == 1
-
-
-def test_copies_of_a_table_are_held_out_together():
-    rest, held = hold_out(towns(10) + towns(10), 0.2, seed=0)
-    assert (len(rest), len(held)) == (16, 4)
-    assert not {example.id for example in rest} & {example.id for example in held}

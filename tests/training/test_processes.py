@@ -57,6 +57,13 @@ def test_one_process_writes_a_recipes_results(runs):
     assert len((runs.folder / "recipe/stages/irl/test_predictions.jsonl").read_text().splitlines()) == 4
 
 
+def test_generation_is_shared_and_comes_out_in_order(runs):
+    assert [rank["described"] for rank in runs.ranks] == [["town-0", "town-1", "town-4"], ["town-2", "town-3"]]
+    files = [runs.folder / name for name in ("generated.jsonl", "irl/validation_predictions.jsonl")]
+    generated, validated = ([json.loads(line)["text"] for line in path.read_text().splitlines()] for path in files)
+    assert generated == validated
+
+
 def test_fsdp_and_deepspeed_are_refused_by_name(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="FSDP is not supported"):
         IRLConfig(tmp_path, fsdp=True)

@@ -1,13 +1,17 @@
-"""Share work among processes."""
+"""Share work among the processes of a run, and keep other runs out of its folder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
+from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
+from irltt.storage import check_writable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -50,3 +54,22 @@ def on_main(work: Callable[..., Result], *arguments: object) -> Result | None:
     for message in filter(None, gather_object([problem and str(problem)])):
         raise problem or InputError(message)
     return result
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Hold `folder` for this run. The system frees the lock when the process dies, however it dies."""
+    lock = FileLock(folder / ".lock", blocking=False)
+
+    def acquire() -> None:
+        check_writable(folder / ".lock")
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{folder}: is in use by another run; wait for it, or choose another output") from None
+
+    on_main(acquire)
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,144 @@
+"""The command line's grammar."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from irltt import __version__
+from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
+from irltt.tables.entities import NER_MODEL
+from irltt.tables.filtering import Thresholds
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("irltt", description="Train table-to-text generators by inverse RL.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_train(commands)
+    _add_generate(commands)
+    _add_evaluate(commands)
+    _add_check(commands)
+    _add_data_commands(commands.add_parser("data", help="convert, describe or split a file"))
+
+    report = _command(commands, "models.report", "write one HTML page on a run, or on several side by side")
+    report.add_argument("runs", type=Path, nargs="+", metavar="run", help="a finished run's output_dir")
+    report.add_argument("--output", type=Path, help="default: report.html, in the run's folder if there is one run")
+
+    push = _command(commands, "models.push", "upload a trained model to the Hub, without data or sample texts")
+    push.add_argument("folder", type=Path, help="the run's output_dir")
+    push.add_argument("repository", help="its name on the Hub, such as you/my-model")
+    push.add_argument("--private", action="store_true", help="if the repository is new, make it private")
+    return parser
+
+
+def _command(commands: Any, function: str, summary: str) -> argparse.ArgumentParser:
+    command = commands.add_parser(function.partition(".")[2], help=summary, description=summary, allow_abbrev=False)
+    command.set_defaults(command=function)
+    return command
+
+
+def _add_train(commands: Any) -> None:
+    train = _command(commands, "models.train", "run a recipe, or go on with one that stopped")
+    train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
+    train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
+    train.usage = "irltt train RECIPE [--output_dir DIR] [--data_dir DIR] [--KEY VALUE ...] [--overwrite]"
+    train.epilog = "Any key can be set: --seed 1 for every stage, --stages.irl.num_train_epochs 5 for one."
+
+
+def _add_generate(commands: Any) -> None:
+    generate = _command(commands, "models.generate", "describe tables, in their order, and check the texts")
+    generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
+    generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
+    generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
+    generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
+    _add_data(generate)
+    _add_decoding(generate)
+
+
+def _add_evaluate(commands: Any) -> None:
+    evaluate = _command(commands, "texts.evaluate", "score texts against their tables and references")
+    source = evaluate.add_mutually_exclusive_group(required=True)
+    source.add_argument("--predictions", type=Path, help='JSON Lines with "text", or one text a line')
+    source.add_argument("--model", help="write the texts with this model")
+    evaluate.add_argument("--protocol", choices=PROTOCOLS, default="paper", help="how to score (default: paper)")
+    evaluate.add_argument("--metrics", nargs="+", choices=EXTRA_METRICS, default=[], help="further metrics")
+    evaluate.add_argument("--language-model", help="for perplexity (default: GPT-2)")
+    evaluate.add_argument("--by-category", action="store_true", help="also score each category")
+    evaluate.add_argument("--baseline", type=Path, help="another system's texts, for paired bootstrap intervals")
+    evaluate.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_data(evaluate)
+    _add_decoding(evaluate)
+
+
+def _add_check(commands: Any) -> None:
+    check = _command(commands, "texts.check", "list what existing texts leave out or add, with no model")
+    check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
+    check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
+    _add_data(check)
+
+
+def _add_data_commands(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="ACTION")
+    convert = _command(commands, "data.convert", "print the tables as canonical JSON Lines")
+    convert.add_argument("--output", type=Path, help="write to this file, not to standard output")
+    stats = _command(commands, "data.stats", "count tables and words, and tell if the references are fit to imitate")
+    stats.add_argument("--ner", nargs="?", const=NER_MODEL, metavar="MODEL", help="find entities with a model")
+
+    prepare = _command(commands, "data.prepare", "filter as the paper does, and split without leaks")
+    prepare.add_argument("--output", type=Path, required=True, help="the folder for train, validation and test.jsonl")
+    prepare.add_argument("--overwrite", action="store_true", help="replace splits that are there")
+    prepare.add_argument("--no-filter", action="store_true", help="only split")
+    prepare.add_argument("--min-slot-types", type=int, default=Thresholds.min_slot_types, help="default: %(default)s")
+    prepare.add_argument("--min-recall", type=_share, default=Thresholds.min_recall, help="default: %(default)s")
+    prepare.add_argument(
+        "--min-precision", type=_share, default=Thresholds.min_precision, help="keep above: %(default)s"
+    )
+    prepare.add_argument("--ner", default=NER_MODEL, metavar="MODEL", help="or 'none' (default: %(default)s)")
+    for name in ("validation", "test"):
+        prepare.add_argument(f"--{name}", type=_share, default=0.1, help="its share (default: %(default)s)")
+    prepare.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    prepare.add_argument("--group-by", metavar="COLUMN", help="keep rows that agree in this column on one side")
+    prepare.add_argument("--by-category", action="store_true", help="also write each category's splits to a folder")
+    for command in (stats, prepare):
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    for command in (convert, stats, prepare):
+        _add_data(command)
+
+
+def _add_data(command: argparse.ArgumentParser) -> None:
+    command.add_argument("data", help="a file of tables, a WebNLG folder, or owner/name[:config][@split] on the Hub")
+    group = command.add_argument_group("reading the data")
+    group.add_argument("--text-column", metavar="NAME", help="the column with the descriptions")
+    roles = {"context": "a text may use, but need not", "reward": "only rewards see", "ignore": "are dropped"}
+    for role, meaning in roles.items():
+        group.add_argument(
+            f"--{role}-columns", type=_names, action="extend", metavar="A,B", help=f"columns that {meaning}"
+        )
+    group.add_argument("--aliases", metavar="FILE", help="YAML of {slot: {value: [phrase, ...]}}")
+    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--sheet", help="the sheet of a workbook that has several")
+
+
+def _add_decoding(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("decoding")
+    group.add_argument("--candidates", type=_positive, metavar="N", help="keep the best of N by the learned reward")
+    group.add_argument("--block-loops", action="store_true", help="forbid a text to repeat a run of its words")
+    group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
+    group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
+    group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
+
+
+def _share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, got {text!r}")
+    return float(text)

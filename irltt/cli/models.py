@@ -1,0 +1,73 @@
+"""The commands that work with models and runs: `train`, `generate`, `report` and `push`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from transformers.utils import logging as transformers_logging
+
+from irltt.cli.common import check_output_file, decoding_settings, reading_options
+from irltt.storage import check_writable
+from irltt.tables.readers import Reader
+
+
+def train(args: argparse.Namespace) -> None:
+    from irltt.processes import on_main
+    from irltt.recipe.document import parse_overrides
+    from irltt.recipe.run import run_recipe
+    from irltt.recipe.schema import load_recipe
+    from irltt.recipe.splits import load_splits
+    from irltt.recipe.summary import print_summary
+
+    _hide_brief_bars()
+    recipe = load_recipe(args.recipe, parse_overrides(args.overrides))
+    splits = load_splits(recipe)
+    on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
+
+
+def generate(args: argparse.Namespace) -> None:
+    from irltt.bulk.job import Job
+
+    if args.output:
+        check_output_file(args.output, args)
+    generator = load_generator(args)
+    options = reading_options(args, generator._columns)
+    generator._columns = Reader(**options).columns  # the flags win over what the model saved
+    job = Job(generator, lambda: Reader(**options), decoding_settings(args), args.batch_size, args.only_missing)
+    if args.output and not args.output.is_char_device():
+        job.to_file(args.output, args.overwrite)
+    else:
+        job.to_stdout()
+
+
+def report(args: argparse.Namespace) -> None:
+    from irltt.reports.page import REPORT_FILE, write_report
+
+    output = args.output or (args.runs[0] if len(args.runs) == 1 else Path()) / REPORT_FILE
+    if args.output:
+        check_writable(output)
+    write_report(args.runs, output)
+    print(output)
+
+
+def push(args: argparse.Namespace) -> None:
+    from irltt.hub.card import render_card
+    from irltt.hub.repository import Repository
+
+    render_card(args.folder, args.repository)  # a wrong folder must not leave an empty repository behind
+    print(Repository(args.repository, private=args.private or None).push(args.folder, "Upload with irltt"))
+
+
+def load_generator(args: argparse.Namespace) -> Any:
+    import torch
+    from accelerate import PartialState
+
+    from irltt.generator import TableToText
+
+    _hide_brief_bars()
+    return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
+
+
+def _hide_brief_bars() -> None:
+    """Transformers draws a bar for every model that it reads or writes, however quickly."""
+    transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{"delay": 5, "leave": False, **kwargs}))

@@ -1,0 +1,64 @@
+"""`irltt evaluate` and `irltt check`."""
+
+import argparse
+import json
+import logging
+from collections import Counter
+
+from irltt.cli.common import decoding_settings, print_figures, print_grid, print_records, reading_options
+from irltt.errors import InputError, located
+from irltt.metrics.predictions import read_predictions
+from irltt.tables.checks import FINDINGS, check_text, summarize_findings
+from irltt.tables.readers import read_examples
+
+logger = logging.getLogger(__name__)
+
+
+def evaluate(args: argparse.Namespace) -> None:
+    from irltt.metrics.scoring import score_system
+
+    if args.model is None:
+        examples = read_examples(**reading_options(args))
+        texts = read_predictions(args.predictions, len(examples))
+    else:
+        from irltt.cli.models import load_generator
+
+        generator = load_generator(args)
+        examples = read_examples(**reading_options(args, generator._columns))
+        generator._columns = examples.columns  # the flags win over what the model saved
+    baseline = args.baseline and read_predictions(args.baseline, len(examples))
+    if not any(example.references for example in examples):
+        logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)
+    if args.model is not None:
+        with located(args.data):
+            texts = [
+                result["text"] for result in generator(examples, batch_size=args.batch_size, **decoding_settings(args))
+            ]
+
+    result = score_system(texts, examples, args.protocol, args.metrics, args.by_category, baseline, args.language_model)
+    if args.json:
+        print(json.dumps(result))
+        return
+    categories, differences = result.pop("categories", None), result.pop("against_baseline", None)
+    print_figures(result)
+    if categories:
+        print_grid("category", categories)
+    if differences:
+        print_grid("95% interval", differences, scale_by_row=True)
+
+
+def check(args: argparse.Namespace) -> int:
+    examples = read_examples(**reading_options(args))
+    if args.predictions:
+        pairs = list(zip(examples, read_predictions(args.predictions, len(examples)), strict=True))
+    elif any(example.references for example in examples):
+        pairs = [(example, text) for example in examples for text in example.references or [""]]
+    else:
+        raise InputError(
+            f"{args.data}: has no texts to check; name their column with --text-column, or give --predictions"
+        )
+    results = [{"id": example.id, "text": text, **check_text(example.table, text)} for example, text in pairs]
+    print_records(results)
+    found = Counter(key for result in results for key in FINDINGS if result[key])
+    logger.info("%s", summarize_findings(found + Counter(texts=len(results))))
+    return int(args.fail and bool(found))

@@ -1,0 +1,1 @@
+"""One file for each `evaluate` module, as `evaluate.load` wants them."""

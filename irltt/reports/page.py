@@ -1,0 +1,77 @@
+"""Write the report: one HTML file that needs no network and runs no script."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from irltt.metrics.names import format_score
+from irltt.reports.charts import training_charts, validation_charts
+from irltt.reports.runs import read_run
+from irltt.storage import write_text
+from irltt.tables.checks import CAVEAT, FINDINGS, check_text
+from irltt.tables.matching import mentions
+from irltt.tables.support import claims
+
+REPORT_FILE = "report.html"
+_MOST_TEXTS = 100  # for each stage
+
+
+@dataclass
+class Marked:
+    id: str
+    slots: list[tuple[str, str, str]]  # name, value, mark
+    pieces: list[tuple[str, str]]  # text, mark
+    problems: list[str]
+
+
+def write_report(folders: Sequence[Path], output: Path) -> None:
+    names = [folder.resolve().name for folder in folders]
+    names = names if len(set(names)) == len(names) else list(map(str, folders))
+    stages = [
+        s
+        for folder, name in zip(folders, names, strict=True)
+        for s in read_run(folder, f"{name}: " * (len(folders) > 1))
+    ]
+    loader = jinja2.PackageLoader("irltt.reports", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    page = environment.get_template("report.html.jinja").render(
+        title=", ".join(names),
+        stages=stages,
+        validation_charts=validation_charts(stages),
+        training_charts=training_charts,
+        worst_first=_worst_first,
+        score=format_score,
+        caveat=CAVEAT,
+    )
+    write_text(output, page)
+
+
+def _worst_first(predictions: Sequence[dict[str, Any]]) -> tuple[Counter[str], list[Marked]]:
+    """How many texts have each kind of finding, and the texts with the most."""
+    checked = [(record, check_text(record["table"], record["text"], record["cut_off"])) for record in predictions]
+    checked.sort(key=lambda pair: -sum(map(len, pair[1].values())))
+    counts = Counter(key for _, findings in checked for key in FINDINGS if findings[key])
+    return counts, [_marked(record, findings) for record, findings in checked[:_MOST_TEXTS]]
+
+
+def _marked(record: dict[str, Any], findings: dict[str, list[str]]) -> Marked:
+    table, text = record["table"], record["text"]
+    marks = [""] * len(text)
+    covered = [(*span, "covered") for mention in mentions(table, text) for span in mention.spans]
+    unsupported = [(claim.start, claim.end, "unsupported") for claim in claims(table, text) if not claim.supported]
+    for start, end, mark in covered + unsupported:
+        marks[start:end] = [mark] * (end - start)
+    pieces = [
+        ("".join(char for char, _ in run), mark) for mark, run in groupby(zip(text, marks, strict=True), lambda p: p[1])
+    ]
+    slots = []
+    for slot in table:
+        found = all(mention.spans for mention in mentions([slot], text))
+        name = f"{slot['subject']} > {slot['slot']}" if "subject" in slot else slot["slot"]
+        slots.append((name, slot["value"], "covered" if found else slot.get("role", "missing")))
+    return Marked(record["id"], slots, pieces, findings["problems"])

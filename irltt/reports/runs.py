@@ -1,0 +1,46 @@
+"""What a run's folder says about each of its stages."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError, reading
+from irltt.saved import MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, predictions_file
+from irltt.storage import read_json
+
+
+@dataclass
+class StageRun:
+    name: str
+    scores: dict[str, dict[str, float]]  # by split
+    weights: dict[str, float]
+    logs: list[dict[str, float]]
+    split: str  # from which the predictions are
+    predictions: list[dict[str, Any]]
+
+
+def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
+    """`folder` is the `output_dir` of a recipe or of one `IRLTrainer`."""
+    if (folder / RESULTS_FILE).is_file():
+        stages = read_json(folder / RESULTS_FILE)["stages"]
+        return [_stage(folder / "stages" / name, prefix + name, result) for name, result in stages.items()]
+    if not (folder / MODEL_FILE).is_file():
+        raise InputError(f"{folder}: is not the output_dir of a finished run")
+    saved: Any = SavedModel.find(str(folder))
+    weights = SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {}
+    return [_stage(folder, prefix + saved.stages[-1]["stage"], saved.stages[-1] | {"reward_weights": weights})]
+
+
+def _stage(folder: Path, name: str, result: dict[str, Any]) -> StageRun:
+    split = "test" if "test" in result else "validation"
+    state, texts = folder / "trainer_state.json", predictions_file(folder, split)
+    with reading(folder, "a run"):
+        return StageRun(
+            name=name,
+            scores={key: result[key] for key in ("test", "validation") if key in result},
+            weights=result["reward_weights"],
+            logs=json.loads(state.read_bytes())["log_history"] if state.is_file() else [],
+            split=split,
+            predictions=list(map(json.loads, texts.read_bytes().splitlines())) if texts.is_file() else [],
+        )

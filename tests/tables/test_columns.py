@@ -1,0 +1,74 @@
+import json
+
+import pytest
+from helpers import train
+
+from irltt import TableToText, load_tables
+from irltt.errors import InputError
+
+ROWS = [
+    {
+        "name": f"Lamp {i}",
+        "Shelf": "B4",
+        "margin": "0.31",
+        "supplier": {"Cost": "7391.55"},
+        "dimmable": "yes",
+        "blurb": f"Lamp {i} can be dimmed.",
+    }
+    for i in range(6)
+]
+ROLES = {
+    "text_column": "blurb",
+    "context_columns": ["shelf"],
+    "reward_columns": "margin",
+    "ignore_columns": ["cost"],
+    "aliases": {"dimmable": {"yes": ["can be dimmed"]}},
+}
+
+
+def test_roles_hold_in_training_and_are_saved_with_the_model(tmp_path):
+    seen = []
+
+    def spy(prompts, margin, **rest):
+        seen.append((prompts[0], margin[0], repr(rest)))
+        return [0] * len(prompts)
+
+    splits = load_tables(ROWS, **ROLES).train_test_split(test_size=2, seed=0)
+    settings = {"max_steps": 1, "max_completion_length": 8}
+    train("t5", tmp_path / "mle", stage="mle", data=splits["train"], held_out=splits["test"], **settings)
+    trainer = train(
+        tmp_path / "mle", tmp_path / "irl", data=ROWS[:1], held_out=ROWS, rewards=["recall", spy], **settings
+    )
+    assert seen[0][:2] == ("name: Lamp 0 | shelf: B4 | dimmable: yes", "0.31")
+    assert "7391.55" not in repr(seen)
+    assert trainer.state.log_history[0]["rewards/recall/expert"] == 1
+    assert not [path for path in tmp_path.rglob("*.*") if path.is_file() and b"7391.55" in path.read_bytes()]
+
+    generator, inputs = TableToText.from_pretrained(tmp_path / "irl"), []
+    generator.model.encoder.register_forward_pre_hook(
+        lambda _, __, kwargs: inputs.append(kwargs["input_ids"]), with_kwargs=True
+    )
+    assert generator(ROWS[0])["missing"] == ["Lamp 0", "yes"]
+    assert generator.tokenizer.decode(inputs[0][0], skip_special_tokens=True) == seen[0][0]
+
+
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [
+        ({"ignore_columns": ["cots"]}, "unknown column 'cots'; did you mean 'cost'"),
+        ({"ignore_columns": ["margin"], "context_columns": ["Margin"]}, "given two roles"),
+        ({"aliases": {"dimable": {"yes": "x"}}}, "unknown column 'dimable'"),
+        ({"aliases": {"dimmable": ["x"]}}, "expected {slot: {value:"),
+    ],
+)
+def test_a_mistaken_role_is_refused(roles, message):
+    with pytest.raises(InputError, match=message):
+        load_tables(ROWS, **roles)
+
+
+def test_flags_set_the_roles(cli, tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(ROWS[:1]))
+    (tmp_path / "aliases.yaml").write_text("dimmable:\n  yes: can be dimmed\n")
+    flags = ["--text-column", "blurb", "--ignore-columns", "supplier,margin", "--context-columns", "shelf"]
+    assert json.loads(cli("check", tmp_path / "a.json", *flags)[1])["missing"] == ["yes"]
+    assert cli("check", tmp_path / "a.json", *flags, "--aliases", tmp_path / "aliases.yaml", "--fail")[0] == 0

@@ -39,7 +39,9 @@ def encoding_of(path: Path, named: str | None = None) -> str:
         allowed = [codecs.lookup(named).name.removesuffix("-sig")] if named else ["utf_8", "utf_16", "cp1252"]
     except LookupError as error:
         raise InputError(f"unknown encoding {named!r}; try one such as cp1251 or shift_jis") from error
-    match = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=allowed, threshold=10).best()
+    matches = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=allowed, threshold=10)
+    # Not `best()`, which takes some short UTF-8 files for Windows-1252.
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None:
         raise InputError(f"{path}: is not {' or '.join(allowed)} text; name its encoding with --encoding (encoding)")
     return "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding

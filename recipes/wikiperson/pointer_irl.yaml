@@ -15,8 +15,14 @@ generation_kwargs: {no_repeat_ngram_size: 4}
 
 stages:
   mle:
-    num_train_epochs: 30
+    num_train_epochs: 32
+    learning_rate: 2e-3
+    max_grad_norm: 10
+    eval_steps: 104
   irl:
     reward_funcs: [recall, repetition, bleu]
     num_train_epochs: 12
     epochs_per_round: 3
+    learning_rate: 1e-3
+    lr_scheduler_type: linear
+    temperature: 0.7

@@ -1,0 +1,59 @@
+"""The documents' own code, run on a small file. A tiny model stands in for flan-t5-small."""
+
+import csv
+import re
+import shlex
+
+import pytest
+from helpers import ROOT, tiny_policy
+
+from irltt.recipe.schema import load_recipe
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("recipes/*/README.md"), ROOT / "model_cards/README.md"]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    policy = tiny_policy("t5")
+    policy.model.save_pretrained("google/flan-t5-small")
+    policy.tokenizer.save_pretrained("google/flan-t5-small")
+    rows = [f"{i},Lamp {i},oak,{i}.50,B4,3.20," + f"Lamp {i} is of oak." * (i < 9) for i in range(10)]
+    for name in ("people.csv", "products.csv"):
+        (tmp_path / name).write_text("\n".join(["id,name,material,price,shelf,cost,description", *rows]))
+    return tmp_path
+
+
+def test_the_readmes_code_runs(folder, capsys):
+    exec(blocks("README.md", "python")[0], {})
+    weights, result = map(eval, capsys.readouterr().out.splitlines())
+    assert (list(weights), list(result)) == (["recall", "bleu"], ["text", "missing", "unsupported", "problems"])
+
+
+def test_the_guides_commands_fill_in_a_csv(folder, cli):
+    for command in blocks("docs/your-data.md", "sh"):
+        words = shlex.split(command)[1:]
+        assert cli(*words, *["--max_steps", 1] * (words[0] == "train"))[0] == 0
+    with (folder / "described.csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert (rows[0]["description"], rows[0]["missing"]) == ("Lamp 0 is of oak.", "0.50")
+    assert rows[9]["missing"] == "Lamp 9; oak; 9.50"
+    assert "3.20" not in (folder / "runs/products/report.html").read_text()
+
+
+def test_the_example_recipe_parses(tmp_path):
+    (tmp_path / "a.yaml").write_text(blocks("docs/recipes.md", "yaml")[0])
+    assert [stage.start for stage in load_recipe(str(tmp_path / "a.yaml")).stages] == [None, "mle", "mle"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]

@@ -13,6 +13,8 @@ Span = tuple[int, int]
 
 # A place inside a word, or inside a number such as 4.5 or 1,500.
 _INSIDE_WORD = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
+# Grade A is not in "A lamp", nor the country US in "for us".
+_CODES_THAT_ARE_WORDS = frozenset("A I AM AN AS AT BE BY DO HE IF IN IS IT ME MY OF ON OR SO TO UP US WE".split())
 
 
 @dataclass
@@ -84,6 +86,9 @@ def _outside(spans: list[Span], longer: list[Span]) -> list[Span]:
 
 
 def _find(phrase: str, text: str) -> list[Span]:
+    if phrase in _CODES_THAT_ARE_WORDS:
+        written = r"(?<=[^.!?\s]\s)A" if phrase == "A" else r"\.?".join(phrase)
+        return [match.span() for match in re.finditer(rf"\b{written}\b", text)]
     spans = []
     for wanted in dict.fromkeys(map(keys, readings(phrase))):
         wanted = wanted[1:] if wanted[:1] == ("the",) and len(wanted) > 2 else wanted

@@ -101,7 +101,7 @@ def _claims(facts: _Facts, text: str, terms: tuple[Term, ...]) -> Iterator[Claim
             name.append(term)
         elif term.kind == "date":
             yield Claim(term.start, term.end, facts.has_date([term.key, *(part.key for _, part in rest)]))
-        elif term.kind == "number":
+        elif term.kind == "number" or (term.key.isdigit() and term.key != "1"):  # "one" is mostly a pronoun
             yield Claim(term.start, term.end, term.key in facts.keys)
     if name:
         yield _name_claim(facts, text, name)

@@ -19,6 +19,7 @@ _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _GAP = r"[\s,./_-]{1,4}"
+_BEFORE_A_NUMBER = r"(?<=\d)(?:[cm]?m|in)?x|eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk"  # 40x60, EUR89
 _IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W_{_IDEOGRAPH}]|[\u0300-\u036f\u0900-\u0dff])"
 _TERM = re.compile(
@@ -34,7 +35,7 @@ _TERM = re.compile(
         (?P<figure>\d{{1,3}}(?:[,\u00a0\u202f]\d{{3}})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)*)
         (?:{_ORDINAL}(?![a-z]))?(?:\s(?P<scale>thousand|million|billion)\b)?)
     | (?P<initials>(?:[^\W\d_]\.){{2,}}(?:[^\W\d_]\b)?)
-    | (?P<word>{_LETTER}+(?:\+\+?(?![^\W_])|\#(?![^\W_]))?|[{_IDEOGRAPH}&])(?:['’]s\b)?
+    | (?P<word>(?:{_BEFORE_A_NUMBER})(?=\d)|{_LETTER}+(?:\+\+?(?![^\W_])|\#(?![^\W_]))?|[{_IDEOGRAPH}&])(?:['’]s\b)?
     """,
     re.IGNORECASE | re.VERBOSE,
 )

@@ -43,6 +43,13 @@ from irltt.tables.support import precision, unsupported_claims
         ("★", "a ★ here", True),
         ("東京", "彼は東京に住む", True),
         ("Ada", "Adam", False),
+        ("60", "40x60 cm", True),
+        ("89.00", "EUR89", True),
+        ("380", "an A380", False),
+        ("A", "A lamp. A fine one, a gem.", False),
+        ("A", "It is grade A.", True),
+        ("US", "a lamp for us", False),
+        ("US", "made in the U.S. today", True),
     ],
 )
 def test_spellings(value, text, found):
@@ -118,6 +125,7 @@ def test_an_alias_counts_unless_it_is_part_of_a_contrary_one():
         ("Ada King was born in London on 10 December 1816, aged 3.", ["Ada King", "London", "10 December 1816", "3"]),
         ("Byron was her father.", ["Byron"]),
         ("She had 10 sons.", ["10"]),
+        ("She is one of twelve.", ["twelve"]),
     ],
 )
 def test_unsupported_names_dates_and_numbers(text, unsupported):

@@ -13,10 +13,14 @@ from irltt.errors import InputError
 HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only")
 
 
+def is_missing_folder(name: str) -> bool:
+    return not Path(name).exists() and (name.startswith((".", "/")) or name.count("/") > 1)
+
+
 @contextmanager
 def loading(name: str) -> Iterator[None]:
     """Report a model that cannot be loaded as the user's mistake, in one line."""
-    if not Path(name).exists() and (name.startswith((".", "/")) or name.count("/") > 1):
+    if is_missing_folder(name):
         raise InputError(f"{name}: no such folder; give a saved model's folder or a name on the Hub")
     try:
         yield

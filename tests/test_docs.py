@@ -42,6 +42,7 @@ def test_the_guides_commands_fill_in_a_csv(folder, cli):
         rows = list(csv.DictReader(file))
     assert (rows[0]["description"], rows[0]["missing"]) == ("Lamp 0 is of oak.", "0.50")
     assert rows[9]["missing"] == "Lamp 9; oak; 9.50"
+    assert cli("evaluate", "products.csv", "--predictions", "described.csv")[0] == 0
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
 
 

@@ -13,7 +13,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from irltt.errors import InputError
 from irltt.storage import json_lines, replacing
 from irltt.tables.readers import Entry, Reader
-from irltt.tables.records import CHECK_COLUMNS, GENERATED_TEXT
+from irltt.tables.records import CHECK_COLUMNS, GENERATED_TEXT, added_by_generate
 from irltt.tables.workbook import Formatted, shown
 
 Results = Iterable[tuple[Entry, dict[str, Any]]]
@@ -53,7 +53,7 @@ def _rows(reader: Reader, results: Results, only_missing: bool) -> Iterator[list
         if only_missing and descriptions
         else GENERATED_TEXT
     )
-    ran_before = set(CHECK_COLUMNS[:3]) <= set(names)
+    ran_before = bool(added_by_generate(names))
     columns = {}
     for key, name in {"text": text, **dict(zip(CHECK_COLUMNS, CHECK_COLUMNS, strict=True))}.items():
         if name not in names or not (ran_before or key == "text"):

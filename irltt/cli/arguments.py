@@ -27,6 +27,7 @@ def make_parser() -> argparse.ArgumentParser:
     push = _command(commands, "models.push", "upload a trained model to the Hub, without data or sample texts")
     push.add_argument("folder", type=Path, help="the run's output_dir")
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
+    push.add_argument("--revision", help="the branch to push to (default: main)")
     push.add_argument("--private", action="store_true", help="if the repository is new, make it private")
     return parser
 

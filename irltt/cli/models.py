@@ -55,7 +55,11 @@ def push(args: argparse.Namespace) -> None:
     from irltt.hub.repository import Repository
 
     render_card(args.folder, args.repository)  # a wrong folder must not leave an empty repository behind
-    print(Repository(args.repository, private=args.private or None).push(args.folder, "Upload with irltt"))
+    print(
+        Repository(args.repository, private=args.private or None, revision=args.revision).push(
+            args.folder, "Upload with irltt"
+        )
+    )
 
 
 def load_generator(args: argparse.Namespace) -> Any:

@@ -4,12 +4,14 @@ import argparse
 import json
 import logging
 from collections import Counter
+from pathlib import Path
 
 from irltt.cli.common import decoding_settings, print_figures, print_grid, print_records, reading_options
 from irltt.errors import InputError, located
 from irltt.metrics.predictions import read_predictions
 from irltt.tables.checks import FINDINGS, check_text, summarize_findings
-from irltt.tables.readers import read_examples
+from irltt.tables.readers import Reader, read_examples
+from irltt.tables.records import GENERATED_TEXT, added_by_generate
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +21,7 @@ def evaluate(args: argparse.Namespace) -> None:
 
     if args.model is None:
         examples = read_examples(**reading_options(args))
-        texts = read_predictions(args.predictions, len(examples))
+        texts = read_predictions(args.predictions, len(examples), examples.columns)
     else:
         from irltt.cli.models import load_generator
 
@@ -48,9 +50,17 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def check(args: argparse.Namespace) -> int:
+    sheet = Reader(**reading_options(args)).source.sheet
+    if (
+        sheet
+        and GENERATED_TEXT in sheet.names
+        and added_by_generate(sheet.names)
+        and args.text_column in (None, GENERATED_TEXT)
+    ):
+        args.predictions, args.text_column = args.predictions or Path(args.data), None
     examples = read_examples(**reading_options(args))
     if args.predictions:
-        pairs = list(zip(examples, read_predictions(args.predictions, len(examples)), strict=True))
+        pairs = list(zip(examples, read_predictions(args.predictions, len(examples), examples.columns), strict=True))
     elif any(example.references for example in examples):
         pairs = [(example, text) for example in examples for text in example.references or [""]]
     else:

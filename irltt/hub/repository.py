@@ -6,11 +6,13 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError
 
 from irltt.errors import InputError
 from irltt.hub.card import CARD_FILE, is_users_own, render_card
@@ -42,18 +44,30 @@ class Repository:
             self.name = self.api.create_repo(name, private=private, exist_ok=True).repo_id
             if revision not in (None, "main"):
                 self.api.create_branch(self.name, branch=revision, exist_ok=True)
-        self._pushed: set[str] = set()
+        self._pushed = self._model_files()
 
-    def push(self, folder: Path, message: str, checkpoint: tuple[Path, str] | None = None) -> Any:
-        """One commit: the model in `folder` with its card and reward weights, and a checkpoint under a given name."""
-        card = (folder / CARD_FILE).read_bytes() if is_users_own(folder) else render_card(folder, self.name).encode()
+    def _model_files(self) -> set[str]:
+        """Those of an earlier model must go when they are not replaced: an old adapter would shadow a whole model."""
+        with suppress(HfHubHTTPError):  # a repository that cannot be listed can still be written to
+            names = [file.rfilename for file in self.api.model_info(self.name, revision=self.revision).siblings or []]
+            return {name for name in names if any(fnmatchcase(name, pattern) for pattern in (*MODEL, RESULTS_FILE))}
+        return set()
+
+    def push(
+        self, run: Path, message: str, model: Path | None = None, checkpoint: tuple[Path, str] | None = None
+    ) -> Any:
+        """One commit: the run's model (or that in `model`) with its card and reward weights, and a named checkpoint."""
+        folder = model or run
+        card = (run / CARD_FILE).read_bytes() if is_users_own(run) else render_card(folder, self.name).encode()
         files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, (*MODEL, RESULTS_FILE))}
         gone, own = self._pushed - files.keys(), set(files)  # such as an adapter that has since been merged
         if checkpoint:
             files |= {f"{checkpoint[1]}/{path.name}": path for path in files_of(checkpoint[0], CHECKPOINT)}
-        if not self._pushed:
+        if model is None:
             _warn_of_local_base(folder)
-        retry = shlex.join(["irltt", "push", str(folder), self.name])
+        retry = shlex.join(
+            ["irltt", "push", str(run), self.name, *(["--revision", self.revision] if self.revision else [])]
+        )
         with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
             operations: list[Any] = [
                 CommitOperationAdd(name, item) for name, item in {**files, CARD_FILE: card}.items()

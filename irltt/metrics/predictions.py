@@ -4,15 +4,17 @@ import re
 from pathlib import Path
 
 from irltt.errors import InputError, located
+from irltt.tables.columns import Columns
 from irltt.tables.files import encoding_of, read_lines
+from irltt.tables.readers import Reader
 from irltt.tables.records import GENERATED_TEXT
-from irltt.tables.sources import json_lines_items, open_source
+from irltt.tables.sources import json_lines_items
 
 
-def read_predictions(path: Path, expected: int) -> list[str]:
+def read_predictions(path: Path, expected: int, columns: Columns | None = None) -> list[str]:
     """JSON Lines with "text"; a spreadsheet from `irltt generate` or E2E; or one text a line, which may be empty."""
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        texts = _from_sheet(path)
+        texts = _from_sheet(Reader(path, saved=columns))
     else:
         texts = list(read_lines(path, encoding := encoding_of(path)))
         if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', "".join(texts[:1])):
@@ -24,11 +26,11 @@ def read_predictions(path: Path, expected: int) -> list[str]:
     return texts
 
 
-def _from_sheet(path: Path) -> list[str]:
-    source = open_source(str(path))
-    assert source.sheet
-    column = next((name for name in (GENERATED_TEXT, "output") if name in source.sheet.names), "text")
-    return [_text(item.place, item.record, column) for item in source.items]
+def _from_sheet(reader: Reader) -> list[str]:
+    names = reader.source.sheet.names if reader.source.sheet else []
+    if not (found := [name for name in (GENERATED_TEXT, "output", *reader.text_columns) if name in names]):
+        raise InputError(f"{reader.name}: has no column of texts; name it text")
+    return ["".join(entry.rows[0].texts[names.index(found[0]) :][:1]) for entry in reader]
 
 
 def _text(place: str, record: object, key: str) -> str:

@@ -12,6 +12,8 @@ from irltt.errors import InputError
 from irltt.tables.files import read_text
 
 _BOOL = "tag:yaml.org,2002:bool"
+_TEXTS = ("output_dir", "data_dir", "model", "train", "sheet", "text_column", "encoding", "group_by", "run_name")
+_LISTS_OF_COLUMNS = ("context_columns", "reward_columns", "ignore_columns")
 
 
 class _Loader(yaml.SafeLoader):
@@ -57,22 +59,27 @@ def read_document(path: Path) -> dict[str, Any]:
 
 def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     """`--key value`, `--key=value`, or `--key` alone for true. Values are YAML."""
-    texts: dict[str, str | None] = {}
-    key = None
+    pairs: list[list[Any]] = []
     for word in words:
         if word.startswith("--"):
             key, equals, value = word[2:].partition("=")
-            texts[key] = value if equals else None
-        elif key is not None and texts[key] is None:
-            texts[key] = word
+            pairs.append([key, value if equals else None])
+        elif pairs and pairs[-1][1] is None:
+            pairs[-1][1] = word
         else:
             raise InputError(f"unexpected {word!r}; write overrides as --key value, and a list as '[a, b]'")
-    return {key: True if text is None else _value(key, text) for key, text in texts.items()}
+    overrides: dict[str, Any] = {}
+    for key, text in pairs:
+        name = key.rpartition(".")[2].replace("-", "_")
+        if text is not None and name in _LISTS_OF_COLUMNS:  # these add up, as in the other commands
+            overrides.setdefault(key, []).extend(item.strip(" '\"") for item in text.strip("[]").split(","))
+        else:
+            overrides[key] = True if text is None else text if name in _TEXTS else _parse(text, f"--{key}")
+    return overrides
 
 
-def _value(key: str, text: str) -> Any:
-    is_path = key.replace("-", "_") in ("output_dir", "data_dir", "model")
-    return text if is_path else _parse(text, f"--{key}")
+def column_names(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else str(given).split(",") if given else []
 
 
 def override(document: dict[str, Any], key: str, value: Any) -> None:
@@ -84,6 +91,8 @@ def override(document: dict[str, Any], key: str, value: Any) -> None:
         raise InputError(f"--{key}: there is no stage {rest[0]!r}; the recipe has {', '.join(map(str, stages))}")
     if head == "data":
         document.pop("fallback_data", None)  # the user has said which files to use
+    if head in _LISTS_OF_COLUMNS and isinstance(value, list):
+        value = [*column_names(document.get(head)), *value]
     own = [stage for stage in stages.values() if isinstance(stage, dict)] if isinstance(stages, dict) else []
     for node in [document, *(stage for stage in own if head in stage)]:
         *parents, last = head, *rest

@@ -1,5 +1,6 @@
 """What an output folder remembers of each stage, so that a recipe resumes only what it began."""
 
+import hashlib
 import inspect
 import shutil
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from irltt.errors import InputError
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import BUILT_IN, Reward
-from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, SavedMix, files_of
 from irltt.storage import read_json, write_json
 from irltt.training.checkpoints import checkpoints_in
 from irltt.training.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
@@ -26,13 +27,25 @@ def stage_fingerprints(
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
+        if isinstance(run := own.get("reward_weights"), str):
+            own["reward_weights"] = vars(SavedMix.load(run))
         start = (
-            {"model": digest(recipe.model)}
+            {"model": _model_digest(recipe.model)}
             if stage.start is None
             else {"the stage before": digest(prints[stage.start])}
         )
         prints[stage.name] = of_settings(own) | data | start | {"a reward's code": digest([*filter(None, code)])}
     return prints
+
+
+def _model_digest(model: str) -> str:
+    """A folder by its weights, which may have been trained again; a model on the Hub by its name."""
+    hashes = []
+    for path in files_of(Path(model).expanduser(), ("*.safetensors", "*.bin")):
+        if path.name != "training_args.bin":
+            with path.open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(hashes or model)
 
 
 def _source(reward: Reward) -> str:

@@ -71,12 +71,13 @@ def _run_stage(recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, 
         eval_dataset=splits.validation or None,
         peft_config=stage.peft_config,
     )
+    tests = trainer._corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
-    if trainer._final_validation:
-        result["validation"] = trainer._final_validation.scores
-    if splits.test:
-        test = trainer._evaluation(splits.test, "test")
+    if trainer._validation:
+        result["validation"] = trainer._validation[1].scores
+    if tests:
+        test = trainer._evaluation(tests)
         on_main(test.save, recipe.folder(stage.name), "test")
         result["test"] = test.scores
     seconds = round(time.monotonic() - start)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
-from irltt.recipe.document import find_recipe, override, read_document
+from irltt.recipe.document import column_names, find_recipe, override, read_document
 from irltt.settings import checked
 from irltt.tables.columns import Columns
 from irltt.training.config import STAGES, IRLConfig
@@ -44,9 +44,7 @@ class Data:
 
     def columns(self, data_dir: Path) -> Columns:
         given: dict[str, Any] = {key: getattr(self, key) for key in _COLUMN_KEYS}
-        given |= {
-            key: names.split(",") for key, names in given.items() if key.endswith("_columns") and isinstance(names, str)
-        }
+        given |= {key: column_names(names) for key, names in given.items() if key.endswith("_columns")}
         if isinstance(self.aliases, str):
             given["aliases"] = data_dir / self.aliases
         return Columns.of(**given)
@@ -99,9 +97,9 @@ def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe
 def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
     # So that the other commands' flags, such as --ignore-columns, work for `train` too.
     reading = {key: document.pop(key) for key in (*_COLUMN_KEYS, "encoding", "sheet") if key in document}
-    document |= {
-        key: given | reading for key, given in document.items() if key.endswith("data") and isinstance(given, dict)
-    }
+    for data in [given for key, given in document.items() if str(key).endswith("data") and isinstance(given, dict)]:
+        for key, value in reading.items():
+            data[key] = column_names(data.get(key)) + column_names(value) if key.endswith("_columns") else value
     for key in document:
         if key not in _RECIPE_KEYS + _STAGE_KEYS:
             raise unknown("recipe key", key, _RECIPE_KEYS + _STAGE_KEYS)

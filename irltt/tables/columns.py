@@ -12,7 +12,8 @@ import yaml
 from irltt.errors import InputError, unknown
 from irltt.tables.example import Example, Slot, column_key
 from irltt.tables.files import read_text
-from irltt.tables.records import as_text, as_texts
+from irltt.tables.limits import MAX_NESTING
+from irltt.tables.records import as_text, as_texts, reference_columns
 
 Aliases = dict[str, dict[str, list[str]]]  # slot, value, phrases
 
@@ -29,6 +30,7 @@ class Columns:
     reward_columns: Sequence[str] = ()
     ignore_columns: Sequence[str] = ()
     aliases: Aliases = field(default_factory=dict)
+    not_references: Sequence[str] = ()  # slots of the training data that are named as references are
 
     @classmethod
     def of(cls, text_column: str | None = None, aliases: Any = None, **roles: Any) -> "Columns":
@@ -48,7 +50,37 @@ class Columns:
             + [*getattr(newer, role)]
             for role in _ROLES
         }
-        return Columns(newer.text_column or self.text_column, **roles, aliases=self.aliases | newer.aliases)
+        return Columns(
+            newer.text_column or self.text_column,
+            **roles,
+            aliases=self.aliases | newer.aliases,
+            not_references=sorted({*self.not_references, *newer.not_references}),
+        )
+
+    def seen_in(self, examples: Iterable[Example]) -> "Columns":
+        names = {column_key(slot["slot"]) for example in examples for slot in example.table}
+        return self.updated(Columns(not_references=[name for name in names if reference_columns([name])]))
+
+    def find_texts(self, names: Sequence[str]) -> list[str]:
+        """The columns with references: `text_column` if it is there, or those with a usual name and no other use."""
+        if self.text_column and (found := reference_columns(names, self.text_column)):
+            return found
+        return reference_columns(
+            [name for name in names if column_key(name) not in (*self._roles, *self.not_references)]
+        )
+
+    def without_ignored(self, record: Any, seen: dict[str, None], prefix: str = "", depth: int = 0) -> Any:
+        """Before anything is made of them, so that they may hold anything. `seen` collects the names of all columns."""
+        if not isinstance(record, Mapping) or depth > MAX_NESTING:
+            return record
+        seen |= dict.fromkeys(f"{prefix}{name}" for name in record)
+        if not self.ignore_columns:
+            return record
+        return {
+            name: self.without_ignored(value, seen, f"{prefix}{name}.", depth + 1)
+            for name, value in record.items()
+            if self._role(f"{prefix}{name}") != "ignore_columns"
+        }
 
     def apply(self, example: Example) -> Example:
         if not self._roles and not self.aliases:

@@ -10,7 +10,14 @@ from irltt.errors import InputError, located
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.corpora import as_canonical, has_a_row_per_reference
 from irltt.tables.example import Example, column_key
-from irltt.tables.records import as_text, as_texts, is_canonical, reference_columns, require_column, to_example
+from irltt.tables.records import (
+    added_by_generate,
+    as_text,
+    as_texts,
+    is_canonical,
+    require_column,
+    to_example,
+)
 from irltt.tables.sources import Item, Source, numbered, open_source
 from irltt.tables.spreadsheet import Row
 
@@ -47,38 +54,30 @@ class Reader:
         self._names: dict[str, None] = dict.fromkeys(self.source.sheet.names if self.source.sheet else [])
         if self.source.sheet:
             with located(self.name):
-                self._check_names()
-                reference_columns(list(self._names), self._text_column(self._names))
+                if self.given.text_column and not self._is_long_form(self._names):
+                    require_column(self.given.text_column, self._names)
+                self.columns.find_texts(list(self._names))
 
     def __iter__(self) -> Iterator[Entry]:
         items = iter(self.source.items)
         head = list(islice(items, 1))
         first = head[0].record if head and isinstance(head[0].record, Mapping) else {}
-        if _is_long_form(first):
-            yield from (self._long_form_entry(key, group) for key, group in _by_id(chain(head, items)).items())
+        if self._is_long_form(first):
+            yield from (self._long_form_entry(key, group) for key, group in self._by_id(chain(head, items)).items())
         else:
             entries = (self._entry(item, str(index)) for index, item in enumerate(chain(head, items)))
             yield from _by_table(entries) if has_a_row_per_reference(first) else _with_repeats_merged(entries)
         if self.name and not head:
             raise InputError(f"{self.name}: holds no tables")
         with located(self.name or "the tables"):
-            self._check_names(every=True)
+            if self.given.text_column:
+                require_column(self.given.text_column, self._names)
+            self.given.check_against(self._names)
 
     @property
     def text_columns(self) -> list[str]:
         """A spreadsheet's columns of descriptions."""
-        names = self.source.sheet.names if self.source.sheet else []
-        return reference_columns(names, self._text_column(names))
-
-    def _check_names(self, every: bool = False) -> None:
-        if self.given.text_column and (every or not _is_long_form(self._names)):
-            require_column(self.given.text_column, self._names)
-        if every:
-            self.given.check_against(self._names)
-
-    def _text_column(self, record: Any) -> str | None:
-        name = self.columns.text_column
-        return name if self.given.text_column or (name and reference_columns(list(map(str, record)), name)) else None
+        return self.columns.find_texts(self.source.sheet.names if self.source.sheet else [])
 
     def _entry(self, item: Item, default_id: str) -> Entry:
         entry = Entry(default_id, item.place, rows=[item.row] if item.row else [])
@@ -87,15 +86,33 @@ class Reader:
                 raise item.record
             example = item.record
             if not isinstance(example, Example):
-                record = as_canonical(item.record)
-                names = record if isinstance(record, Mapping) else ()
-                self._names |= dict.fromkeys(map(str, names))
-                example = to_example(record, default_id, self._text_column(names))
+                record = self.columns.without_ignored(as_canonical(item.record), self._names)
+                example = to_example(record, default_id, self.columns.find_texts)
             self._names |= dict.fromkeys([*(slot["slot"] for slot in example.table), *example.extra])
             entry.id, entry.example = example.id, self.columns.apply(example)
         except InputError as error:
             entry.error = str(error)
         return entry
+
+    def _is_long_form(self, record: Any) -> bool:
+        """With a column named `slot`, always. With one such as `property`, unless there are further columns."""
+        if not isinstance(record, Mapping) or is_canonical(record):
+            return False
+        names = list(_lower_keys(record))
+        others = {*_other_columns(names)} - {name for name in names if self.columns.find_texts([name])}
+        slot_columns = [name for name in names if name in _SLOT_COLUMNS]
+        return {"id", "value"} <= set(names) and len(slot_columns) == 1 and (slot_columns == ["slot"] or not others)
+
+    def _by_id(self, items: Iterable[Item]) -> dict[str, list[Item]]:
+        groups: dict[str, list[Item]] = {}
+        key = ""
+        for item in items:
+            if self._is_long_form(item.record):
+                key = as_text(_lower_keys(item.record)["id"]) or key  # people often type an id only once
+            elif not isinstance(item.record, InputError):
+                item = item._replace(record=InputError("expected id, slot and value, as in the first row"))
+            groups.setdefault(key, []).append(item)
+        return groups
 
     def _long_form_entry(self, key: str, items: list[Item]) -> Entry:
         """The reference is in a column of its own, or in a row whose slot is named as such a column would be."""
@@ -110,15 +127,14 @@ class Reader:
 
     def _long_form_record(self, key: str, rows: list[dict[str, Any]]) -> dict[str, Any]:
         slots = [row | {"slot": next(as_text(row[name]) for name in _SLOT_COLUMNS if name in row)} for row in rows]
-        cells = [*((slot["slot"], slot["value"]) for slot in slots), *(cell for row in rows for cell in row.items())]
-        self._names |= dict.fromkeys(names := [name for name, _ in cells])
-        texts = reference_columns(names, self._text_column(names))
+        further = {(name, as_text(row[name])): None for row in rows for name in _other_columns(list(row))}
+        slots += [{"slot": name, "value": value} for name, value in further]
+        self._names |= dict.fromkeys(names := [slot["slot"] for slot in slots])
+        texts = self.columns.find_texts(names)
         return {
             "id": key,
             "table": [slot for slot in slots if slot["slot"] not in texts],
-            "references": list(
-                dict.fromkeys(text for name, value in cells if name in texts for text in as_texts(value))
-            ),
+            "references": [text for slot in slots if slot["slot"] in texts for text in as_texts(slot["value"])],
             "category": rows[0].get("category"),
         }
 
@@ -157,24 +173,10 @@ def _lower_keys(record: Mapping[str, Any]) -> dict[str, Any]:
     return {column_key(str(name)): value for name, value in record.items()}
 
 
-def _is_long_form(record: Mapping[str, Any]) -> bool:
-    """Whether the columns are id, slot and value, with none beside them that would be lost."""
-    names = set(_lower_keys(record)) - {"", "row", "subject", "category"}
-    slot_columns = names.intersection(_SLOT_COLUMNS)
-    return {"id", "value"} <= names and len(slot_columns) == 1 and len(names) <= 4 and not is_canonical(record)
-
-
-def _by_id(items: Iterable[Item]) -> dict[str, list[Item]]:
-    groups: dict[str, list[Item]] = {}
-    key = ""
-    for item in items:
-        if not isinstance(item.record, InputError):
-            if not isinstance(item.record, Mapping) or not _is_long_form(item.record):
-                item = item._replace(record=InputError("expected id, slot and value, as in the first row"))
-            else:
-                key = as_text(_lower_keys(item.record)["id"]) or key  # people often type an id only once
-        groups.setdefault(key, []).append(item)
-    return groups
+def _other_columns(names: list[str]) -> list[str]:
+    """Those of a long-form file that are not part of its structure. They hold references, or further slots."""
+    own = ("", "id", "value", "row", "subject", "category", *_SLOT_COLUMNS, *map(column_key, added_by_generate(names)))
+    return [name for name in names if name not in own]
 
 
 def _merge(first: Entry, other: Entry) -> None:
@@ -182,6 +184,10 @@ def _merge(first: Entry, other: Entry) -> None:
     assert other.example
     first.example.references += other.example.references
     first.rows += other.rows
+
+
+def _same_table(first: Entry, other: Entry) -> bool:
+    return bool(first.example and other.example and first.example.table == other.example.table)
 
 
 def _by_table(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -199,13 +205,7 @@ def _with_repeats_merged(entries: Iterable[Entry]) -> Iterator[Entry]:
     """In a spreadsheet, a row that repeats the id and the table above it is a further reference."""
     last = None
     for entry in entries:
-        if (
-            last
-            and last.example
-            and entry.example
-            and entry.rows
-            and (last.id, last.example.table) == (entry.id, entry.example.table)
-        ):
+        if last and entry.rows and entry.id == last.id and _same_table(last, entry):
             _merge(last, entry)
             continue
         if last:

@@ -6,8 +6,10 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from irltt.errors import InputError, unknown
 from irltt.tables.example import Example, Slot, Table, column_key
@@ -18,23 +20,26 @@ from irltt.tables.limits import MAX_CELL_CHARACTERS, MAX_NESTING, MAX_SLOTS
 GENERATED_TEXT = "generated_text"
 CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
 
+FindTexts = Callable[[Sequence[str]], list[str]]  # which of these columns hold references
+
 _REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
 
 
-def to_example(record: Any, default_id: str, text_column: str | None = None) -> Example:
+def to_example(record: Any, default_id: str, find_texts: FindTexts | None = None) -> Example:
     """`record` is a mapping, with or without a "table" key, or a bare list of slots."""
+    find_texts = find_texts or reference_columns
     if isinstance(record, list | tuple):
         record = {"table": record}
     if not isinstance(record, Mapping):
         raise InputError(f"expected a table such as {{'name': 'Ada'}}, got {type(record).__name__} {record!r:.40}")
     if is_canonical(record):
-        return _from_canonical(record, default_id, text_column)
+        return _from_canonical(record, default_id, find_texts)
     if "table" in record and "references" in record:
         raise InputError('"table" must be a list of slots such as {"slot": "name", "value": "Ada"}')
     cells = {str(name): value for name, value in record.items()}
-    texts = reference_columns(list(cells), text_column)
+    texts = find_texts(list(cells))
     ids = [name for name in cells if column_key(name) == "id"]
-    added = (GENERATED_TEXT, *CHECK_COLUMNS) if set(CHECK_COLUMNS[:3]) <= cells.keys() else ()
+    added = added_by_generate(cells)
     return Example(
         id=next(filter(None, (as_text(cells[name]) for name in ids)), default_id),
         table=_checked(_flatten({name: cells[name] for name in cells if name not in (*texts, *ids, *added)})),
@@ -42,11 +47,15 @@ def to_example(record: Any, default_id: str, text_column: str | None = None) -> 
     )
 
 
+def added_by_generate(names: Collection[str]) -> tuple[str, ...]:
+    return (GENERATED_TEXT, *CHECK_COLUMNS) if all(name in names for name in CHECK_COLUMNS[:3]) else ()
+
+
 def is_canonical(record: Mapping[str, Any]) -> bool:
     return isinstance(record.get("table"), list | tuple | Mapping)
 
 
-def reference_columns(names: Sequence[str], text_column: str | None) -> list[str]:
+def reference_columns(names: Sequence[str], text_column: str | None = None) -> list[str]:
     """The columns that hold references: the one asked for, or `text`, `description` or `reference`, maybe numbered."""
     if text_column is not None:
         return [name for name in names if column_key(name) == column_key(text_column)]
@@ -78,6 +87,10 @@ def as_text(value: Any) -> str:
 def _spelt(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if isinstance(value, InputError):  # a cell that could not be read
+        raise value
+    if isinstance(value, float) and len(repr(value)) > 16 and abs(value) < 1e9 and float(np.float32(value)) == value:
+        return str(np.float32(value))  # 19.99 from a float32 column, and not 19.989999771118164
     if isinstance(value, dict | list | tuple | set | bytes):
         raise InputError(f"expected text or a number, got {value!r:.40}")
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
@@ -119,11 +132,10 @@ def _leaves(node: Any, name: str, group: object, depth: int) -> Iterator[tuple[s
         yield name, node, group
 
 
-def _from_canonical(record: Mapping[str, Any], default_id: str, text_column: str | None) -> Example:
+def _from_canonical(record: Mapping[str, Any], default_id: str, find_texts: FindTexts) -> Example:
     given = record["table"]
     slots = _flatten(given) if isinstance(given, Mapping) else (_slot(item, row) for row, item in enumerate(given, 1))
-    texts = reference_columns(list(record), text_column) if text_column or "references" not in record else []
-    texts = texts or ["references"]
+    texts = ["references"] if "references" in record else find_texts(list(record))
     taken = {"id", "table", "references", "category", *texts}
     return Example(
         id=as_text(record.get("id")) or default_id,

@@ -1,6 +1,7 @@
 """Each kind of file, as a stream of records."""
 
 import io
+import logging
 import pickle
 import re
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,10 @@ from xml.etree import ElementTree
 
 from irltt.errors import InputError, located, reading
 from irltt.tables.files import check_size, encoding_of, parse_json, read_bytes, read_lines, read_text
+from irltt.tables.records import reference_columns
 from irltt.tables.spreadsheet import Row, Sheet, read_csv
+
+logger = logging.getLogger(__name__)
 
 _FORMATS = ".csv, .tsv, .xlsx, .json, .jsonl, .parquet, WebNLG's .xml, WikiBio's .box and WikiPerson's .pkl"
 _HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*/[\w-]+(?:\.\d[\w-]*)*)(?::(?P<config>[\w.-]+))?(?:@(?P<split>[\w.]+))?")
@@ -80,16 +84,32 @@ def json_lines_items(path: Path, encoding: str) -> Iterator[Item]:
 
 
 def _json(path: Path, encoding: str | None) -> Iterator[Item]:
-    """A list of records; or one record; or a wrapper such as {"products": [...]}."""
+    """A list of records; or one record; or records by their id; or a wrapper such as {"products": [...]}."""
     text = read_text(path, encoding)
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):  # JSON Lines under this name, as `datasets` writes it
         return json_lines_items(path, encoding_of(path, encoding))
     with located(str(path)):
         content = parse_json(text)
-    if isinstance(content, dict) and len(content) == 1 and "table" not in content:
-        (inner,) = content.values()
-        content = inner if isinstance(inner, list) and all(isinstance(item, dict) for item in inner) else content
-    return numbered(content if isinstance(content, list) else [content], f"{path}, ")
+    return numbered(content if isinstance(content, list) else _unwrapped(content, path), f"{path}, ")
+
+
+def _unwrapped(content: Any, path: Path) -> list[Any]:
+    if not isinstance(content, dict) or "table" in content or any(reference_columns([name]) for name in content):
+        return [content]
+    if len(content) > 1 and all(isinstance(item, dict) for item in content.values()):
+        return [{"id": key, **record} for key, record in content.items()]
+    lists = [
+        key
+        for key, item in content.items()
+        if isinstance(item, list) and item and all(isinstance(i, dict) for i in item)
+    ]
+    if len(lists) > 1:
+        raise InputError(
+            f"{path}: holds the lists {', '.join(map(repr, lists))}; save one, or put the one record in [ ]"
+        )
+    if lists and len(content) > 1:
+        logger.warning("%s: reading the tables under %r, and nothing beside it", path, lists[0])
+    return content[lists[0]] if lists else [content]
 
 
 def _parquet(path: Path) -> Iterator[Item]:

@@ -5,7 +5,7 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -24,7 +24,7 @@ class Row(NamedTuple):
     place: str
     texts: list[str]
     cells: list[Any]  # as the file has them, to be written back
-    problem: str | None = None
+    problems: Mapping[int, str] = {}  # why a cell cannot be read, by column
 
 
 @dataclass
@@ -39,32 +39,36 @@ class Sheet:
 
     def record(self, row: Row) -> dict[str, Any]:
         """A name that heads several columns gets a list."""
-        if row.problem:
-            raise InputError(row.problem)
-        record: dict[str, list[str]] = {name: [] for name in self.names if name}
+        record: dict[str, list[Any]] = {name: [] for name in self.names if name}
         for column, text in enumerate(row.texts):
             if column < len(self.names) and self.names[column]:
-                record[self.names[column]].append(text)
+                record[self.names[column]].append(InputError(row.problems[column]) if column in row.problems else text)
             elif text and not (column == 0 and text.isdigit()):  # pandas and R number the rows there
                 raise InputError(
                     f"{text!r:.40} is in column {column + 1}, which has no name; "
                     "name the column, or put quotation marks around a value that holds the separator"
                 )
-        return {name: texts if len(texts) > 1 else "".join(texts) for name, texts in record.items()}
+        return {name: texts if len(texts) > 1 else next(iter(texts), "") for name, texts in record.items()}
 
 
 def sheet_of(rows: Iterable[Row], path: Path, **dialect: str) -> Sheet:
     """A title fills a cell or two; the header is the first row to fill most columns."""
-    rows = (row for row in rows if any(row.texts) or row.problem)
+    rows = (row for row in rows if any(row.texts) or row.problems)
     if not (top := list(islice(rows, _ROWS_TO_JUDGE))):
         raise InputError(f"{path}: the file is empty")
     filled = [sum(map(bool, row.texts)) for row in top]
     usual = sorted(filled)[len(filled) // 2]
     start = next((index for index, count in enumerate(filled) if 2 * count > usual), 0)
+    if filled[start] == 2 < usual and len(top) > start + 2 and _could_be_a_header(top[start + 1], usual):
+        start += 1
     if start:
         logger.warning("%s: taking this as the header, and what is above it as a title", top[start].place)
     body = (row for row in chain(top[start + 1 :], rows) if row.texts != top[start].texts)
     return Sheet(top[start], _noting_odd_ends(body, usual), **dialect)
+
+
+def _could_be_a_header(row: Row, width: int) -> bool:
+    return sum(map(bool, row.texts)) >= width and not any(re.search(r"^\d|[.!?]$", text) for text in row.texts)
 
 
 def _noting_odd_ends(rows: Iterator[Row], usual: int) -> Iterator[Row]:
@@ -89,14 +93,36 @@ def read_csv(path: Path, encoding: str | None) -> Sheet:
 
 def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
     with path.open(encoding=encoding, newline="") as file:
-        reader, line = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True), 1
-        try:
-            for cells in reader:
-                if not (line == 1 and cells[:1] == ["sep="]):  # Excel's hint
-                    yield Row(f"{path}, line {line}", [_unguarded(cell.strip()) for cell in cells], cells)
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path}, line {line}: {error}; check the quotation marks in this row") from error
+        lines: list[str] = []  # of the row being read
+        reader = csv.reader(_noted(file, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+        while True:
+            place = f"{path}, line {reader.line_num + 1}"
+            lines.clear()
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if len(lines) > 1 or lines[0].count('"') % 2 or "limit" in str(error):  # no telling where the row ends
+                    raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
+                cells = _with_loose_quotes(lines[0], delimiter)
+            if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
+                yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
+
+
+def _noted(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
+    for line in lines:
+        notes.append(line)
+        yield line
+
+
+def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
+    """A line with something after a closing quotation mark: a stray space, or the rest of `"Best" TV ever`."""
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    typed = [cell.strip() for cell in line.split(delimiter)]
+    if len(typed) != len(cells):
+        return cells
+    return [cell if raw.startswith('"') and raw.endswith('"') else raw for raw, cell in zip(typed, cells, strict=True)]
 
 
 def _unguarded(text: str) -> str:

@@ -53,9 +53,9 @@ def _rows(books: list[Any], path: Path, name: str) -> Iterator[Row]:
     try:
         with reading(path, "an xlsx workbook"):
             for number, (cells, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
-                problem = next(filter(None, map(_problem, cells, written)), None)
+                problems = {column: why for column, why in enumerate(map(_problem, cells, written)) if why}
                 kept = [Formatted(cell.value, cell.number_format or "General") for cell in cells]
-                yield Row(f"{path}, row {number}", [shown(*cell) for cell in kept], kept, problem)
+                yield Row(f"{path}, row {number}", [shown(*cell) for cell in kept], kept, problems)
     finally:
         for book in books:
             book.close()
@@ -74,8 +74,12 @@ def shown(value: Any, number_format: str) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return as_text(value)
     pattern = re.sub(r"\[\$([^-\]]*)[^\]]*\]", r"\1", number_format.partition(";")[0])  # a currency and its locale
-    parts = _DIGITS.fullmatch(re.sub(r'\[[^\]]*\]|[_*].|["\\]', "", pattern))
+    pattern = re.sub(r'\[[^\]]*\]|[_*].|["\\]', "", pattern)
     number = Decimal(f"{value:.15g}")
+    if re.fullmatch(r"[0( ]*0[ )-]+0[0 )-]*", pattern) and 0 <= value < 10 ** pattern.count("0"):  # such as 00000-0000
+        figures = iter(f"{number:.0f}".zfill(pattern.count("0")))
+        return re.sub("0", lambda _: next(figures), pattern)
+    parts = _DIGITS.fullmatch(pattern)
     if parts is None or not number.is_finite():
         return f"{number:f}" if isinstance(value, float) else str(value)
     fraction = parts["fraction"] or ""

@@ -1,5 +1,6 @@
 """What `IRLTrainer` adds to `Trainer`'s loop, through its callback hooks."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
 from irltt.errors import InputError
+from irltt.training.checkpoints import checkpoints_in
 from irltt.training.learner import RewardLearner
 
 
@@ -36,6 +38,19 @@ class SaveBest(TrainerCallback):
             raise InputError(f"metric_for_best_model={name!r} applied to no validation table; choose another")
         sign = 1 if args.greater_is_better else -1
         control.should_save |= state.best_metric is None or sign * metrics[name] > sign * state.best_metric
+
+
+class DropEarlierRun(TrainerCallback):
+    """Once a fresh run has a checkpoint, remove those of an earlier run, which a resume would prefer."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.earlier = checkpoints_in(Path(args.output_dir)) if args.should_save and not state.global_step else []
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        for checkpoint in self.earlier:
+            if checkpoint.name != f"checkpoint-{state.global_step}":
+                shutil.rmtree(checkpoint, ignore_errors=True)
+        self.earlier = []
 
 
 class ExactResume(TrainerCallback):

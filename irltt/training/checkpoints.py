@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
 from irltt.processes import on_main
-from irltt.saved import RUN_STATE_FILE
+from irltt.saved import RUN_STATE_FILE, files_of
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def resolve_checkpoint(wanted: str | Path | bool | None, args: IRLConfig) -> Pat
     """`wanted` is `True` for the newest in `output_dir`, a checkpoint, a run's folder, or a repository on the Hub."""
     output_dir = Path(str(args.output_dir))
     if not wanted:
-        if checkpoints_in(output_dir):
+        if checkpoints_in(output_dir) or files_of(output_dir, ("*.safetensors",)):
             logger.warning("%s holds an earlier run, which this one replaces (see resume_from_checkpoint)", output_dir)
         return None
     folder = output_dir if wanted is True else Path(wanted).expanduser()

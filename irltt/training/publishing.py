@@ -20,10 +20,10 @@ def open_repository(args: IRLConfig) -> Repository | None:
     return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))
 
 
-def try_to_push(repository: Repository, folder: Path, message: str, checkpoint: tuple[Path, str] | None = None) -> None:
+def try_to_push(repository: Repository, run: Path, message: str, **parts: Any) -> None:
     """A push that fails must not end the training."""
     try:
-        repository.push(folder, message, checkpoint)
+        repository.push(run, message, **parts)
     except InputError as error:
         logger.warning("%s", error)
 
@@ -44,4 +44,5 @@ class PushOnSave(TrainerCallback):
         best = state.best_model_checkpoint if args.load_best_model_at_end else None
         name = {"checkpoint": LAST_CHECKPOINT, "all_checkpoints": latest.name}.get(args.hub_strategy.value)
         message = f"Training in progress, step {state.global_step}"
-        try_to_push(self.repository, Path(best or latest), message, (latest, name) if name else None)
+        checkpoint = (latest, name) if name else None
+        try_to_push(self.repository, Path(args.output_dir), message, model=Path(best or latest), checkpoint=checkpoint)

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from irltt.hub.card import CARD_FILE, is_users_own, write_card
 from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
-from irltt.saved import ADAPTER, WEIGHTS_FILE, WHOLE_MODEL, SavedMix, SavedModel, files_of
+from irltt.saved import ADAPTER, RESULTS_FILE, WEIGHTS_FILE, WHOLE_MODEL, SavedMix, SavedModel, files_of
 from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
@@ -21,17 +20,16 @@ class Saver:
         self.origin = replace(origin, kind=policy.kind, columns=asdict(columns))
         self.stated = origin.card | (args.model_card or {})
 
-    def describe(self, folder: Path, mix: SavedMix | None, logs: list[dict[str, Any]], step: int) -> None:
+    def describe(self, folder: Path, mix: SavedMix | None, scores: dict[str, float], step: int) -> None:
         """irltt's own files, for the model as it was at `step`."""
-        scores = {key: value for entry in logs if entry["step"] == step for key, value in entry.items()}
         stage = {
             "stage": self.args.stage,
             "steps": step,
             "guided": self.args.guided,
             "validation_id": self.validation_id,
+            "protocol": self.args.protocol,
         }
-        stage["protocol"] = self.args.protocol
-        if validation := {name: scores[f"eval_{name}"] for name in SCORES if f"eval_{name}" in scores}:
+        if validation := {name: scores[name] for name in SCORES if name in scores}:
             stage["validation"] = validation
         replace(self.origin, stages=[*self.origin.stages, stage], card=self.stated).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
@@ -49,7 +47,7 @@ class Saver:
         else:
             (self.policy.model if self.policy.adapter is None else merged(self.policy)).save_pretrained(folder)
         self.policy.tokenizer.save_pretrained(folder)
-        for path in files_of(folder, (*(WHOLE_MODEL if as_adapter else ADAPTER), CARD_FILE)):
+        for path in files_of(folder, (*(WHOLE_MODEL if as_adapter else ADAPTER), CARD_FILE, RESULTS_FILE)):
             path.unlink()
         if own_card is not None:  # PEFT writes into any card that it finds
             (folder / CARD_FILE).write_bytes(own_card)

@@ -17,12 +17,12 @@ from irltt.policies.modes import without_dropout
 from irltt.processes import exclusive, on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import options_of
-from irltt.saved import RUN_STATE_FILE, SavedMix
+from irltt.saved import RUN_STATE_FILE, SavedMix, predictions_file
 from irltt.storage import read_json, write_json
 from irltt.tables.columns import Columns
 from irltt.training import fingerprint, setup
 from irltt.training.batches import Batches
-from irltt.training.callbacks import ExactResume, Rounds, SaveBest
+from irltt.training.callbacks import DropEarlierRun, ExactResume, Rounds, SaveBest
 from irltt.training.checkpoints import resolve_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
@@ -54,7 +54,7 @@ class IRLTrainer(Trainer):
     """
 
     control: Any
-    _final_validation: Evaluation | None = None  # of the model that `train` kept
+    _validation: tuple[int, Evaluation] | None = None  # the latest on `eval_dataset`, and the step of its model
     loss_is_scaled_for_ga = False
 
     def __init__(
@@ -75,7 +75,7 @@ class IRLTrainer(Trainer):
         args = IRLConfig() if args is None else copy.copy(args)
         origin = setup.origin_of(model, args)
         train = setup.read_split("train_dataset", train_dataset, Columns(**origin.columns))
-        self._columns = train.columns
+        self._columns = train.columns.seen_in(train)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset, self._columns)
         self._rewards, mix = check_stage(args, reward_funcs, train, held_out)
         self._fingerprint = fingerprint.of_trainer(args, self._rewards.names, train, held_out)
@@ -213,7 +213,7 @@ class IRLTrainer(Trainer):
         if self._pushes:
             self.add_callback(PushOnSave(self._repository))
         resume = ExactResume(steps_per_epoch, lambda: self.callback_handler.callbacks)
-        for callback in (SaveBest(), self._finite, self._signals, resume):
+        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, resume):
             self.add_callback(callback)
 
     def _rollouts(self, corpus: Corpus) -> Rollouts:
@@ -226,23 +226,31 @@ class IRLTrainer(Trainer):
 
         return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context)
 
-    def _evaluation(self, dataset: Any, name: str) -> Evaluation:
-        corpus = self._held_out if dataset is None else None
-        if corpus is None:
-            corpus = Corpus(setup.read_split(f"{name}_dataset", dataset, self._columns), self._corpus.policy)
-            corpus.fit(self.args.max_completion_length)
-        return evaluate_corpus(self._rollouts(corpus))
+    def _corpus_of(self, dataset: Any, name: str) -> Corpus:
+        if dataset is None and self._held_out:
+            return self._held_out
+        corpus = Corpus(setup.read_split(f"{name}_dataset", dataset, self._columns), self._corpus.policy)
+        corpus.fit(self.args.max_completion_length)
+        return corpus
+
+    def _evaluation(self, corpus: Corpus) -> Evaluation:
+        evaluation = evaluate_corpus(self._rollouts(corpus))
+        if corpus is self._held_out:
+            self._validation = (self._kept_step, evaluation)
+        return evaluation
 
     def _predict(self, dataset: Any, prefix: str) -> PredictionOutput:
-        start, evaluation = time.time(), self._evaluation(dataset, prefix)
+        start, evaluation = time.time(), self._evaluation(self._corpus_of(dataset, prefix))
         metrics = {f"{prefix}_{name}": value for name, value in evaluation.scores.items()}
         return PredictionOutput(evaluation.texts, None, metrics | speed_metrics(prefix, start, len(evaluation.texts)))
 
     def _report(self) -> None:
         folder = Path(self.args.output_dir)
         if self._held_out:
-            self._final_validation = self._evaluation(None, "eval")
-            on_main(self._final_validation.save, folder, "validation")
+            on_main(self._evaluation(self._held_out).save, folder, "validation")
+            self.create_model_card()
+        else:
+            on_main(predictions_file(folder, "validation").unlink, True)  # an earlier run's
         on_main(write_report, [folder], folder / REPORT_FILE)
 
     @property
@@ -275,7 +283,8 @@ class IRLTrainer(Trainer):
             if self._learner
             else None
         )
-        self._saver.describe(folder, mix, self.state.log_history, step)
+        scores = self._validation[1].scores if self._validation and self._validation[0] == step else {}
+        self._saver.describe(folder, mix, scores, step)
 
     def _save_for_use(self, folder: Path) -> None:
         self._describe(folder, self._kept_step)

@@ -62,6 +62,7 @@ def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, warm_start, folde
     assert "=1+1" in row[4].value
     assert "f" not in {cell.data_type for cell in row}
     # The output reads back as the input did, and a second run adds no further columns.
+    assert json.loads(cli("check", "out.xlsx")[1])["text"] == row[4].value
     assert read_examples("out.xlsx") == read_examples("in.xlsx")
     assert cli("generate", warm_start, "out.xlsx", "--output", "again.xlsx")[0] == 0
     assert openpyxl.load_workbook("again.xlsx").active.max_column == len(header)

@@ -60,6 +60,7 @@ tiny_policy("t5").model.save_pretrained("t5")
 tiny_policy("t5").tokenizer.save_pretrained("t5")
 run("t5", "merged", push_to_hub=True, merge_adapter=True, extra={"peft_config": {"r": 2}}).train()
 run("mle", "refused", push_to_hub=True).train()
+report["replaced"] = main(["push", "end", "me/replaced"]) + main(["push", "merged/checkpoint-2", "me/replaced"])
 report["retry"] = main(["push", "refused", "me/retried"])
 
 Path("towns.jsonl").write_text(json_lines(example.to_dict() for example in data))

@@ -80,6 +80,12 @@ def test_a_merged_model_replaces_the_adapter_of_earlier_pushes(run):
     ]
 
 
+def test_a_new_model_takes_the_place_of_the_one_in_its_repository(run):
+    assert run.report["replaced"] == 0
+    assert not {"model.safetensors", "config.json", "vocab.json"} & run.hub.files["me/replaced"].keys()
+    assert b"Written by irltt" in run.hub.commits["me/merged"][0]["README.md"]
+
+
 def test_a_failed_push_keeps_the_run_and_says_how_to_retry(run):
     assert "`irltt push refused me/refused` tries again" in (run.folder / "warnings.log").read_text()
     assert run.report["retry"] == 0

@@ -133,6 +133,24 @@ def test_a_model_that_no_recipe_wrote_is_not_overwritten(finished, cli):
     assert "that no recipe wrote" in cli("train", "mine.yaml")[2]
 
 
+def test_a_local_model_that_was_trained_again_is_a_change(finished, cli):
+    words = [
+        "train",
+        "quickstart",
+        "--data.synthetic",
+        20,
+        "--max_steps",
+        1,
+        "--model",
+        finished,
+        "--model_init_kwargs",
+        "{}",
+    ]
+    assert cli(*words)[0] == 0
+    shutil.copy(finished / "stages/mle/model.safetensors", finished)
+    assert "a change of model" in cli(*words)[2]
+
+
 def test_two_runs_cannot_share_a_folder(finished, cli):
     with FileLock(finished / ".lock"):
         assert "is in use by another run" in cli("train", "mine.yaml")[2]

@@ -5,6 +5,8 @@ from helpers import train
 
 from irltt import TableToText, load_tables
 from irltt.errors import InputError
+from irltt.recipe.document import parse_overrides
+from irltt.recipe.schema import load_recipe
 
 ROWS = [
     {
@@ -72,3 +74,24 @@ def test_flags_set_the_roles(cli, tmp_path):
     flags = ["--text-column", "blurb", "--ignore-columns", "supplier,margin", "--context-columns", "shelf"]
     assert json.loads(cli("check", tmp_path / "a.json", *flags)[1])["missing"] == ["yes"]
     assert cli("check", tmp_path / "a.json", *flags, "--aliases", tmp_path / "aliases.yaml", "--fail")[0] == 0
+
+
+def test_an_ignored_column_may_hold_anything_and_be_named_anything():
+    record = {"id": "ada@example.org", "name": "Lamp", "reference": "REF-1", "maker": {"photo": b"\x89"}, "text": "Hi."}
+    (row,) = load_tables(record, ignore_columns=["id", "reference", "photo"])
+    assert (row["id"], row["references"], [slot["value"] for slot in row["table"]]) == ("0", ["Hi."], ["Lamp"])
+
+
+def test_a_slot_that_is_named_like_a_reference_stays_a_slot_at_generation(tmp_path):
+    data = load_tables([{"reference": f"REF-{i}", "blurb": "A lamp."} for i in range(4)], text_column="blurb")
+    train("t5", tmp_path, stage="mle", data=data, max_steps=1, max_completion_length=4)
+    assert TableToText.from_pretrained(tmp_path)({"reference": "REF-9", "text": "Old."})["missing"] == ["REF-9"]
+
+
+def test_the_train_commands_flags_add_to_the_recipes_ignored_columns(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "model: m\ndata: {train: a.csv, ignore_columns: [a]}\nignore_columns: b\nstages: {mle: }"
+    )
+    flags = parse_overrides(["--ignore-columns", "c,d", "--ignore-columns", "[2024]", "--sheet", "2024"])
+    data = load_recipe(str(tmp_path / "a.yaml"), flags).data
+    assert (data.ignore_columns, data.sheet) == (["a", "b", "c", "d", "2024"], "2024")

@@ -97,6 +97,7 @@ def test_nested_records_are_flattened_and_a_listed_record_shares_a_row():
         (1200.0, "General", "1200"),
         (1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "$1,234.50"),
         (-12.5, "#,##0.00\\ [$€-407]", "-12.50 €"),
+        (21341234, "00000\\-0000", "02134-1234"),
         (0.125, "0%", "13%"),
         (1500, "0.00E+00", "1500"),
         (datetime.datetime(1932, 3, 15), "d-mmm-yy", "1932-03-15"),
@@ -111,6 +112,7 @@ def test_an_ambiguous_workbook_names_the_cause(tmp_path):
     book = write_xlsx(path := tmp_path / "a.xlsx", [["name", "sum"], ["Ada", "=1+1"]])
     with pytest.raises(InputError, match="a.xlsx, row 2: the formula in B2 has no saved result"):
         load_tables(path)
+    assert len(load_tables(path, ignore_columns="sum")) == 1
     other = book.create_sheet("Other")
     other.append(["name"])
     other.append(["Bo"])
@@ -118,6 +120,30 @@ def test_an_ambiguous_workbook_names_the_cause(tmp_path):
     with pytest.raises(InputError, match="has the sheets 'Sheet', 'Other'; name one with --sheet"):
         load_tables(path)
     assert load_tables(path, sheet="Other")[0]["table"][0]["value"] == "Bo"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "tables"),
+    [
+        ("a.csv", "id,property,value,city\n1,Elm,5,Oslo\n", [[("property", "Elm"), ("value", "5"), ("city", "Oslo")]]),
+        ("a.csv", "id,slot,value,city\n1,a,5,Oslo\n,b,6,Oslo\n", [[("a", "5"), ("b", "6"), ("city", "Oslo")]]),
+        ("a.csv", "id,slot,value,text,missing,unsupported,problems,error\n1,a,5,Hi.,5,,,\n", [[("a", "5")]]),
+        ("a.csv", 'a,b\n"x, y" ,1\nz,2\n', [[("a", "x, y"), ("b", "1")], [("a", "z"), ("b", "2")]]),
+        ("a.tsv", 'a\tb\n"Best" TV\t"1"\n', [[("a", '"Best" TV'), ("b", "1")]]),
+        ("a.csv", "Stock,2024\na,b,text\nx,1,Hi.\ny,2,Ho.\n", [[("a", "x"), ("b", "1")], [("a", "y"), ("b", "2")]]),
+        ("a.json", '{"items": [{"a": "x"}, {"a": "y"}], "total": 2}', [[("a", "x")], [("a", "y")]]),
+        ("a.json", '{"p1": {"a": "x"}, "p2": {"a": "y"}}', [[("a", "x")], [("a", "y")]]),
+    ],
+)
+def test_layouts_that_are_easily_misread(tmp_path, name, content, tables):
+    (tmp_path / name).write_text(content)
+    assert list(map(cells, read_examples(tmp_path / name))) == tables
+
+
+def test_a_float32_column_keeps_its_short_spelling(tmp_path):
+    features = datasets.Features(price=datasets.Value("float32"), exact=datasets.Value("float64"))
+    datasets.Dataset.from_dict({"price": [19.99], "exact": [1 / 3]}, features).to_parquet(tmp_path / "a.parquet")
+    assert cells(read_examples(tmp_path / "a.parquet")[0]) == [("price", "19.99"), ("exact", str(1 / 3))]
 
 
 def test_a_row_of_totals_is_reported(tmp_path, caplog):

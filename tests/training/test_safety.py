@@ -77,3 +77,15 @@ def test_early_stopping_works_also_when_added_on_resuming(warm_start, tmp_path):
     stopping = {"callbacks": [EarlyStoppingCallback(2)]}
     trainer = train(warm_start, tmp_path, max_steps=50, resume_from_checkpoint=True, extra=stopping, **settings)
     assert (trainer.state.global_step, trainer.state.best_global_step) == (3, 1)
+
+
+def test_a_fresh_run_leaves_nothing_of_an_earlier_one_to_resume_or_publish(warm_start, tmp_path, caplog):
+    train(warm_start, tmp_path, **STEPS)
+    (tmp_path / "results.json").write_text("{}")
+    trainer = train(warm_start, tmp_path, held_out=towns(2), max_steps=1)
+    assert "holds an earlier run" in caplog.text
+    assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-1"]
+    card = (tmp_path / "README.md").read_text()
+    trainer.evaluate(towns(3, seed=5))
+    trainer.save_model()
+    assert "| validation |" in card == (tmp_path / "README.md").read_text()

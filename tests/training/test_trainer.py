@@ -42,7 +42,7 @@ def test_the_best_model_is_kept_with_the_weights_that_trained_it(warm_start, tmp
     snapshots = {}
 
     def second_is_best(completions, trainer_state):
-        snapshots[trainer_state.global_step] = flat(trainer.model.parameters())
+        snapshots.setdefault(trainer_state.global_step, flat(trainer.model.parameters()))
         return [float(trainer_state.global_step == 2)] * len(completions)
 
     settings = {"max_steps": 5, "steps_per_round": 1, "eval_steps": 1, "save_steps": 3}

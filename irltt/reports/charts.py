@@ -81,5 +81,5 @@ def _ticks(values: Sequence[float]) -> list[float]:
     low, high = min(values), max(values)
     rough = max(high - low, abs(high) / 20) / 4 or 0.25
     step = next(size for factor in (1, 2, 5, 10) if (size := factor * 10 ** math.floor(math.log10(rough))) >= rough)
-    first = math.floor(low / step + 1e-9)
-    return [index * step for index in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
+    last = math.ceil(high / step - 1e-9)
+    return [index * step for index in range(min(math.floor(low / step + 1e-9), last - 1), last + 1)]

@@ -12,12 +12,14 @@ generation_kwargs: {no_repeat_ngram_size: 4}  # so briefly trained a model would
 
 stages:
   mle:
-    num_train_epochs: 3
+    num_train_epochs: 5
     learning_rate: 3e-3
   irl:
     reward_funcs: [recall, repetition, bleu]
-    num_train_epochs: 3
+    num_train_epochs: 2
     epochs_per_round: 1
-    learning_rate: 1e-3
+    learning_rate: 5e-4
     lr_scheduler_type: linear
     temperature: 0.6
+    pg_coef: 0.5
+    ce_coef: 0.5

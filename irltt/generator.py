@@ -13,7 +13,7 @@ from irltt.errors import InputError
 from irltt.policies.base import Policy
 from irltt.policies.describing import by_length, check_room, warn_of_unknown_characters
 from irltt.policies.loading import load_policy
-from irltt.pretrained import HUB_ARGUMENTS, find_file
+from irltt.pretrained import find_file, hub_arguments
 from irltt.rewards.reranking import Reranker
 from irltt.rewards.reward_set import Completion
 from irltt.saved import WEIGHTS_FILE, SavedMix, SavedModel
@@ -44,7 +44,7 @@ class TableToText:
             reward_funcs: The user's own rewards, if they are to rank candidates. Loading never imports them.
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
-        name, hub = os.path.expanduser(name), {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
+        name, hub = os.path.expanduser(name), hub_arguments(kwargs)
         policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
         if saved is None:
             logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)

@@ -1,6 +1,6 @@
 """Reach models and their files, in a folder or on the Hub."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,11 @@ from transformers.utils import cached_file, has_file
 from irltt.errors import InputError
 
 HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only")
+
+
+def hub_arguments(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `from_pretrained`'s arguments that say where to find a model's files."""
+    return {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
 
 
 def is_missing_folder(name: str) -> bool:

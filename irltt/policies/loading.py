@@ -15,7 +15,7 @@ from irltt.policies.base import Policy
 from irltt.policies.causal import CausalPolicy
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
-from irltt.pretrained import HUB_ARGUMENTS, find_file, loading
+from irltt.pretrained import HUB_ARGUMENTS, find_file, hub_arguments, loading
 from irltt.saved import SavedModel
 
 
@@ -23,7 +23,7 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
     """`kwargs` go to `from_pretrained`. Weights are float32 unless they say otherwise: small updates need it."""
     name = os.path.expanduser(name)
     kwargs = {"dtype": torch.float32, "trust_remote_code": False, **kwargs}
-    hub = {key: kwargs[key] for key in HUB_ARGUMENTS if key in kwargs}
+    hub = hub_arguments(kwargs)
     with loading(name):
         SavedModel.find(name, **hub)  # refuses an input format that this version lacks
         if adapter_config := find_file(name, ADAPTER_CONFIG, **hub):

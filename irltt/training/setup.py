@@ -14,7 +14,7 @@ from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.spelling import with_exact_spelling
-from irltt.pretrained import HUB_ARGUMENTS, is_missing_folder, loading
+from irltt.pretrained import hub_arguments, is_missing_folder, loading
 from irltt.saved import SavedModel
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
@@ -41,7 +41,7 @@ def origin_of(model: Any, args: IRLConfig) -> SavedModel:
     name = os.path.expanduser(model) if is_name else model.name_or_path
     if name in ("", NEW_POINTER_GENERATOR) or (not is_name and is_missing_folder(name)):
         return SavedModel(kind="")
-    hub = {key: value for key, value in (args.model_init_kwargs or {}).items() if key in HUB_ARGUMENTS}
+    hub = hub_arguments(args.model_init_kwargs or {})
     with loading(name):
         return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
 

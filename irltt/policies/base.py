@@ -2,15 +2,17 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
+from irltt.packed.language import Text
 from irltt.policies.modes import evaluating
 from irltt.policies.sampling import Decoder, Sample, draw
 from irltt.tables.example import Table
@@ -36,11 +38,14 @@ class Policy(ABC):
         self.model = model
         self.tokenizer = tokenizer
         self.adapter: Any = None  # the `PeftModel` around `model`, if there is one
+        self.fast = True  # whether to take a fast path, if the model has one
 
     def frozen_copy(self) -> "Policy":
         """The policy as it is now. Frozen weights are shared, so a new adapter's copy is the adapter switched off."""
         shared = {id(weight): weight for weight in self.model.parameters() if not weight.requires_grad}
-        return type(self)(copy.deepcopy(self.model, shared).requires_grad_(False).eval(), self.tokenizer)
+        frozen = type(self)(copy.deepcopy(self.model, shared).requires_grad_(False).eval(), self.tokenizer)
+        frozen.fast = self.fast
+        return frozen
 
     def prompt(self, table: Table) -> str:
         return linearize(table)
@@ -74,11 +79,34 @@ class Policy(ABC):
     def decode(self, table: Table, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
-    def sample(self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0) -> list[Sample]:
+    def sample(
+        self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0, to_the_limit: bool = False
+    ) -> list[Sample]:
         """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
         with evaluating(self.model):
-            decoder = self._decoder(self.encode(tables))
-            return draw(decoder, uniforms.to(self.model.device), self.tokenizer.eos_token_id, temperature)
+            end = None if to_the_limit else self.tokenizer.eos_token_id
+            return draw(self._writer(tables, uniforms.shape[2]), uniforms.to(self.model.device), end, temperature)
+
+    @torch.no_grad()
+    def log_probs(self, tables: Sequence[Table], texts: Sequence[Text]) -> Tensor:
+        if path := self.fast and self._fast_path():
+            return path.log_probs(self._fast_inputs(tables), texts)
+        return self._score_texts(tables, texts).log_probs
+
+    def loss(self, tables: Sequence[Table], texts: Sequence[Text], wrapper: nn.Module | None = None) -> Tensor:
+        """The sum of the texts' parts. Texts without weight, and tables without texts, are not computed."""
+        texts = [text for text in texts if text.weight] or texts[:1]  # every process has to run a backward pass
+        numbers = {owner: number for number, owner in enumerate(dict.fromkeys(text.owner for text in texts))}
+        tables, texts = [tables[owner] for owner in numbers], [replace(t, owner=numbers[t.owner]) for t in texts]
+        if path := self.fast and self._fast_path():
+            return _through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
+        scores = self._score_texts(tables, texts, wrapper)
+        weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
+        return (weights * (penalized * scores.penalties - scores.log_probs)).sum()
+
+    def _score_texts(self, tables: Sequence[Table], texts: Sequence[Text], wrapper: nn.Module | None = None) -> Scores:
+        owners, sequences = [text.owner for text in texts], [text.ids for text in texts]
+        return self.score(tables, owners, sequences, [text.temperature for text in texts], wrapper)
 
     def score(
         self,
@@ -88,7 +116,7 @@ class Policy(ABC):
         temperatures: Sequence[float] | None = None,
         wrapper: nn.Module | None = None,
     ) -> Scores:
-        """Score each of `sequences` as a text for `tables[owner]`. `wrapper` is the model as DDP wraps it."""
+        """The plain path: score each sequence as a text for `tables[owner]`. `wrapper` is DDP's, around the model."""
         device = self.model.device
         memory = self._read(self.encode(tables))
         order = torch.tensor(sorted(range(len(sequences)), key=lambda row: len(sequences[row])))
@@ -130,6 +158,18 @@ class Policy(ABC):
             **{"do_sample": False, "use_cache": True, **settings},
         )
 
+    def _writer(self, tables: Sequence[Table], max_length: int) -> Decoder:
+        if path := self.fast and self._fast_path():
+            return path.decoder(self._fast_inputs(tables), max_length)
+        return self._decoder(self.encode(tables))
+
+    def _fast_inputs(self, tables: Sequence[Table]) -> Any:
+        return self.tokenizer([self.prompt(table) for table in tables], verbose=False)["input_ids"]
+
+    @abstractmethod
+    def _fast_path(self) -> Any:
+        """Asked each time, since an adapter, a hook or a move to a device can change the answer."""
+
     @abstractmethod
     def _decoder(self, inputs: dict[str, Tensor]) -> Decoder: ...
 
@@ -156,6 +196,20 @@ class _NoLoops(LogitsProcessor):
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         return self.block(input_ids[:, self.prefix_length :], scores)
+
+
+def _through(wrapper: nn.Module | None, work: Callable[[], Tensor]) -> Tensor:
+    """DDP shares only the gradients of what ran inside its `forward`, so `work` stands in for the model's."""
+    if not isinstance(wrapper, DistributedDataParallel):
+        return work()
+    own = vars(wrapper.module)
+    before = {name: own[name] for name in own.keys() & {"forward"}}
+    own["forward"] = work
+    try:
+        return wrapper()
+    finally:
+        del own["forward"]
+        own.update(before)
 
 
 def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
 from irltt.tables.example import Table
 from irltt.tables.linearize import linearize
@@ -62,6 +63,9 @@ class CausalPolicy(Policy):
     def target(self, table: Table, text: str) -> list[int]:
         ids = self.tokenizer(" " + text, add_special_tokens=False, verbose=False)["input_ids"]
         return [*ids, self.tokenizer.eos_token_id]
+
+    def _fast_path(self) -> Any:
+        return causal_path(self.model)
 
     def _decoder(self, inputs: dict[str, Tensor]) -> CausalDecoder:
         return CausalDecoder(self.model, inputs)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from irltt.errors import InputError, unknown
 from irltt.models import PointerGenerator, PointerGeneratorConfig, PointerTokenizer
+from irltt.packed.paths import pointer_path
 from irltt.policies.seq2seq import Memory, Seq2SeqPolicy
 from irltt.tables.example import Example, Table
 
@@ -59,6 +60,12 @@ class PointerPolicy(Seq2SeqPolicy):
 
     def decode(self, table: Table, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, table=table)
+
+    def _fast_path(self) -> Any:
+        return pointer_path(self.model)
+
+    def _fast_inputs(self, tables: Sequence[Table]) -> Any:
+        return self.encode(tables)
 
     def _logits(
         self, forward: nn.Module, memory: Memory, owners: Tensor, ids: Tensor, mask: Tensor

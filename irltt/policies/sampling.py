@@ -6,6 +6,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+# Finding the finished rows makes the host wait for an accelerator, so there it is done only every few tokens.
+_TOKENS_BETWEEN_CHECKS = {"cpu": 1, "accelerator": 8}
+
 
 class Decoder(Protocol):
     """A model part-way through writing a batch of texts."""
@@ -14,7 +17,7 @@ class Decoder(Protocol):
         """Read one token a row (`None` at the start), and give the logits of the next: (rows, vocabulary)."""
 
     def select(self, rows: Tensor) -> None:
-        """Go on with these rows only. A row may be named several times."""
+        """Go on with these rows only. They are in order, and one may be named several times."""
 
 
 @dataclass
@@ -31,30 +34,35 @@ def inverse_cdf(probabilities: Tensor, uniforms: Tensor) -> Tensor:
     return drawn.clamp(max=probabilities.shape[-1] - 1)  # NaN logits then surface as a loss that is not finite
 
 
-def draw(decoder: Decoder, uniforms: Tensor, eos_id: int, temperature: float) -> list[Sample]:
+def draw(decoder: Decoder, uniforms: Tensor, eos_id: int | None, temperature: float) -> list[Sample]:
     """`uniforms` (tables, samples, length) decides every token, so a sample does not depend on its batch."""
     tables, samples, max_length = uniforms.shape
     uniforms = uniforms.flatten(0, 1)
     ids = torch.full_like(uniforms, -1, dtype=torch.long)
-    log_probs = torch.zeros(len(ids), dtype=torch.float64, device=ids.device)
+    log_probs = torch.zeros_like(uniforms)
     active = torch.arange(len(ids), device=ids.device)
+    going = torch.ones_like(active, dtype=torch.bool)
+    interval = _TOKENS_BETWEEN_CHECKS["cpu" if ids.is_cpu else "accelerator"]
 
     # The first step reads the table, so it runs once a table and is then shared.
     logits = decoder.step(None).repeat_interleave(samples, 0)
     decoder.select(active // samples)
     for position in range(max_length):
         probabilities = (logits.float() / temperature).softmax(-1)
-        tokens = inverse_cdf(probabilities, uniforms[active, position])
-        ids[active, position] = tokens
-        log_probs[active] += probabilities.gather(1, tokens[:, None])[:, 0].log()
-        going = (tokens != eos_id).nonzero()[:, 0]
-        if not len(going) or position == max_length - 1:
+        tokens = inverse_cdf(probabilities, uniforms[:, position][active])
+        ids[:, position].index_copy_(0, active, tokens.where(going, -1))
+        log_probs[:, position].index_copy_(0, active, probabilities.gather(1, tokens[:, None])[:, 0].log())
+        going &= tokens != (-1 if eos_id is None else eos_id)
+        if position == max_length - 1:
             break
-        if len(going) < len(active):
-            active, tokens = active[going], tokens[going]
-            decoder.select(going)
+        if (position + 1) % interval == 0 and len(rows := going.nonzero()[:, 0]) < len(active):
+            if not len(rows):
+                break
+            active, tokens, going = active[rows], tokens[rows], going[rows]
+            decoder.select(rows)
         logits = decoder.step(tokens)
 
+    log_probs = log_probs.where(ids >= 0, 0).cpu().double().sum(1)
     return [
         Sample(index // samples, [token for token in row if token >= 0], log_prob)
         for index, (row, log_prob) in enumerate(zip(ids.tolist(), log_probs.tolist(), strict=True))

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from irltt.packed.paths import t5_path
 from irltt.policies.base import Policy, logits_only_at
 from irltt.tables.example import Table
 
@@ -52,6 +53,9 @@ class Seq2SeqPolicy(Policy):
     def start_id(self) -> int:
         config = self.model.generation_config
         return config.bos_token_id if config.decoder_start_token_id is None else config.decoder_start_token_id
+
+    def _fast_path(self) -> Any:
+        return t5_path(self.model, self.start_id)
 
     def _decoder(self, inputs: dict[str, Tensor]) -> Seq2SeqDecoder:
         return Seq2SeqDecoder(self.model, self._read(inputs), self.start_id)

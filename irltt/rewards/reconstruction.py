@@ -11,7 +11,9 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForQuestionAnswering
 
-from irltt.rewards.model_reward import ModelReward
+from irltt.packed.distilbert import span_logits
+from irltt.packed.paths import is_distilbert
+from irltt.rewards.model_reward import ModelReward, Precision
 from irltt.tables.example import Table
 
 # Appendix A.3.
@@ -27,13 +29,25 @@ _WINDOW = 384  # tokens of question and text, as in SQuAD training
 
 def answer_overlap(answer: str, value: str) -> float:
     """The share of the value's words that are in the answer; "Ottawa, Ontario" and "Ada (poet)" count as one word."""
-    wanted = _words(re.split(r",\s|[(\[]", value)[0]) or _words(value)
+    wanted = _wanted(value)
     return (wanted & _words(answer)).total() / wanted.total() if wanted else float(value in answer)
 
 
+def _could_score(plain_text: str, values: Iterable[str]) -> bool:
+    """An answer is a part of the text. If the text has no word of the values, the model need not be asked."""
+    return any(not (wanted := _wanted(value)) or any(word in plain_text for word in wanted) for value in values)
+
+
+def _wanted(value: str) -> Counter[str]:
+    return _words(re.split(r",\s|[(\[]", value)[0]) or _words(value)
+
+
 def _words(text: str) -> Counter[str]:
-    plain = "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
-    return Counter(re.findall(r"\w+", plain))
+    return Counter(re.findall(r"\w+", _plain(text)))
+
+
+def _plain(text: str) -> str:
+    return "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
 
 
 def _key(slot: str) -> str:
@@ -54,8 +68,9 @@ class Reconstruction(ModelReward):
         questions: Mapping[str, str] | None = None,
         slots: Sequence[str] | None = None,
         batch_size: int = 16,
+        dtype: Precision = "float32",
     ) -> None:
-        super().__init__(AutoModelForQuestionAnswering, model, batch_size)
+        super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype)
         self.questions = {_key(slot): text for slot, text in {**PAPER_QUESTIONS, **(questions or {})}.items()}
         self.slots = None if slots is None else set(map(_key, slots))
 
@@ -65,10 +80,16 @@ class Reconstruction(ModelReward):
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
         asked = list(zip(completions, map(self._ask, tables), strict=True))
-        answers = self.answer((question, text) for text, questions in asked for question in questions)
+        plain = {text: _plain(text) for text in completions}
+        answers = self.answer(
+            (question, text)
+            for text, questions in asked
+            for question, values in questions.items()
+            if _could_score(plain[text], values)
+        )
         return [
             fmean(
-                max(answer_overlap(answers[question, text], value) for value in values)
+                max(answer_overlap(answers.get((question, text), ""), value) for value in values)
                 for question, values in questions.items()
             )
             if questions
@@ -102,8 +123,7 @@ class Reconstruction(ModelReward):
             )
             origins = windows.pop("overflow_to_sample_mapping").tolist()
             in_text = torch.tensor([[part == 1 for part in window.sequence_ids] for window in windows.encodings])
-            output = self.model(**windows.to(self.model.device))
-            spans = _best_spans(output.start_logits.cpu(), output.end_logits.cpu(), in_text)
+            spans = _best_spans(self._span_logits(windows).float().cpu(), in_text)
             for origin, window, (score, start, end) in zip(origins, windows.encodings, spans, strict=True):
                 pair = batch[origin]
                 if score > best[pair][0]:
@@ -113,10 +133,16 @@ class Reconstruction(ModelReward):
                     best[pair] = (score, pair[1][left:right])
         return {pair: answer for pair, (_, answer) in best.items()}
 
+    def _span_logits(self, windows: Any) -> Tensor:
+        if is_distilbert(self.model) and self.tokenizer.padding_side == "right":
+            return span_logits(self.model, [own.ids[: sum(own.attention_mask)] for own in windows.encodings])
+        output = self.model(**windows.to(self.model.device))
+        return torch.stack([output.start_logits, output.end_logits], 2)
 
-def _best_spans(start_logits: Tensor, end_logits: Tensor, in_text: Tensor) -> list[tuple[float, int, int]]:
+
+def _best_spans(logits: Tensor, in_text: Tensor) -> list[tuple[float, int, int]]:
     """The score, first token and last token of each row's best span; the score is -inf for an empty text."""
-    length = in_text.shape[1]
+    length, (start_logits, end_logits) = in_text.shape[1], logits.unbind(2)
     allowed = torch.ones(length, length, dtype=torch.bool).triu().tril(_LONGEST_ANSWER - 1)
     allowed = allowed & in_text[:, :, None] & in_text[:, None]
     scores, places = (

@@ -39,7 +39,7 @@ class Reranker:
         """Among equals, the first."""
         self.rewards.columns = list(candidates[0].example.extra)
         unused = {"trainer_state": None, "log_metric": lambda *_: None, "log_extra": lambda *_: None}
-        scores = self.rewards.scaled(self.rewards.raw(candidates, **unused))
+        scores = self.rewards.scaled(self.rewards.raw(candidates, None, **unused))
         # A component that does not apply to a candidate neither helps nor harms it.
         totals = (scores - scores.nanmean(0)).nan_to_num(0.0) @ self.weights
         return candidates[int(totals.argmax())]

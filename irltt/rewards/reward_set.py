@@ -49,12 +49,13 @@ class RewardSet:
         scaled = [name for name, reward in self.rewards.items() if getattr(reward, "needs_scaling", False)]
         return [name for name in scaled if name not in self.ranges]
 
-    def raw(self, completions: Sequence[Completion], **context: Any) -> Tensor:
-        """The scores as the rewards return them. `context` is passed on to every reward."""
+    def raw(self, completions: Sequence[Completion], wanted: Tensor | None = None, **context: Any) -> Tensor:
+        """The scores as the rewards return them, or only the `wanted` ones. `context` is passed on to every reward."""
         scores = torch.full((len(completions), len(self.names)), torch.nan, dtype=torch.float64)
         for column, name in enumerate(self.names):
-            needs_references = name in self.needing_references
-            rows = [row for row, item in enumerate(completions) if item.references or not needs_references]
+            rows = list(range(len(completions))) if wanted is None else wanted[:, column].nonzero()[:, 0].tolist()
+            if name in self.needing_references:
+                rows = [row for row in rows if completions[row].references]
             if rows:
                 arguments = self._arguments([completions[row] for row in rows]) | context
                 with located(f"reward {name!r}"):

@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import table
 
+from irltt.packed.paths import causal_path, is_distilbert
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
 
@@ -28,6 +29,34 @@ def test_perplexity_is_the_models_own_whatever_the_batch(perplexity):
         ids = perplexity.tokenizer("<|endoftext|>" + text, return_tensors="pt").input_ids
         with torch.no_grad():
             assert score == pytest.approx(-math.exp(perplexity.model(ids, labels=ids).loss), rel=1e-3)
+
+
+def test_the_plain_paths_give_the_same_scores(perplexity, reconstruction, monkeypatch):
+    texts = [TEXT, TEXT.replace("Volda", "Oslo, and lives in Volda"), "Ørjan Nyland is"]
+    pairs = [(question, text) for text in texts for question in ("Who?", "Where was he born?")]
+    assert causal_path(perplexity.model)
+    assert is_distilbert(reconstruction.model)
+    windows = reconstruction.tokenizer(*map(list, zip(*pairs, strict=True)), padding=True, return_tensors="pt")
+
+    @torch.no_grad()
+    def results():
+        logits = reconstruction._span_logits(windows)[windows.attention_mask == 1]
+        return perplexity(texts), reconstruction.answer(pairs), logits
+
+    fast = results()
+    monkeypatch.setattr("irltt.packed.paths._is_stock", lambda *_: False)
+    plain = results()
+    assert fast[0] == pytest.approx(plain[0], rel=1e-4)
+    assert fast[1] == plain[1]
+    torch.testing.assert_close(fast[2], plain[2], atol=1e-4, rtol=1e-4)
+
+
+def test_only_questions_that_could_score_are_asked_and_each_once(reconstruction, monkeypatch):
+    asked, real = [], reconstruction._span_logits
+    monkeypatch.setattr(reconstruction, "_span_logits", lambda batch: asked.append(len(batch.encodings)) or real(batch))
+    slots = table(**{"Name_ID": "ØRJAN Smith", "place of birth": "Vólda", "place of death": "Oslo"})
+    assert reconstruction([TEXT, TEXT], [slots, slots]) == [0.5, 0.5]
+    assert asked == [2]
 
 
 def test_an_empty_text_gets_the_perplexity_of_a_blind_guess(perplexity):

@@ -1,0 +1,69 @@
+"""The output layer, a few hundred tokens at a time, so that the logits of a whole batch never exist."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_LOGITS_AT_ONCE = {"cpu": 2**24, "accelerator": 2**26}
+_LEAST_LOG_PROBABILITY = -40.0  # far below rounding; smaller ones end as denormal numbers, which stall a CPU
+
+
+def _chunks(states: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Rows of `states` with their log-probabilities, in one buffer that is used again."""
+    at_once = _LOGITS_AT_ONCE["cpu" if states.is_cpu else "accelerator"]
+    size = -(-len(states) // -(-len(states) * len(weight) // at_once))
+    buffer = states.new_empty(size, len(weight))
+    for start in range(0, len(states), size):
+        rows = slice(start, start + size)
+        logits = torch.mm(states[rows], weight.T, out=buffer[: len(states[rows])]).float()
+        yield rows, torch.log_softmax(logits, -1, out=logits)
+
+
+def _for_products(*tensors: Tensor) -> list[Tensor]:
+    """Autocast passes over products that write into a buffer."""
+    device = tensors[-1].device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensors[-1].dtype
+    return [tensor.to(dtype) for tensor in tensors]
+
+
+@torch.no_grad()
+def log_probs(states: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
+    return torch.cat(
+        [part.gather(1, targets[rows, None])[:, 0] for rows, part in _chunks(*_for_products(states, weight))]
+    )
+
+
+def weighted_nll(states: Tensor, weight: Tensor, targets: Tensor, factors: Tensor) -> Tensor:
+    """`-Σ factor · log p(target)`, whose graph can be run backwards once."""
+    return _WeightedNll.apply(states, weight, targets, factors)
+
+
+class _WeightedNll(torch.autograd.Function):
+    """The factors are known beforehand, so each chunk's gradient is taken at once and no logit is computed twice."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor, targets: Tensor, factors: Tensor) -> Tensor:
+        loss, to_states = factors.new_zeros(()), torch.empty_like(states)
+        to_weight = torch.zeros_like(weight) if ctx.needs_input_grad[1] else None
+        ctx.unit = factors.abs().max().clamp(min=1e-30)  # taken out until the end, or fp16 would underflow
+        scaled = states * (factors / ctx.unit)[:, None]
+        scaled, states, weight = _for_products(scaled, states, weight)
+        for rows, part in _chunks(states, weight):
+            loss -= (part.gather(1, targets[rows, None])[:, 0] * factors[rows]).sum()
+            errors = part.clamp_(min=_LEAST_LOG_PROBABILITY).exp_()
+            errors = errors.scatter_(1, targets[rows, None], -1.0, reduce="add").to(weight.dtype)
+            to_states[rows] = (errors @ weight) * factors[rows, None]
+            if to_weight is not None and to_weight.dtype == errors.dtype:
+                to_weight.addmm_(errors.T, scaled[rows])
+            elif to_weight is not None:
+                to_weight += errors.T @ scaled[rows]
+        ctx.gradients = [to_states, to_weight]
+        return loss
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        to_states, to_weight = ctx.gradients
+        del ctx.gradients  # so that autograd can add to them in place
+        return to_states.mul_(outer), None if to_weight is None else to_weight.mul_(outer * ctx.unit), None, None

@@ -42,8 +42,12 @@ def _add_train(commands: Any) -> None:
     train = _command(commands, "models.train", "run a recipe, or go on with one that stopped")
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
     train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
-    train.usage = "irltt train RECIPE [--output_dir DIR] [--data_dir DIR] [--KEY VALUE ...] [--overwrite]"
-    train.epilog = "Any key can be set: --seed 1 for every stage, --stages.irl.num_train_epochs 5 for one."
+    train.add_argument("--dry-run", "--dry_run", action="store_true", help="only project the time, memory and disk")
+    train.usage = "irltt train RECIPE [--output_dir DIR] [--data_dir DIR] [--KEY VALUE ...] [--overwrite] [--dry-run]"
+    train.epilog = (
+        "Any key can be set: --seed 1 for every stage, --stages.irl.num_train_epochs 5 for one. "
+        "--max_minutes 60 ends the run in about an hour, with its best model saved."
+    )
 
 
 def _add_generate(commands: Any) -> None:

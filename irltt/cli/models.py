@@ -6,6 +6,7 @@ from typing import Any
 
 from transformers.utils import logging as transformers_logging
 
+from irltt.cli.allocator import tune_allocator
 from irltt.cli.common import check_output_file, decoding_settings, reading_options
 from irltt.storage import check_writable
 from irltt.tables.readers import Reader
@@ -14,15 +15,20 @@ from irltt.tables.readers import Reader
 def train(args: argparse.Namespace) -> None:
     from irltt.processes import on_main
     from irltt.recipe.document import parse_overrides
+    from irltt.recipe.dry_run import print_projections, project
     from irltt.recipe.run import run_recipe
     from irltt.recipe.schema import load_recipe
     from irltt.recipe.splits import load_splits
     from irltt.recipe.summary import print_summary
 
+    tune_allocator()
     _hide_brief_bars()
     recipe = load_recipe(args.recipe, parse_overrides(args.overrides))
     splits = load_splits(recipe)
-    on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
+    if args.dry_run:
+        on_main(print_projections, recipe, project(recipe, splits))
+    else:
+        on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
 
 
 def generate(args: argparse.Namespace) -> None:
@@ -68,6 +74,7 @@ def load_generator(args: argparse.Namespace) -> Any:
 
     from irltt.generator import TableToText
 
+    tune_allocator()
     _hide_brief_bars()
     return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
 

@@ -17,6 +17,10 @@ def over_greedy_baseline(components: Tensor, baseline: Tensor, weights: Tensor) 
     return ((components - baseline[:, None]).nan_to_num(0.0) @ weights).clamp(min=0)
 
 
-def policy_gradient_loss(log_probs: Tensor, advantages: Tensor, lengths: Tensor | None = None) -> Tensor:
-    """The REINFORCE surrogate, summed over samples. Dividing by `lengths` is a biased heuristic."""
-    return -(advantages * (log_probs if lengths is None else log_probs / lengths)).sum()
+def policy_gradient_weights(advantages: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """Each sample's weight in the REINFORCE surrogate, `-Σ weight · log q`. Dividing by `lengths` is biased.
+
+    Equal rewards leave an advantage that is only rounding. It becomes 0, so that its sample can be skipped.
+    """
+    advantages = advantages.where(~(advantages.abs() < 1e-12), 0)
+    return advantages if lengths is None else advantages / lengths

@@ -94,7 +94,7 @@ def override(document: dict[str, Any], key: str, value: Any) -> None:
     if head in _LISTS_OF_COLUMNS and isinstance(value, list):
         value = [*column_names(document.get(head)), *value]
     own = [stage for stage in stages.values() if isinstance(stage, dict)] if isinstance(stages, dict) else []
-    for node in [document, *(stage for stage in own if head in stage)]:
+    for node in [document, *(stage for stage in own if head in stage and head != "max_minutes")]:
         *parents, last = head, *rest
         for parent in parents:
             if node.get(parent) is None:

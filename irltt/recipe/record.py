@@ -26,6 +26,7 @@ def stage_fingerprints(
     prints: dict[str, Fingerprint] = {}
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
+        own |= {"the time limit": recipe.max_minutes} if recipe.max_minutes else {}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = vars(SavedMix.load(run))

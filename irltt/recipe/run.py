@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 from typing import Any
 
 from irltt.errors import located
@@ -17,6 +16,7 @@ from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
 from irltt.storage import write_json
 from irltt.training.checkpoints import last_whole_checkpoint
+from irltt.training.config import IRLConfig
 from irltt.training.preflight import check_stage
 from irltt.training.publishing import open_repository
 from irltt.training.trainer import IRLTrainer
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
     """Each stage keeps its model and predictions in `stages/<name>`; the last one's model is also put at the root."""
-    rewards = {stage.name: _checked_rewards(recipe, stage, splits) for stage in recipe.stages}
+    rewards = {stage.name: checked_rewards(recipe, stage, splits) for stage in recipe.stages}
     prints = stage_fingerprints(recipe, splits, rewards)
     last = recipe.config(recipe.stages[-1])
     results: dict[str, Any] = {}
@@ -38,7 +38,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
                 logger.info("Stage %s is done already", stage.name)
             else:
                 with located(f"stage {stage.name!r}"):
-                    result = _run_stage(recipe, stage, rewards.pop(stage.name), splits)
+                    result = _run_stage(recipe, stage, rewards.pop(stage.name), splits, _minutes(recipe, results))
                 on_main(record, recipe, stage.name, prints[stage.name], result)
             results[stage.name] = result
         on_main(_gather_at_root, recipe, results)
@@ -47,7 +47,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     return results
 
 
-def _checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
+def checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
     """A mistake in the last stage must show before the first has spent an hour."""
     args = recipe.config(stage)
     with located(f"{recipe.path}: stage {stage.name!r}"):
@@ -58,19 +58,36 @@ def _checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, 
     return rewards
 
 
-def _run_stage(recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, splits: Splits) -> dict[str, Any]:
-    logger.info(
-        "Stage %s: %d tables to train on, %d to validate", stage.name, len(splits.train), len(splits.validation)
-    )
-    start = time.monotonic()
-    trainer = IRLTrainer(
+def make_trainer(
+    recipe: Recipe, stage: Stage, args: IRLConfig, rewards: dict[str, Reward] | None, splits: Splits
+) -> IRLTrainer:
+    return IRLTrainer(
         recipe.model if stage.start is None else recipe.folder(stage.start),
-        recipe.config(stage),
+        args,
         reward_funcs=rewards,
         train_dataset=splits.train,
         eval_dataset=splits.validation or None,
         peft_config=stage.peft_config,
     )
+
+
+def _minutes(recipe: Recipe, results: dict[str, Any]) -> float | None:
+    """The next stage's equal part of the time that is left, so that the last stage gets to run too."""
+    if recipe.max_minutes is None:
+        return None
+    left = recipe.max_minutes - sum(result["seconds"] for result in results.values()) / 60
+    return max(left, 1e-6) / (len(recipe.stages) - len(results))
+
+
+def _run_stage(
+    recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, splits: Splits, minutes: float | None
+) -> dict[str, Any]:
+    logger.info(
+        "Stage %s: %d tables to train on, %d to validate", stage.name, len(splits.train), len(splits.validation)
+    )
+    args = recipe.config(stage)
+    args.max_minutes = min(filter(None, [args.max_minutes, minutes]), default=None)
+    trainer = make_trainer(recipe, stage, args, rewards, splits)
     tests = trainer._corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
@@ -80,8 +97,9 @@ def _run_stage(recipe: Recipe, stage: Stage, rewards: dict[str, Reward] | None, 
         test = trainer._evaluation(tests)
         on_main(test.save, recipe.folder(stage.name), "test")
         result["test"] = test.scores
-    seconds = round(time.monotonic() - start)
-    return result | {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided, "seconds": seconds}
+    result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
+    ended = {"steps": trainer.state.global_step, "out_of_time": trainer.state.global_step < trainer.state.max_steps}
+    return result | ended | {"seconds": round(trainer._time.seconds)}
 
 
 def _gather_at_root(recipe: Recipe, results: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from irltt.settings import checked
 from irltt.tables.columns import Columns
 from irltt.training.config import STAGES, IRLConfig
 
-_RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages")
+_RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages", "max_minutes")
 _COLUMN_KEYS = ("text_column", "context_columns", "reward_columns", "ignore_columns", "aliases")
 _CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
@@ -71,6 +71,7 @@ class Recipe:
     data_dir: Path
     data: Data
     fallback_data: Data | None = None
+    max_minutes: float | None = None  # for all stages together
     stages: list[Stage] = field(default_factory=list)
 
     def config(self, stage: Stage) -> IRLConfig:
@@ -113,7 +114,10 @@ def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
         data_dir=checked("data_dir", document.get("data_dir", "."), Path).expanduser(),
         data=_data("data", document["data"]),
         fallback_data=_data("fallback_data", document["fallback_data"]) if "fallback_data" in document else None,
+        max_minutes=checked("max_minutes", document.get("max_minutes"), float | None),
     )
+    if recipe.max_minutes is not None and not recipe.max_minutes > 0:
+        raise InputError(f"max_minutes must be above 0, got {recipe.max_minutes}")
     shared = {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
     if not isinstance(document["stages"], dict):
         raise InputError("stages must map each stage's name to its settings, as in {mle: {}, irl: {}}")

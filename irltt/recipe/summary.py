@@ -24,6 +24,8 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         console.print(f"Scores on {len(examples)} {split} tables")
         console.print(_side_by_side({name: result[split] for name, result in results.items()}))
     for name, result in results.items():
+        if result.get("out_of_time"):
+            console.print(f"\nThe time limit ended {name} after {result['steps']} step(s).")
         if weights := result["reward_weights"]:
             kind = "Learned" if result["stage"] == "irl" else "Fixed"
             guided = ", with targets or floors" if result["guided"] else ""

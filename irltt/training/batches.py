@@ -18,6 +18,7 @@ class Batch:
     """One process's part of one optimiser step. The weights turn its sums into its share of the step's means."""
 
     items: list[Item]
+    epoch: int
     table_weight: float
     token_weight: float
 
@@ -62,10 +63,10 @@ class Batches:
         rng = stream(seed, "order", self.epoch)
         items = [self.dataset[index] for index in rng.permutation(len(self.dataset))][: self.steps * self.step_size]
         pool = self.step_size * _BATCHES_SORTED_TOGETHER
-        items = [item for at in range(0, len(items), pool) for item in sorted(items[at : at + pool], key=self._length)]
+        items = [item for at in range(0, len(items), pool) for item in sorted(items[at : at + pool], key=self.length)]
         return [items[step * self.step_size :][: self.step_size] for step in rng.permutation(self.steps)]
 
-    def _length(self, item: Item) -> int:
+    def length(self, item: Item) -> int:
         return self.corpus.input_lengths[item[0]] + len(self._target(item))
 
     def _target(self, item: Item) -> list[int]:
@@ -79,4 +80,4 @@ class Batches:
         for part in range(self.args.process_index, self.parts, self.args.world_size):
             items = step[part * len(step) // self.parts : (part + 1) * len(step) // self.parts]
             # A process with nothing to do must still take part in the backward pass.
-            yield Batch(items, *weights) if items else Batch(step[:1], 0.0, 0.0)
+            yield Batch(items, self.epoch, *weights) if items else Batch(step[:1], self.epoch, 0.0, 0.0)

@@ -37,6 +37,7 @@ _POSITIVE = (
     "max_completion_length",
     "temperature",
     "num_beams",
+    "max_minutes",
 )
 _NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
@@ -77,6 +78,11 @@ class IRLConfig(TrainingArguments):
     reward_targets: dict[str, float] | None = _setting(None, "Values that replace the experts' means.")
     min_reward_weights: dict[str, float] | None = _setting(None, "Floors under the learned weights.")
 
+    # Time
+    max_minutes: float | None = _setting(None, "End the stage after about this long, with its best model saved.")
+    reward_shares: dict[str, float] | None = _setting(None, "Score these rewards for only this share of the tables.")
+    fast_paths: bool = _setting(True, "Take irltt's own forward pass for the models that it knows.")
+
     # Decoding and logs
     num_beams: int = _setting(3, "Beams for validation, saved with the model.")
     generation_kwargs: dict[str, Any] | None = _setting(None, "Further decoding settings, saved with the model.")
@@ -112,7 +118,7 @@ class IRLConfig(TrainingArguments):
     _VALID_DICT_FIELDS = [
         *TrainingArguments._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
-        "model_card",
+        *("model_card", "reward_shares"),
     ]
 
     @property
@@ -165,6 +171,8 @@ class IRLConfig(TrainingArguments):
     def _check_combinations(self) -> None:
         if self.stage != "mle" and self.advantage == "leave_one_out" and self.num_generations < 2:
             raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
+        if self.stage != "mle" and self.reward_shares and self.advantage == "greedy_baseline":
+            raise InputError("reward_shares would bias greedy_baseline, which drops losses; use leave_one_out")
         for setting, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
             if getattr(self, setting) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
                 raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irltt.metrics.protocols import Scoresheet
+from irltt.packed.language import Text
 from irltt.policies.modes import evaluating
 from irltt.saved import predictions_file
 from irltt.storage import json_lines, write_text
@@ -56,12 +57,11 @@ def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
     corpus, policy = rollouts.corpus, rollouts.corpus.policy
     texts = rollouts.decode(indices)
     nll = [0.0] * len(indices)
-    if pairs := [(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
-        owners, targets = zip(*pairs, strict=True)
+    if references := [Text(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
         with evaluating(policy.model), rollouts.autocast():
-            scores = policy.score([text.example.table for text in texts], owners, targets)
-        for owner, log_prob in zip(owners, scores.log_probs.tolist(), strict=True):
-            nll[owner] -= log_prob
+            log_probs = policy.log_probs([text.example.table for text in texts], references)
+        for reference, log_prob in zip(references, log_probs.tolist(), strict=True):
+            nll[reference.owner] -= log_prob
     tokens = [sum(map(policy.target_size, corpus.targets[index])) for index in indices]
     components = rollouts.raw_components(texts).tolist()
     cut_off = [item.ids[-1] != policy.tokenizer.eos_token_id for item in texts]

@@ -18,6 +18,7 @@ _HARMLESS = (
     *("output_dir", "resume_from_checkpoint", "save_", "log", "num_logged_samples", "disable_tqdm"),
     *("report_to", "run_name", "project", "trackio_", "push_to_hub", "hub_", "model_card"),
     *("per_device_eval_batch_size", "use_cpu", "ddp_", "dataloader_pin_memory", "activation_checkpointing"),
+    "fast_paths",
 )
 # Of `TrainingArguments`' many settings, those that shape a run from Python. The length is not among them.
 _SHAPING = ("seed", "data_seed", "learning_rate", "metric_for_best_model", "dataloader_drop_last")
@@ -40,6 +41,7 @@ def of_trainer(
 ) -> Fingerprint:
     inherited = {item.name for item in dataclasses.fields(TrainingArguments)}
     names = [item.name for item in dataclasses.fields(IRLConfig) if item.name not in inherited or item.name in _SHAPING]
+    names.remove("max_minutes")
     defaults = {item.name: item.default for item in dataclasses.fields(IRLConfig)}
     # Defaults are left out, so that a setting which a later version adds does not count as a change.
     return of_settings({name: value for name in names if (value := getattr(args, name)) != defaults[name]}) | {

@@ -15,6 +15,7 @@ from irltt.irl.gradient import (
     on_shared_tables,
     total_reward,
 )
+from irltt.training.economy import Economy
 from irltt.training.mix import Mix
 from irltt.training.randomness import stream
 from irltt.training.rollouts import Rollouts, matrix
@@ -28,7 +29,8 @@ class RewardLearner:
 
     def __init__(self, rollouts: Rollouts, mix: Mix) -> None:
         self.rollouts, self.args, self.mix = rollouts, rollouts.args, mix
-        self.yardsticks = Yardsticks(rollouts)
+        self.economy = Economy(mix.shares, rollouts.corpus, self.args.seed)
+        self.yardsticks = Yardsticks(rollouts, self.economy)
         self.rounds_done = 0
         self._warned: set[str] = set()
 
@@ -54,7 +56,8 @@ class RewardLearner:
         log_q, lengths, policy = drawn[:, 0], drawn[:, 1], self.rollouts.rewards.scaled(drawn[:, 2:])
         if not log_q.isfinite().all():
             raise FloatingPointError("the model's probabilities are not finite, so the weights cannot be updated")
-        log_beta = log_importance(self.args.importance_weights, total_reward(policy, self.mix.origin), log_q, lengths)
+        totals = total_reward(self.economy.filled(policy), self.mix.origin)
+        log_beta = log_importance(self.args.importance_weights, totals, log_q, lengths)
         facts = {
             "irl/num_samples": len(indices),
             "irl/effective_sample_size": effective_sample_size(log_beta),
@@ -68,7 +71,7 @@ class RewardLearner:
         """For each table, a sample's log q, its length and its raw components."""
         samples = self.rollouts.sample(indices, 1, "weights", time)
         texts = [self.rollouts.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
-        rows = self.rollouts.raw_components(texts).tolist()
+        rows = self.rollouts.raw_components(texts, self.economy.in_panel(indices)).tolist()
         return [[sample.log_prob, len(sample.ids), *row] for sample, row in zip(samples, rows, strict=True)]
 
     def _warn_about(self, comparison: Comparison) -> None:

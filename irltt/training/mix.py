@@ -22,6 +22,9 @@ class Mix:
         self.names, self.args = list(names), args
         self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
         self.floors = self._vector("min_reward_weights", args.min_reward_weights or {}, -math.inf)
+        self.shares = self._vector("reward_shares", args.reward_shares or {}, 1.0)
+        if not ((self.shares > 0) & (self.shares <= 1)).all():
+            raise InputError(f"reward_shares must be above 0 and at most 1, got {args.reward_shares}")
         self.set_weights(dict.fromkeys(names, 1 / len(names)) if start is None else start)
         # As in the authors' code, the first update starts from zero; uniform weights only stand in until it succeeds.
         self.from_zero = start is None

@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_loss
+from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_weights
 from irltt.irl.gradient import total_reward
+from irltt.packed.language import Text
 from irltt.policies.base import Policy
 from irltt.policies.sampling import Sample
 from irltt.tables.example import Table
 from irltt.training.batches import Batch
+from irltt.training.corpus import Corpus
 from irltt.training.journal import Journal
 from irltt.training.learner import RewardLearner
 from irltt.training.rollouts import Rollouts
@@ -20,10 +22,16 @@ class MaximumLikelihood:
 
     def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
         tables = [self.corpus.examples[index].table for index, _ in batch.items]
-        targets = [self.corpus.targets[index][reference or 0] for index, reference in batch.items]
         with self.autocast():
-            scores = self.corpus.policy.score(tables, range(len(tables)), targets, wrapper=wrapper)
-        return (scores.penalties - scores.log_probs).sum() * batch.token_weight
+            return self.corpus.policy.loss(tables, _references(self.corpus, batch, 1.0), wrapper)
+
+
+def _references(corpus: Corpus, batch: Batch, coefficient: float) -> list[Text]:
+    return [
+        Text(row, corpus.targets[index][reference], weight=coefficient * batch.token_weight, penalized=True)
+        for row, (index, reference) in enumerate(batch.items)
+        if reference is not None
+    ]
 
 
 class PolicyGradient:
@@ -37,32 +45,25 @@ class PolicyGradient:
         indices = [index for index, _ in batch.items]
         samples = self.rollouts.sample(indices, args.num_generations, "policy", step)
         tables = [corpus.examples[index].table for index in indices]
-        advantages = self._advantages(indices, samples, record=batch.table_weight > 0)
+        advantages = self._advantages(indices, samples, batch.epoch, record=batch.table_weight > 0)
         if self.warm_start:
             advantages -= args.kl_coef * self._divergences(self.warm_start, tables, samples, batch.table_weight > 0)
 
+        lengths = torch.tensor([len(sample.ids) for sample in samples]) if args.length_normalization else None
+        weights = (
+            policy_gradient_weights(advantages, lengths) * args.pg_coef * batch.table_weight / args.num_generations
+        )
+        texts = [Text(s.owner, s.ids, args.temperature, w) for s, w in zip(samples, weights.tolist(), strict=True)]
         # Samples and references go through the model together, so each table is encoded once for all of them.
-        references = {
-            row: corpus.targets[i][k] for row, (i, k) in enumerate(batch.items) if k is not None and args.ce_coef
-        }
         with self.rollouts.autocast():
-            scores = corpus.policy.score(
-                tables,
-                [sample.owner for sample in samples] + list(references),
-                [sample.ids for sample in samples] + list(references.values()),
-                [args.temperature] * len(samples) + [1.0] * len(references),
-                wrapper,
-            )
-        log_probs = scores.log_probs[: len(samples)]  # (tables * samples,)
-        lengths = log_probs.new_tensor([len(sample.ids) for sample in samples]) if args.length_normalization else None
-        policy_loss = policy_gradient_loss(log_probs, advantages.to(log_probs), lengths) / args.num_generations
-        cross_entropy = (scores.penalties - scores.log_probs)[len(samples) :].sum()
-        return args.pg_coef * policy_loss * batch.table_weight + args.ce_coef * cross_entropy * batch.token_weight
+            return corpus.policy.loss(tables, texts + _references(corpus, batch, args.ce_coef), wrapper)
 
-    def _advantages(self, indices: list[int], samples: list[Sample], record: bool) -> Tensor:
+    def _advantages(self, indices: list[int], samples: list[Sample], epoch: int, record: bool) -> Tensor:
         texts = [self.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
-        components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts))  # (tables * samples, rewards)
-        weights = self.learner.mix.weights
+        economy = self.learner.economy
+        wanted = economy.in_epoch(indices, epoch)[[sample.owner for sample in samples]]
+        components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts, wanted))  # (samples, rewards)
+        weights = self.learner.mix.weights / economy.shares  # what is scored less often counts for more when it is
         if record:
             end = self.corpus.policy.tokenizer.eos_token_id
             self.journal.add("reward", total_reward(components, weights).tolist())
@@ -76,9 +77,8 @@ class PolicyGradient:
 
     def _divergences(self, warm_start: Policy, tables: list[Table], samples: list[Sample], record: bool) -> Tensor:
         """log q - log q_start of each sample, less its baseline. As an advantage, it gives the KL's exact gradient."""
-        owners, sequences = [sample.owner for sample in samples], [sample.ids for sample in samples]
-        with torch.no_grad(), self.rollouts.autocast():
-            start = warm_start.score(tables, owners, sequences, [self.args.temperature] * len(samples)).log_probs
+        with self.rollouts.autocast():
+            start = warm_start.log_probs(tables, [Text(s.owner, s.ids, self.args.temperature) for s in samples])
         ratios = torch.tensor([sample.log_prob for sample in samples], dtype=torch.float64) - start.cpu()
         if record:
             self.journal.add("kl", ratios.tolist())

@@ -38,8 +38,8 @@ class Rollouts:
             generated = self.corpus.policy.generate([self.corpus.examples[i].table for i in indices], **settings)
         return [self.corpus.completion(index, ids) for index, ids in zip(indices, generated, strict=True)]
 
-    def raw_components(self, completions: Sequence[Completion]) -> Tensor:
-        return self.rewards.raw(completions, **self.reward_context())
+    def raw_components(self, completions: Sequence[Completion], wanted: Tensor | None = None) -> Tensor:
+        return self.rewards.raw(completions, wanted, **self.reward_context())
 
     def each_table(
         self, work: Callable[[list[int]], Sequence[Result]], indices: Sequence[int], label: str, batch_size: int = 0

@@ -57,6 +57,7 @@ def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, t
         policy = PointerPolicy.untrained(train, **settings)
     else:
         raise InputError("a new pointer-generator writes only noise; train it with stage='mle' first")
+    policy.fast = args.fast_paths
     if policy.kind != "pointer":
         policy.tokenizer = with_exact_spelling(policy.tokenizer)
     if peft_config is not None:

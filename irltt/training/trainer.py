@@ -36,6 +36,7 @@ from irltt.training.progress import Progress
 from irltt.training.publishing import PushOnSave, open_repository, try_to_push
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import Saver
+from irltt.training.time_limit import TimeLimit
 
 logger = logging.getLogger(__name__)
 
@@ -102,6 +103,7 @@ class IRLTrainer(Trainer):
         self._learner = RewardLearner(rollouts, mix) if mix else None
         self._objective = PolicyGradient(self._learner, self._journal) if self._learner else MaximumLikelihood(rollouts)
         self._step_scope, self._signals, self._finite = ExitStack(), SaveOnSignal(), StopIfNotFinite()
+        self._time = TimeLimit(args.max_minutes)
         self._add_callbacks()
 
     @property
@@ -213,7 +215,7 @@ class IRLTrainer(Trainer):
         if self._pushes:
             self.add_callback(PushOnSave(self._repository))
         resume = ExactResume(steps_per_epoch, lambda: self.callback_handler.callbacks)
-        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, resume):
+        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, self._time, resume):
             self.add_callback(callback)
 
     def _rollouts(self, corpus: Corpus) -> Rollouts:
@@ -247,7 +249,9 @@ class IRLTrainer(Trainer):
     def _report(self) -> None:
         folder = Path(self.args.output_dir)
         if self._held_out:
-            on_main(self._evaluation(self._held_out).save, folder, "validation")
+            step, latest = self._validation or (None, None)
+            evaluation = latest if latest and step == self._kept_step else self._evaluation(self._held_out)
+            on_main(evaluation.save, folder, "validation")
             self.create_model_card()
         else:
             on_main(predictions_file(folder, "validation").unlink, True)  # an earlier run's
@@ -268,6 +272,8 @@ class IRLTrainer(Trainer):
                 )
             logger.info("Resuming from %s", checkpoint)
             self._load_mix(checkpoint)
+        self._validation = None
+        self._time.begin(state.get("seconds", 0.0) if checkpoint else 0.0)
         if self._learner:
             self._learner.begin(state["learner"] if checkpoint else None)
 
@@ -293,7 +299,7 @@ class IRLTrainer(Trainer):
     def _save_for_resume(self, folder: Path) -> None:
         if self.args.should_save:
             self._describe(folder, self.state.global_step)
-            state = {"fingerprint": self._fingerprint, "processes": self.args.world_size}
+            state = {"fingerprint": self._fingerprint, "processes": self.args.world_size, "seconds": self._time.seconds}
             write_json(folder / RUN_STATE_FILE, state | {"learner": self._learner and self._learner.state()})
         super().save_model(str(folder), _internal_call=True)
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from irltt.training.randomness import stream
+from irltt.training.economy import Economy
 from irltt.training.rollouts import Rollouts, matrix
 
 
 class Yardsticks:
-    def __init__(self, rollouts: Rollouts) -> None:
-        self.rollouts = rollouts
+    def __init__(self, rollouts: Rollouts, economy: Economy) -> None:
+        self.rollouts, self.economy = rollouts, economy
         self._experts: dict[tuple[int, int], list[float]] = {}  # raw components, by example and reference
         self._greedy: list[list[float]] = []  # raw components, by example
 
@@ -34,7 +34,7 @@ class Yardsticks:
     def _score_experts(self, references: Mapping[int, int]) -> list[list[float]]:
         def score(indices: list[int]) -> list[list[float]]:
             texts = [self.rollouts.corpus.expert(index, references[index]) for index in indices]
-            return self.rollouts.raw_components(texts).tolist()
+            return self.rollouts.raw_components(texts, self.economy.in_panel(indices)).tolist()
 
         new = [pair[0] for pair in references.items() if pair not in self._experts]
         scores = self.rollouts.each_table(score, new, "Scoring the experts")
@@ -53,14 +53,11 @@ class Yardsticks:
 
         def score(batch: list[int]) -> list[list[float] | None]:
             texts = [corpus.completion(batch[s.owner], s.ids) for s in rollouts.sample(batch, 1, "scaling", 0)]
+            rows = rollouts.raw_components(texts, self.economy.in_panel(batch)).tolist()
             # The stand-in perplexity of an empty text must not become the end of the scale.
-            return [
-                row if item.text else None
-                for item, row in zip(texts, rollouts.raw_components(texts).tolist(), strict=True)
-            ]
+            return [row if item.text else None for item, row in zip(texts, rows, strict=True)]
 
-        pool = corpus.referenced or list(range(len(corpus)))
-        indices = stream(args.seed, "scaling").permutation(pool)[: args.num_weight_samples].tolist()
+        indices = self.economy.order[: args.num_weight_samples]
         rows = list(filter(None, rollouts.each_table(score, indices, "Scoring the warm start")))
         rows += self._score_experts({index: 0 for index in indices if corpus.targets[index]})
         rollouts.rewards.calibrate(matrix(rows).reshape(-1, len(rollouts.rewards.names)))

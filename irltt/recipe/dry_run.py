@@ -1,0 +1,64 @@
+"""`irltt train --dry-run`: rehearse each stage, and print what the run will take. The output folder is not touched."""
+
+import logging
+import shutil
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+
+from irltt.errors import located
+from irltt.recipe.run import checked_rewards, make_trainer
+from irltt.recipe.schema import Recipe
+from irltt.recipe.splits import Splits
+from irltt.training.rehearsal import Projection, Rehearsal
+
+logger = logging.getLogger(__name__)
+
+
+def project(recipe: Recipe, splits: Splits) -> dict[str, Projection]:
+    rewards = {stage.name: checked_rewards(recipe, stage, splits) for stage in recipe.stages}
+    projections = {}
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = replace(recipe, output_dir=Path(folder))
+        for stage in recipe.stages:
+            logger.info("Trying stage %s", stage.name)
+            args = scratch.config(stage)
+            args.push_to_hub, args.report_to = False, []
+            with located(f"stage {stage.name!r}"):
+                trainer = make_trainer(scratch, stage, args, rewards.pop(stage.name), splits)
+                trainer._saver.describe(scratch.folder(stage.name), None, {}, 0)
+                if any(later.start == stage.name for later in recipe.stages):
+                    trainer._saver.write_model(scratch.folder(stage.name))
+                tests = trainer._corpus_of(splits.test, "test") if splits.test else None
+                projections[stage.name] = Rehearsal(trainer).project(tests)
+            del trainer
+    return projections
+
+
+def print_projections(recipe: Recipe, projections: dict[str, Projection]) -> None:
+    table = Table("stage", "steps", "training", "validation, test, weights", "disk", box=None)
+    for name, own in projections.items():
+        times = map(_duration, (own.training_seconds, own.other_seconds))
+        table.add_row(name, str(own.steps), *times, decimal(own.model_bytes + own.checkpoint_bytes))
+    console, stages = Console(markup=False, emoji=False, highlight=False), list(projections.values())
+    console.print(table)
+
+    limits = [60 * (stage.settings.get("max_minutes") or float("inf")) for stage in recipe.stages]
+    unlimited = [own.training_seconds + own.other_seconds for own in stages]
+    seconds = min(sum(map(min, unlimited, limits)), 60 * (recipe.max_minutes or float("inf")))
+    cut = f" ({_duration(sum(unlimited))} without the time limit)" if seconds < sum(unlimited) else ""
+    disk = sum(own.model_bytes + own.checkpoint_bytes for own in stages) + stages[-1].model_bytes
+    existing = next(path for path in (recipe.output_dir, *recipe.output_dir.resolve().parents) if path.exists())
+    console.print(f"\nTime: about {_duration(seconds)}{cut}")
+    console.print(f"Memory: about {decimal(max(own.peak_bytes for own in stages))} for each process")
+    console.print(f"Disk: up to {decimal(disk)}, and {decimal(shutil.disk_usage(existing).free)} are free")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,46 @@
+"""irltt's side of each case."""
+
+from irltt import IRLConfig, IRLTrainer
+from irltt.rewards.reward_set import Completion, RewardSet
+from irltt.rewards.specs import resolve_rewards
+from speed.turns import Turns
+from speed.workloads import ECONOMY, ECONOMY_SHARES, EXACT, SAMPLES, Workload, sampled_texts, step_reward
+
+
+def _trainer(work: Workload, turns: Turns, settings: dict, rewards: list | None = None, **own) -> IRLTrainer:
+    sizes = {"per_device_train_batch_size": work.batch_size, "max_completion_length": work.max_length}
+    args = IRLConfig(num_generations=SAMPLES, load_best_model_at_end=False, **sizes, **settings, **own)
+    return IRLTrainer(work.model, args, reward_funcs=rewards, train_dataset=work.examples, callbacks=[turns])
+
+
+def rl_step(work: Workload, turns: Turns, settings: dict) -> None:
+    def reward(tables, completions, completion_ids):
+        turns.tokens += sum(map(len, completion_ids))
+        return step_reward(tables, completions)
+
+    _trainer(work, turns, settings, [reward], stage="rl", ce_coef=0).train()  # the baselines have no cross-entropy
+
+
+def mle(work: Workload, turns: Turns, settings: dict) -> None:
+    _trainer(work, turns, settings, stage="mle").train()
+
+
+def rewards(work: Workload, turns: Turns, settings: dict) -> None:
+    scorer = RewardSet(resolve_rewards(EXACT))
+    scorer.to(turns.device)
+    pairs = zip(*sampled_texts(work.examples), strict=True)
+    texts = [Completion(example, text, [], "", example.references) for example, text in pairs]
+    for _ in turns:
+        scorer.raw(texts)
+
+
+def exact_epoch(work: Workload, turns: Turns, settings: dict, specs: list = EXACT, shares: dict | None = None) -> None:
+    def count(completion_ids):
+        turns.tokens += sum(map(len, completion_ids))
+        return [None] * len(completion_ids)
+
+    _trainer(work, turns, settings, [*specs, count], stage="rl", reward_shares=shares, num_weight_samples=2).train()
+
+
+def economy_epoch(work: Workload, turns: Turns, settings: dict) -> None:
+    exact_epoch(work, turns, settings, ECONOMY, ECONOMY_SHARES)

@@ -1,0 +1,93 @@
+"""The work that both sides of a case do: tables, models and sizes."""
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from irltt import IRLConfig, IRLTrainer
+from irltt.policies.loading import load_policy
+from irltt.tables.example import Example
+from irltt.tables.linearize import linearize
+from irltt.tables.matching import recall
+from irltt.tables.readers import read_examples
+from irltt.tables.split import split
+from irltt.training.randomness import uniforms
+
+ROOT = Path(__file__).parents[2]
+WIKIPERSON = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"), "wikiperson", "valid_P.pkl")
+WARM_START = ROOT / "runs" / "benchmarks" / "warm_start"
+SAMPLES = 4
+LEARNING_RATE = 1e-6  # the optimiser does its work, and the model stays as it is from one round to the next
+
+EXACT = ["recall", "reconstruction", "repetition", "perplexity", "bleu"]
+ECONOMY = ["recall", "reconstruction", "repetition", {"perplexity": {"model": "distilbert/distilgpt2"}}, "bleu"]
+ECONOMY_SHARES = {"reconstruction": 1 / 16, "perplexity": 1 / 16}
+
+
+@dataclass
+class Workload:
+    model: str
+    tables: int
+    batch_size: int
+    max_length: int
+
+    @property
+    def examples(self) -> list[Example]:
+        """Evenly spaced from the shortest to the longest, so that a few stand for all."""
+        ranked = sorted(splits()["train"], key=lambda example: len(linearize(example.table) + example.references[0]))
+        return [ranked[(2 * number + 1) * len(ranked) // (2 * self.tables)] for number in range(self.tables)]
+
+
+WORKLOADS = {
+    "causal_rl_step": Workload("distilbert/distilgpt2", 4, 4, 64),
+    "seq2seq_rl_step": Workload("google-t5/t5-small", 4, 4, 128),
+    "seq2seq_mle": Workload("google-t5/t5-small", 16, 8, 256),
+    "pointer_mle": Workload(str(WARM_START), 320, 64, 128),
+    "rewards": Workload(str(WARM_START), 4, 4, 128),
+    "economy": Workload(str(WARM_START), 16, 16, 128),
+}
+
+
+@functools.cache
+def splits() -> dict[str, list[Example]]:
+    return split(read_examples(WIKIPERSON), {"validation": 0.3}, 0, None)
+
+
+def train_warm_start() -> None:
+    """A pointer-generator of the paper's size, whose texts are like those that rewards meet in training."""
+    if not (WARM_START / "model.safetensors").exists():
+        settings = {"per_device_train_batch_size": 16, "num_train_epochs": 30, "save_strategy": "no"}
+        args = IRLConfig(str(WARM_START), stage="mle", max_completion_length=128, max_grad_norm=10, **settings)
+        IRLTrainer("pointer-generator", args, train_dataset=splits()["train"]).train()
+
+
+def sampled_texts(examples: list[Example]) -> tuple[list[Example], list[str]]:
+    """The warm start's samples, each beside its example."""
+    policy, tables = load_policy(WARM_START), [example.table for example in examples]
+    samples = policy.sample(tables, uniforms(0, "benchmark", 0, range(len(tables)), SAMPLES, 128))
+    return [examples[s.owner] for s in samples], [policy.decode(tables[s.owner], s.ids) for s in samples]
+
+
+def step_reward(tables: list, completions: list[str]) -> list[float]:
+    """Recall, with ties broken: irltt would skip a table whose samples tie, and the baselines would not."""
+    return [
+        recall(table, text) + sum(text.encode()) % 997 / 1e4 for table, text in zip(tables, completions, strict=True)
+    ]
+
+
+def training_settings(device: str, rounds: int, folder: str) -> dict:
+    return {
+        "output_dir": folder,
+        "num_train_epochs": rounds,
+        "learning_rate": LEARNING_RATE,
+        "use_cpu": device == "cpu",
+        "bf16": device != "cpu",
+        **{"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "disable_tqdm": True},
+    }
+
+
+def autocast(device: str) -> torch.autocast:
+    return torch.autocast(device, torch.bfloat16, enabled=device != "cpu")

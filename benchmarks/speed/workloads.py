@@ -17,7 +17,7 @@ from irltt.tables.split import split
 from irltt.training.randomness import uniforms
 
 ROOT = Path(__file__).parents[2]
-WIKIPERSON = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"), "wikiperson", "valid_P.pkl")
+DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))
 WARM_START = ROOT / "runs" / "benchmarks" / "warm_start"
 SAMPLES = 4
 LEARNING_RATE = 1e-6  # the optimiser does its work, and the model stays as it is from one round to the next
@@ -53,7 +53,7 @@ WORKLOADS = {
 
 @functools.cache
 def splits() -> dict[str, list[Example]]:
-    return split(read_examples(WIKIPERSON), {"validation": 0.3}, 0, None)
+    return split(read_examples(DATA / "wikiperson" / "valid_P.pkl"), {"validation": 0.3}, 0, None)
 
 
 def train_warm_start() -> None:

@@ -5,7 +5,10 @@ import torch
 from helpers import ROOT, flat, towns
 
 from irltt import TableToText
+from irltt.policies.base import Policy
 from irltt.recipe.document import parse_overrides
+from irltt.recipe.dry_run import project
+from irltt.recipe.run import run_recipe
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.storage import json_lines
@@ -38,6 +41,39 @@ def folder(tmp_path, monkeypatch):
 def test_every_shipped_recipe_parses(path):
     recipe = load_recipe(str(path), {"data.train": "mine.csv"} if path.stem == "your_data" else {})
     assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
+
+
+def test_a_dry_run_projects_every_stage_and_writes_nothing(folder, cli, monkeypatch):
+    lengths, real = [], Policy.loss
+    monkeypatch.setattr(Policy, "loss", lambda *given: lengths.append([len(t.ids) for t in given[2]]) or real(*given))
+    words = ["train", "mine.yaml", "--output_dir", "run", "--max_completion_length", 99, "--stages.irl.max_steps", 700]
+    status, out, _ = cli(*words, "--dry-run", "--push_to_hub")
+    assert status == 0
+    assert [line.split()[:2] for line in out.splitlines()[1:4]] == [["mle", "2"], ["fixed", "2"], ["irl", "700"]]
+    assert [line.split(":")[0] for line in out.splitlines()[5:]] == ["Time", "Memory", "Disk"]
+    assert sum(own[:32] == [99] * 32 for own in lengths) == 2  # a whole batch of samples at the limit, in two stages
+    assert not (folder / "run").exists()
+
+
+def test_a_dry_run_foresees_the_size_of_what_is_saved(folder, cli):
+    settings = {"model_init_kwargs.hidden_size": 64, "save_steps": 1, "save_total_limit": 5}
+    recipe = load_recipe("mine.yaml", settings)
+    splits = load_splits(recipe)
+    projected = project(recipe, splits)["mle"]
+    run_recipe(recipe, splits)
+    files = [path for path in recipe.folder("mle").rglob("*") if path.name in ("model.safetensors", "optimizer.pt")]
+    total = sum(path.stat().st_size for path in files)
+    assert projected.model_bytes + projected.checkpoint_bytes == pytest.approx(total, rel=0.05)
+
+
+def test_a_time_limit_still_takes_every_stage_to_a_saved_model(folder, cli):
+    status, out, _ = cli("train", "mine.yaml", "--max_steps", 10**6, "--max_minutes", 1e-6)
+    assert status == 0
+    stages = json.loads((folder / "runs/mine/results.json").read_text())["stages"]
+    assert [(stage["steps"], stage["out_of_time"]) for stage in stages.values()] == [(1, True)] * 3
+    assert "The time limit ended irl after 1 step(s)." in out
+    assert TableToText.from_pretrained("runs/mine").reward_weights == stages["irl"]["reward_weights"]
+    assert "max_minutes must be above 0" in cli("train", "mine.yaml", "--max_minutes", 0)[2]
 
 
 def test_stages_branch_and_keep_their_models_and_predictions(folder, cli):

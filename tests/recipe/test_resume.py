@@ -79,7 +79,8 @@ def finished(runs, tmp_path, monkeypatch):
 def outcome(run):
     last = run / "stages/irl/checkpoint-15"
     files = [folder / name for folder in (run, last) for name in ("model.safetensors", "reward_weights.json")]
-    return [path.read_bytes() for path in (*files, last / "irltt_state.json")]
+    state = json.loads((last / "irltt_state.json").read_text()) | {"seconds": None}
+    return [state, *(path.read_bytes() for path in files)]
 
 
 @pytest.mark.parametrize("name", BREAKS)

@@ -66,25 +66,27 @@ def measure(case: str, args: argparse.Namespace) -> dict:
         rates = []
         for _ in range(args.rounds + 1):
             for side in sides.values():
-                rates.append(product_rate(args.device))
+                rates.append(product_rate(args.device, half=args.device != "cpu" and case != "rewards"))
                 side.take_turn()
     rate = median(rates)
     figures = {name: side.figures() for name, side in sides.items()}
     seconds = {name: own["seconds"] for name, own in figures.items()}
+    warm_up = sides["irltt"].rounds[0]  # the round whose arithmetic was counted; its samples may be longer or shorter
+    operations = warm_up["operations"] * (figures["irltt"]["generated_tokens"] or 1) / (warm_up["tokens"] or 1)
     return {
         "ratio": seconds["baseline"] / seconds["irltt"],
         "ratio_without_allocator": seconds["baseline"] / seconds["library"],
-        "share_of_product_rate": sides["irltt"].rounds[0]["operations"] / seconds["irltt"] / rate,
+        "share_of_product_rate": operations / seconds["irltt"] / rate,
         "product_rate_gflops": rate / 1e9,
         **figures,
     }
 
 
-def product_rate(device: str) -> float:
+def product_rate(device: str, half: bool) -> float:
     """Operations a second in a large matrix product, at the precision of the cases."""
     import torch
 
-    size, dtype = (2048, torch.float32) if device == "cpu" else (8192, torch.bfloat16)
+    size, dtype = 2048 if device == "cpu" else 8192, torch.bfloat16 if half else torch.float32
     matrix, times = torch.randn(size, size, device=device, dtype=dtype), []
     result = torch.empty_like(matrix)
     for _ in range(3):

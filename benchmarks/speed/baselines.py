@@ -7,7 +7,9 @@ import transformers as hf
 from datasets import Dataset
 
 from irltt.metrics.overlap import repetition, sentence_bleu
+from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy
+from irltt.policies.spelling import with_exact_spelling
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
 from irltt.tables.matching import recall
 from speed.turns import Turns
@@ -39,6 +41,13 @@ def trl_rloo(work: Workload, turns: Turns, settings: dict) -> None:
     ).train()
 
 
+def _t5(work: Workload) -> Policy:
+    """With the tokens that irltt's side has."""
+    policy = load_policy(work.model)
+    policy.tokenizer = with_exact_spelling(policy.tokenizer)
+    return policy
+
+
 def _step(loss: torch.Tensor, model: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
     loss.backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -47,7 +56,7 @@ def _step(loss: torch.Tensor, model: torch.nn.Module, optimizer: torch.optim.Opt
 
 
 def generate_and_forward(work: Workload, turns: Turns, settings: dict) -> None:
-    policy = load_policy(work.model)
+    policy = _t5(work)
     model, tokenizer = policy.model.to(turns.device).eval(), policy.tokenizer
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)
     tables = [example.table for example in work.examples for _ in range(SAMPLES)]
@@ -70,7 +79,7 @@ def generate_and_forward(work: Workload, turns: Turns, settings: dict) -> None:
 
 
 def seq2seq_trainer(work: Workload, turns: Turns, settings: dict) -> None:
-    policy = load_policy(work.model)
+    policy = _t5(work)
     rows = [
         {
             **policy.tokenizer(policy.prompt(example.table)),
@@ -128,6 +137,6 @@ def one_at_a_time(work: Workload, turns: Turns, settings: dict) -> None:
             recall(example.table, text), repetition(text), sentence_bleu(text, example.references)
             ids = tokenizer(tokenizer.bos_token + text, return_tensors="pt").input_ids.to(turns.device)
             language_model(ids, labels=ids, use_cache=False).loss.exp().item()
-            for question, values in reader._ask(example.table).items():
+            for question, values in reader.ask(example.table).items():
                 found = answer(question, text)
                 max(answer_overlap(found, value) for value in values)

@@ -43,4 +43,5 @@ def exact_epoch(work: Workload, turns: Turns, settings: dict, specs: list = EXAC
 
 
 def economy_epoch(work: Workload, turns: Turns, settings: dict) -> None:
-    exact_epoch(work, turns, settings, ECONOMY, ECONOMY_SHARES)
+    turns.epochs_per_turn = 4  # an epoch's time depends on which table is drawn
+    exact_epoch(work, turns, settings | {"num_train_epochs": 4 * turns.rounds}, ECONOMY, ECONOMY_SHARES)

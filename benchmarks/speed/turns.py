@@ -34,6 +34,7 @@ class Turns(TrainerCallback):
 
     def __init__(self, device: str, rounds: int) -> None:
         self.device, self.rounds, self.done, self.tokens = device, rounds, 0, 0
+        self.epochs_per_turn, self.epochs = 1, 0  # several, where epochs differ by chance; figures are for one
         self.answers = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # libraries print
 
@@ -44,6 +45,8 @@ class Turns(TrainerCallback):
             self.on_epoch_end()
 
     def on_epoch_begin(self, *_, **__) -> None:
+        if self.epochs % self.epochs_per_turn:
+            return
         if not self.done:
             self._answer({})
         self._wait()
@@ -51,12 +54,17 @@ class Turns(TrainerCallback):
         self.tokens, self.start = 0, time.perf_counter()
 
     def on_epoch_end(self, *_, **__) -> None:
+        self.epochs += 1
+        if self.epochs % self.epochs_per_turn:
+            return
         if self.device != "cpu":
             torch.accelerator.synchronize()
-        result = {"seconds": time.perf_counter() - self.start, "tokens": self.tokens, "peak_mb": self._peak() / 2**20}
+        totals = {"seconds": time.perf_counter() - self.start, "tokens": self.tokens}
         if self.counter:
             self.counter.__exit__(None, None, None)
-            result["operations"] = self.counter.operations
+            totals["operations"] = self.counter.operations
+        result = {name: total / self.epochs_per_turn for name, total in totals.items()}
+        result["peak_mb"] = self._peak() / 2**20
         self.done += 1
         self._answer(result)
         if self.done == self.rounds:  # saving and tidying up would disturb the other side's turn

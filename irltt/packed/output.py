@@ -10,10 +10,13 @@ _LOGITS_AT_ONCE = {"cpu": 2**24, "accelerator": 2**26}
 _LEAST_LOG_PROBABILITY = -40.0  # far below rounding; smaller ones end as denormal numbers, which stall a CPU
 
 
+def _at_once(states: Tensor) -> int:
+    return _LOGITS_AT_ONCE["cpu" if states.is_cpu else "accelerator"]
+
+
 def _chunks(states: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
     """Rows of `states` with their log-probabilities, in one buffer that is used again."""
-    at_once = _LOGITS_AT_ONCE["cpu" if states.is_cpu else "accelerator"]
-    size = -(-len(states) // -(-len(states) * len(weight) // at_once))
+    size = -(-len(states) // -(-len(states) * len(weight) // _at_once(states)))
     buffer = states.new_empty(size, len(weight))
     for start in range(0, len(states), size):
         rows = slice(start, start + size)
@@ -30,9 +33,11 @@ def _for_products(*tensors: Tensor) -> list[Tensor]:
 
 @torch.no_grad()
 def log_probs(states: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
-    return torch.cat(
-        [part.gather(1, targets[rows, None])[:, 0] for rows, part in _chunks(*_for_products(states, weight))]
-    )
+    """Without a gradient no row is needed whole, so the vocabulary is taken in parts, and each is read once."""
+    size = max(1, _at_once(states) // 16 // len(states))
+    states, weight = _for_products(states, weight)
+    totals = torch.stack([(states @ part.T).float().logsumexp(1) for part in weight.split(size)]).logsumexp(0)
+    return (states.float() * weight[targets].float()).sum(1) - totals
 
 
 def weighted_nll(states: Tensor, weight: Tensor, targets: Tensor, factors: Tensor) -> Tensor:

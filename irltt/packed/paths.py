@@ -17,6 +17,8 @@ from irltt.packed.causal import CausalPath
 from irltt.packed.pointer import PointerPath
 from irltt.packed.t5 import T5Path
 
+_LIBRARIES = ("torch", "transformers", "peft", "irltt")
+
 
 def causal_path(model: Any) -> CausalPath | None:
     if _is_stock(model, GPT2LMHeadModel) and not model.config.reorder_and_upcast_attn:
@@ -41,7 +43,7 @@ def is_distilbert(model: Any) -> bool:
 
 
 def _is_stock(model: Any, kind: Any) -> bool:
-    """A subclass, a hook or an adapter on the output layer would be passed over, and so would a device map."""
+    """A fast path would pass over a subclass, a block of the user's, a hook, or an adapter on the output layer."""
     head = getattr(model, "lm_head", None)
     return (
         type(model) is kind
@@ -53,4 +55,7 @@ def _is_stock(model: Any, kind: Any) -> bool:
 def _is_altered(module: nn.Module, is_root: bool) -> bool:
     """Activation checkpointing hooks the embeddings, which are called as usual; autocast wraps the root's `forward`."""
     hooked = module._forward_hooks or module._forward_pre_hooks
-    return bool(hooked and not isinstance(module, nn.Embedding)) or ("forward" in vars(module) and not is_root)
+    replaced = any(module.children()) and type(module).__module__.partition(".")[0] not in _LIBRARIES
+    return (
+        bool(hooked and not isinstance(module, nn.Embedding)) or replaced or ("forward" in vars(module) and not is_root)
+    )

@@ -166,9 +166,9 @@ class Policy(ABC):
     def _fast_inputs(self, tables: Sequence[Table]) -> Any:
         return self.tokenizer([self.prompt(table) for table in tables], verbose=False)["input_ids"]
 
-    @abstractmethod
     def _fast_path(self) -> Any:
         """Asked each time, since an adapter, a hook or a move to a device can change the answer."""
+        return None
 
     @abstractmethod
     def _decoder(self, inputs: dict[str, Tensor]) -> Decoder: ...
@@ -200,13 +200,14 @@ class _NoLoops(LogitsProcessor):
 
 def _through(wrapper: nn.Module | None, work: Callable[[], Tensor]) -> Tensor:
     """DDP shares only the gradients of what ran inside its `forward`, so `work` stands in for the model's."""
+    wrapper = getattr(wrapper, "_orig_mod", wrapper)  # inside `torch.compile`'s
     if not isinstance(wrapper, DistributedDataParallel):
         return work()
     own = vars(wrapper.module)
     before = {name: own[name] for name in own.keys() & {"forward"}}
-    own["forward"] = work
+    own["forward"] = lambda _: work()
     try:
-        return wrapper()
+        return wrapper(None)  # on a GPU, DDP needs an argument
     finally:
         del own["forward"]
         own.update(before)

@@ -11,7 +11,7 @@ Precision = Literal["float32", "bfloat16"]
 
 
 class ModelReward:
-    def __init__(self, auto_class: Any, model: str, batch_size: int, dtype: Precision) -> None:
+    def __init__(self, auto_class: Any, model: str, batch_size: int, dtype: Precision = "float32") -> None:
         self.batch_size = batch_size
         with loading(model):
             self.tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)

@@ -67,7 +67,7 @@ class Reconstruction(ModelReward):
         model: str = "distilbert/distilbert-base-cased-distilled-squad",
         questions: Mapping[str, str] | None = None,
         slots: Sequence[str] | None = None,
-        batch_size: int = 16,
+        batch_size: int = 8,
         dtype: Precision = "float32",
     ) -> None:
         super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype)
@@ -79,7 +79,7 @@ class Reconstruction(ModelReward):
         return self.questions.get(_key(slot), f"What is the {words}?")
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
-        asked = list(zip(completions, map(self._ask, tables), strict=True))
+        asked = list(zip(completions, map(self.ask, tables), strict=True))
         plain = {text: _plain(text) for text in completions}
         answers = self.answer(
             (question, text)
@@ -97,7 +97,7 @@ class Reconstruction(ModelReward):
             for text, questions in asked
         ]
 
-    def _ask(self, table: Table) -> dict[str, list[str]]:
+    def ask(self, table: Table) -> dict[str, list[str]]:
         """Each question with its right answers: a slot may occur several times."""
         questions: dict[str, list[str]] = {}
         for slot in table:
@@ -112,14 +112,8 @@ class Reconstruction(ModelReward):
         queue = sorted(best, key=lambda pair: len(pair[1]))
         for first in range(0, len(queue), self.batch_size):
             batch = queue[first : first + self.batch_size]
-            windows = self.tokenizer(
-                *map(list, zip(*batch, strict=True)),
-                truncation="only_second",
-                max_length=min(_WINDOW, self.tokenizer.model_max_length),
-                stride=2 * _LONGEST_ANSWER,
-                return_overflowing_tokens=True,
-                padding=True,
-                return_tensors="pt",
+            windows = self.windows(
+                [pair[0] for pair in batch], [pair[1] for pair in batch], padding=True, return_tensors="pt"
             )
             origins = windows.pop("overflow_to_sample_mapping").tolist()
             in_text = torch.tensor([[part == 1 for part in window.sequence_ids] for window in windows.encodings])
@@ -132,6 +126,17 @@ class Reconstruction(ModelReward):
                     right = window.word_to_chars(window.word_ids[end], 1)[1]
                     best[pair] = (score, pair[1][left:right])
         return {pair: answer for pair, (_, answer) in best.items()}
+
+    def windows(self, questions: list[str], texts: list[str], **settings: Any) -> Any:
+        return self.tokenizer(
+            questions,
+            texts,
+            truncation="only_second",
+            max_length=min(_WINDOW, self.tokenizer.model_max_length),
+            stride=2 * _LONGEST_ANSWER,
+            return_overflowing_tokens=True,
+            **settings,
+        )
 
     def _span_logits(self, windows: Any) -> Tensor:
         if is_distilbert(self.model) and self.tokenizer.padding_side == "right":

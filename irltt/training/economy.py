@@ -34,6 +34,11 @@ class Economy:
         """For scaling and weight updates: always the first tables of `order`, so that an expert is scored once."""
         return self._below([self._ranks.get(index, math.nextafter(1, 0)) for index in indices])
 
+    def first_of(self, indices: list[int], count: int) -> list[int]:
+        """The first `count`. If none of them is scored for every component, the last gives way to one that is."""
+        first = int(self.in_panel(indices).all(1).int().argmax())
+        return indices[:count] if first < count else [*indices[: count - 1], indices[first]]
+
     def filled(self, components: Tensor) -> Tensor:
         """With a component's mean where it was skipped: a text's total must not tell whether it was."""
         return torch.where(components.isnan() & (self.shares < 1), components.nanmean(0), components)

@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers as hf
 from helpers import flat, tiny_policy, towns
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from irltt.packed import output
 from irltt.packed.language import Text
@@ -160,4 +161,22 @@ def test_an_unknown_or_altered_model_takes_the_plain_path():
     hooked.model.decoder.block[0].register_forward_hook(lambda *_: None)
     add_adapter(adapted, {"target_modules": ["lm_head"]})
     subclassed.model = Mine(subclassed.model.config)
-    assert [each._fast_path() for each in (tiny_policy("bart"), hooked, adapted, subclassed)] == [None] * 4
+    replaced = tiny_policy("gpt2")
+    block = replaced.model.transformer.h[1]
+    block.mlp = type("MyMlp", (type(block.mlp),), {"__module__": "mine"})(8, replaced.model.config)
+    assert [each._fast_path() for each in (tiny_policy("bart"), hooked, adapted, subclassed, replaced)] == [None] * 5
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_ddp_shares_a_fast_paths_gradients(compiled, tmp_path):
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
+    try:
+        policy, shared = tiny_policy("gpt2"), []
+        wrapper = torch.nn.parallel.DistributedDataParallel(policy.model)
+        wrapper.device_ids = [0]  # as on a GPU
+        wrapper.register_comm_hook(None, lambda state, bucket: shared.append(1) or allreduce_hook(state, bucket))
+        policy.loss(TABLES, texts_of(policy, 1.0), torch.compile(wrapper) if compiled else wrapper).backward()
+    finally:
+        torch.distributed.destroy_process_group()
+    assert shared
+    assert "forward" not in vars(policy.model)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+WEIGHT_LEARNERS = ("paper", "shortfall")
 WEIGHT_NORMALIZATIONS = ("simplex", "none")
 
 

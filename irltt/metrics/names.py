@@ -3,6 +3,7 @@
 PROTOCOLS = ("paper", "e2e", "webnlg")
 REFERENCE_SCORES = ("bleu", "rouge_l", "f1")  # from 0 to 100, as PARENT is
 SCORES = (*REFERENCE_SCORES, "recall", "precision", "repetition")
+WITH_PARENT = ("parent", "overall")  # the second is the harmonic mean of PARENT, recall, precision and repetition
 EXTRA_METRICS = ("parent", "perplexity")
 
 

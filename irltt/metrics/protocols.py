@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from statistics import harmonic_mean
 
 import numpy as np
 from sacrebleu.metrics import BLEU
@@ -57,7 +58,10 @@ class Scoresheet:
         if "bleu" in figures:
             bleu, rouge = figures["bleu"], figures["rouge_l"]
             figures["f1"] = 2 * bleu * rouge / (bleu + rouge) if bleu else 0.0
-        return {name: figures[name] for name in (*SCORES, *EXTRA_METRICS) if name in figures}
+        if "parent" in figures and "recall" in figures:
+            parts_of_one = [figures["parent"] / 100, figures["recall"], figures["precision"], figures["repetition"]]
+            figures["overall"] = 100.0 * harmonic_mean(parts_of_one)
+        return {name: figures[name] for name in (*SCORES, *EXTRA_METRICS, "overall") if name in figures}
 
     def by_category(self) -> dict[str, dict[str, float]]:
         groups: dict[str, list[int]] = {}

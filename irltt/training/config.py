@@ -12,7 +12,7 @@ from irltt.errors import InputError, unknown
 from irltt.hub.card import check_statements
 from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
-from irltt.irl.weights import WEIGHT_NORMALIZATIONS
+from irltt.irl.weights import WEIGHT_LEARNERS, WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
 
 STAGES = ("mle", "rl", "irl")
@@ -22,6 +22,7 @@ _CHOICES = {
     "protocol": PROTOCOLS,
     "advantage": ADVANTAGES,
     "importance_weights": IMPORTANCE_WEIGHTS,
+    "weight_learner": WEIGHT_LEARNERS,
     "weight_normalization": WEIGHT_NORMALIZATIONS,
 }
 _POSITIVE = (
@@ -77,6 +78,7 @@ class IRLConfig(TrainingArguments):
     bleu_multiplier: bool = _setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
     reward_targets: dict[str, float] | None = _setting(None, "Values that replace the experts' means.")
     min_reward_weights: dict[str, float] | None = _setting(None, "Floors under the learned weights.")
+    weight_learner: str = _setting("paper", "paper (eq. 3), or shortfall, which converges.")
 
     # Time
     max_minutes: float | None = _setting(None, "End the stage after about this long, with its best model saved.")
@@ -105,7 +107,7 @@ class IRLConfig(TrainingArguments):
     save_total_limit: int | None = 2
     load_best_model_at_end: bool = True
     metric_for_best_model: str = _setting(
-        "f1", "f1, bleu, rouge_l, recall, precision, repetition, loss, or a reward's name."
+        "f1", "f1, bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward's name."
     )
     restore_callback_states_from_checkpoint: bool = True
     logging_nan_inf_filter: bool = False
@@ -173,6 +175,11 @@ class IRLConfig(TrainingArguments):
             raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
         if self.stage != "mle" and self.reward_shares and self.advantage == "greedy_baseline":
             raise InputError("reward_shares would bias greedy_baseline, which drops losses; use leave_one_out")
+        if self.stage == "irl" and self.weight_learner == "shortfall":
+            if self.bleu_multiplier or self.weight_normalization != "simplex":
+                raise InputError("bleu_multiplier and weight_normalization belong to weight_learner='paper'")
+            if self.weight_learning_rate > 1:
+                raise InputError("with weight_learner='shortfall', weight_learning_rate is a share: at most 1")
         for setting, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
             if getattr(self, setting) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
                 raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")

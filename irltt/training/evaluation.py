@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from irltt.metrics.names import WITH_PARENT
 from irltt.metrics.protocols import Scoresheet
 from irltt.packed.language import Text
 from irltt.policies.modes import evaluating
@@ -42,14 +43,15 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
     """The scores are the protocol's, the references' loss, and the unscaled mean of every other reward."""
     corpus, batch_size = rollouts.corpus, rollouts.args.per_device_eval_batch_size
     rows = rollouts.each_table(lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", batch_size)
-    texts, extras = [row.text for row in rows], {"parent"}.intersection(rollouts.rewards.names)
-    scores = Scoresheet(texts, corpus.examples, rollouts.args.protocol, list(extras)).figures()
+    texts, best_by = [row.text for row in rows], rollouts.args.metric_for_best_model.removeprefix("eval_")
+    extras = ["parent"] if "parent" in rollouts.rewards.names or best_by in WITH_PARENT else []
+    scores = Scoresheet(texts, corpus.examples, rollouts.args.protocol, extras).figures()
     if tokens := sum(row.tokens for row in rows):
         scores["loss"] = sum(row.nll for row in rows) / tokens
     means = matrix([row.components for row in rows]).nanmean(0).tolist()
     for name, mean in zip(rollouts.rewards.names, means, strict=True):
-        if not math.isnan(mean):
-            scores.setdefault(name, mean)
+        if not math.isnan(mean) and (name not in scores or name == "overall"):  # a user's reward may have that name
+            scores[name] = mean
     return Evaluation(corpus.examples, texts, [row.cut_off for row in rows], scores)
 
 

@@ -19,6 +19,7 @@ _HARMLESS = (
     *("report_to", "run_name", "project", "trackio_", "push_to_hub", "hub_", "model_card"),
     *("per_device_eval_batch_size", "use_cpu", "ddp_", "dataloader_pin_memory", "activation_checkpointing"),
     "fast_paths",
+    "max_minutes",  # like the length, it may grow; a recipe minds it only where it has ended a stage
 )
 # Of `TrainingArguments`' many settings, those that shape a run from Python. The length is not among them.
 _SHAPING = ("seed", "data_seed", "learning_rate", "metric_for_best_model", "dataloader_drop_last")
@@ -41,7 +42,6 @@ def of_trainer(
 ) -> Fingerprint:
     inherited = {item.name for item in dataclasses.fields(TrainingArguments)}
     names = [item.name for item in dataclasses.fields(IRLConfig) if item.name not in inherited or item.name in _SHAPING]
-    names.remove("max_minutes")
     defaults = {item.name: item.default for item in dataclasses.fields(IRLConfig)}
     # Defaults are left out, so that a setting which a later version adds does not count as a change.
     return of_settings({name: value for name in names if (value := getattr(args, name)) != defaults[name]}) | {

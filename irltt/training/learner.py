@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from irltt.irl.gradient import (
     Comparison,
@@ -49,9 +50,7 @@ class RewardLearner:
 
     def _measure(self, time: int) -> tuple[Comparison, dict[str, float]]:
         """One reference and one fresh sample for each of `num_weight_samples` tables."""
-        corpus, rng = self.rollouts.corpus, stream(self.args.seed, "experts", time)
-        indices = rng.permutation(corpus.referenced)[: self.args.num_weight_samples].tolist()
-        expert = self.yardsticks.experts({index: int(rng.integers(len(corpus.targets[index]))) for index in indices})
+        indices, expert = self._experts(time)
         drawn = matrix(self.rollouts.each_table(lambda batch: self._draw(batch, time), indices, "Updating the weights"))
         log_q, lengths, policy = drawn[:, 0], drawn[:, 1], self.rollouts.rewards.scaled(drawn[:, 2:])
         if not log_q.isfinite().all():
@@ -66,6 +65,12 @@ class RewardLearner:
         expert, shared = on_shared_tables(expert, policy)
         policy = torch.where(self.mix.targets.isnan(), shared, policy)  # a target needs no expert beside it
         return compare(expert, policy, log_beta), facts
+
+    def _experts(self, time: int) -> tuple[list[int], Tensor]:
+        """The update's tables, and the components of one reference of each."""
+        corpus, rng = self.rollouts.corpus, stream(self.args.seed, "experts", time)
+        indices = self.economy.first_of(rng.permutation(corpus.referenced).tolist(), self.args.num_weight_samples)
+        return indices, self.yardsticks.experts({i: int(rng.integers(len(corpus.targets[i]))) for i in indices})
 
     def _draw(self, indices: list[int], time: int) -> list[list[float]]:
         """For each table, a sample's log q, its length and its raw components."""

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from irltt.errors import InputError, located, unknown
 from irltt.irl.gradient import Comparison
+from irltt.irl.shortfall import shortfall_shares
 from irltt.irl.weights import next_multiplier, normalize
 from irltt.training.config import IRLConfig
 
@@ -45,10 +46,15 @@ class Mix:
         return torch.zeros_like(self.weights) if self.from_zero else self.weights
 
     def step(self, comparison: Comparison) -> None:
-        """Eq. 3, with the experts' BLEU scaled by the multiplier, and targets in place of experts."""
+        """With the experts' BLEU scaled by the multiplier, and targets in place of experts."""
         factors = self.weights.new_tensor([self.multiplier if name == "bleu" else 1.0 for name in self.names])
         goal = torch.where(self.targets.isnan(), comparison.expert * factors, self.targets)
-        raw = self.origin + self.args.weight_learning_rate * Comparison(goal, comparison.policy).gradient
+        comparison, rate = Comparison(goal, comparison.policy), self.args.weight_learning_rate
+        if self.args.weight_learner == "paper":
+            raw = self.origin + rate * comparison.gradient  # eq. 3
+        else:
+            shares = shortfall_shares(comparison)
+            raw = self.weights if shares is None else self.weights.lerp(shares, 1.0 if self.from_zero else rate)
         weights = normalize(raw, self.floors, self.args.weight_normalization)
         if weights is None:
             logger.warning("no reward weight came out positive, so the previous ones are kept: %s", self.named_weights)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
-from irltt.metrics.names import REFERENCE_SCORES, SCORES
+from irltt.metrics.names import REFERENCE_SCORES, SCORES, WITH_PARENT
 from irltt.rewards.reward_set import RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
 from irltt.saved import SavedMix
@@ -70,10 +70,12 @@ def _default_rewards(args: IRLConfig, mix: SavedMix | None, has_references: bool
 
 def _check_metric(args: IRLConfig, rewards: RewardSet, held_out: Sequence[Example]) -> None:
     metric = args.metric_for_best_model.removeprefix("eval_")
-    known = dict.fromkeys([*SCORES, "loss", *rewards.names])
+    known = dict.fromkeys([*SCORES, *WITH_PARENT, "loss", *rewards.names])
     if metric not in known:
         raise unknown("metric_for_best_model", metric, known)
-    needs_references = metric in (*REFERENCE_SCORES, "loss", *rewards.needing_references)
+    needs_references = metric in (*REFERENCE_SCORES, "loss", *rewards.needing_references) or (
+        metric in WITH_PARENT and metric not in rewards.names
+    )
     if needs_references and not any(example.references for example in held_out):
         raise InputError(
             f"metric_for_best_model={metric!r} needs references, and no validation table has one; choose 'recall'"

@@ -15,8 +15,10 @@ def _summarize_update(logs: dict[str, float]) -> str:
     for key in (key.removesuffix("/weight") for key in logs if key.endswith("/weight")):
         weight, expert, policy = (logs.get(f"{key}/{side}", math.nan) for side in ("weight", "expert", "policy"))
         parts.append(f"{key.removeprefix('rewards/')} {weight:.3f} (expert {expert:.2f}, policy {policy:.2f})")
-    size = f"effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"
-    return f"round {logs['irl/round']} weights: {', '.join(parts)}; {size}"
+    line = f"round {logs['irl/round']} weights: {', '.join(parts)}"
+    if "irl/effective_sample_size" not in logs:
+        return line
+    return f"{line}; effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"
 
 
 def summarize(logs: dict[str, float]) -> str:
@@ -31,14 +33,15 @@ def summarize(logs: dict[str, float]) -> str:
 
 
 class Progress(TrainerCallback):
-    def __init__(self) -> None:
+    def __init__(self, label: str) -> None:
+        self.label = label
         self.bar: Any = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.bar = tqdm(
             total=state.max_steps,
             initial=state.global_step,
-            desc=args.stage,
+            desc=self.label,
             unit="step",
             disable=args.disable_tqdm or not state.is_world_process_zero,
             mininterval=0.2 if sys.stderr.isatty() else 30,

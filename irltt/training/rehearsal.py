@@ -14,7 +14,6 @@ from irltt.rewards.reward_set import Completion
 from irltt.training.batches import Batch, Batches
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import evaluate_corpus
-from irltt.training.learner import RewardLearner
 from irltt.training.objective import PolicyGradient
 from irltt.training.randomness import uniforms
 from irltt.training.rollouts import Rollouts
@@ -72,12 +71,15 @@ class Rehearsal:
     def __init__(self, trainer: IRLTrainer) -> None:
         self.trainer, self.args, self.corpus = trainer, trainer.args, trainer._corpus
         self.rollouts = self._stand_ins(self.corpus)
-        self.learner = trainer._learner and RewardLearner(self.rollouts, trainer._learner.mix)
+        self.learner = trainer._learner and type(trainer._learner)(self.rollouts, trainer._learner.mix)
         if self.learner:
             trainer._objective = _NothingSkipped(self.learner, trainer._journal)
             self.learner.yardsticks.restore(
                 {"experts": [], "greedy": [[0.0] * len(trainer._rewards.names)] * len(self.corpus)}
             )
+        if self.args.activation_checkpointing:  # `Trainer` switches it on only in `train`
+            every = (self.args.activation_checkpointing_kwargs or {}).get("every_n_layers", 1)
+            trainer.model.activation_checkpointing_enable(every_n_layers=every)
         trainer.current_gradient_accumulation_steps = 1
         self.optimizer = trainer.create_optimizer()
 
@@ -109,13 +111,18 @@ class Rehearsal:
         self.optimizer.zero_grad()
 
     def _take_longest(self, batches: Batches) -> None:
-        """Twice, because only the second time is the optimiser's state there too."""
+        """In training, after a small step that makes the optimiser's state; and in validation."""
         items = sorted(batches.dataset, key=batches.length)[-self.args.per_device_train_batch_size :]
         batch = Batch(items, 0, 1 / len(items), 1 / sum(map(batches.length, items)))
         self._step(replace(batch, items=items[:1]))
         self.rollouts.longest = True
         self._step(batch)
         self.rollouts.longest = False
+        if held_out := self.trainer._held_out:
+            ranked = sorted(range(len(held_out)), key=held_out.input_lengths.__getitem__)
+            decoding = self._stand_ins(held_out)
+            decoding.longest = True
+            decoding.decode(ranked[-self.args.per_device_eval_batch_size :])
 
     def _mean_step(self, batches: Batches) -> float:
         """Batches from the middle of the range of lengths outwards, scaled to the mean length."""
@@ -154,9 +161,8 @@ class Rehearsal:
             return 0.0
         indices = pool[: args.per_device_train_batch_size * args.num_generations]
         texts = [self.corpus.completion(index, self.rollouts._text(index, 0)) for index in indices]
-        scoring = _timed(self.rollouts.raw_components, texts, self.learner.economy.in_epoch(indices, 0))
-        sampling = _timed(self.rollouts.sample, indices, 1, "rehearsal", 0)
-        return (sampled * (sampling + scoring) + experts * scoring) / len(indices) / args.world_size
+        scoring = _timed(self.rollouts.raw_components, texts, self.learner.economy.in_panel(indices))
+        return (sampled * _timed(self.learner._draw, indices, 0) + experts * scoring) / len(indices) / args.world_size
 
     def _sizes(self) -> tuple[int, int]:
         """The bytes of the saved weights, and of the optimiser's state."""

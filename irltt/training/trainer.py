@@ -36,6 +36,7 @@ from irltt.training.progress import Progress
 from irltt.training.publishing import PushOnSave, open_repository, try_to_push
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import Saver
+from irltt.training.shortfall_learner import ShortfallLearner
 from irltt.training.time_limit import TimeLimit
 
 logger = logging.getLogger(__name__)
@@ -100,7 +101,8 @@ class IRLTrainer(Trainer):
         self._rewards.to(args.device)
         self._journal = Journal(args.num_logged_samples)
         rollouts = self._rollouts(self._corpus)
-        self._learner = RewardLearner(rollouts, mix) if mix else None
+        learner = ShortfallLearner if args.weight_learner == "shortfall" else RewardLearner
+        self._learner = learner(rollouts, mix) if mix else None
         self._objective = PolicyGradient(self._learner, self._journal) if self._learner else MaximumLikelihood(rollouts)
         self._step_scope, self._signals, self._finite = ExitStack(), SaveOnSignal(), StopIfNotFinite()
         self._time = TimeLimit(args.max_minutes)
@@ -208,7 +210,7 @@ class IRLTrainer(Trainer):
     def _add_callbacks(self) -> None:
         steps_per_epoch = self.get_train_dataloader().steps
         if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
-            self.add_callback(Progress())
+            self.add_callback(Progress(self.args.stage))
         if self._learner and self.args.stage == "irl":
             steps = self.args.steps_per_round or self.args.epochs_per_round * steps_per_epoch
             self.add_callback(Rounds(self._learner, steps, self.log))

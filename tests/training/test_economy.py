@@ -58,6 +58,12 @@ def test_weight_updates_compare_experts_and_samples_on_the_same_few_tables(tmp_p
     assert logged(trainer, "rewards/size/policy")[0] == pytest.approx(sum(size(panel)) / 2)
 
 
+def test_even_a_small_update_scores_every_reward(tmp_path):
+    settings = {"num_weight_samples": 1, "weight_updates_per_round": 6, "max_steps": 1, **SHORT}
+    trainer = train("pointer", tmp_path, rewards=["bleu", "recall"], reward_shares={"recall": 0.01}, **settings)
+    assert len(logged(trainer, "rewards/recall/policy")) == 6
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

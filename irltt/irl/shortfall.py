@@ -1,0 +1,23 @@
+"""A weight update that converges: each weight follows its component's shortfall from a goal within reach.
+
+NaN means "does not apply". It is a heuristic; docs/training.md gives the reasons for each part.
+"""
+
+import torch
+from torch import Tensor
+
+from irltt.irl.gradient import Comparison, on_shared_tables
+
+
+def against_the_best(decoded: Tensor, others: Tensor) -> Comparison:
+    """The decoded texts (tables, rewards) against each table's best of them and `others` (tables, texts, rewards)."""
+    best = torch.cat([decoded[:, None], others], 1).nan_to_num(-torch.inf).amax(1)
+    best, decoded = on_shared_tables(best, decoded)
+    return Comparison(best.nanmean(0), decoded.nanmean(0))
+
+
+def shortfall_shares(comparison: Comparison) -> Tensor | None:
+    """Each shortfall as a part of its goal, scaled to sum to 1; `None` if there is no shortfall."""
+    size = torch.maximum(comparison.expert.abs(), comparison.policy.abs())
+    relative = (comparison.gradient / size).nan_to_num(0.0).clamp(min=0)
+    return relative / relative.sum() if relative.any() else None

@@ -93,3 +93,13 @@ def test_unseen_slot_types_and_long_tables_are_described(warm_start):
     together = policy.generate([long, short])
     assert together == policy.generate([long]) + policy.generate([short])
     assert policy.decode(long, together[0])
+
+
+def test_a_triples_subject_can_be_copied_by_a_model_that_was_trained_with_subjects():
+    triple, text = [{"subject": "Oslo Airport", "slot": "city", "value": "Oslo", "row": 1}], "Oslo Airport serves Oslo"
+    tokenizer = PointerTokenizer.from_corpus([(triple, [text])] * 2, min_count=3)
+    size = tokenizer.vocab_size
+    assert tokenizer.encode_target(text, triple) == [size, 1, size + 1, 3]
+    assert tokenizer(triple)["row_ids"] == [[0, 0]]
+    assert tokenizer.decode([size, size + 1], table=triple) == "Oslo Airport Oslo"
+    assert PointerTokenizer(slot_types=["city"])(triple)["input_ids"] == [[size]]

@@ -8,27 +8,46 @@ from transformers.utils import logging as transformers_logging
 
 from irltt.cli.allocator import tune_allocator
 from irltt.cli.common import check_output_file, decoding_settings, reading_options
+from irltt.errors import InputError
 from irltt.storage import check_writable
 from irltt.tables.readers import Reader
 
 
 def train(args: argparse.Namespace) -> None:
-    from irltt.processes import on_main
     from irltt.recipe.document import parse_overrides
-    from irltt.recipe.dry_run import print_projections, project
-    from irltt.recipe.run import run_recipe
-    from irltt.recipe.schema import load_recipe
-    from irltt.recipe.splits import load_splits
-    from irltt.recipe.summary import print_summary
+    from irltt.recipe.schema import load_document
 
     tune_allocator()
     _hide_brief_bars()
-    recipe = load_recipe(args.recipe, parse_overrides(args.overrides))
+    task, path, document = load_document(args.recipe, parse_overrides(args.overrides))
+    {"generator": _train_generator, "extractor": _train_extractor}[task](path, document, args)
+
+
+def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.processes import on_main
+    from irltt.recipe.dry_run import print_projections, project
+    from irltt.recipe.run import run_recipe
+    from irltt.recipe.schema import generator_recipe
+    from irltt.recipe.splits import load_splits
+    from irltt.recipe.summary import print_summary
+
+    recipe = generator_recipe(path, document)
     splits = load_splits(recipe)
     if args.dry_run:
         on_main(print_projections, recipe, project(recipe, splits))
     else:
         on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
+
+
+def _train_extractor(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.processes import on_main
+    from irltt.recipe.extractor import extractor_recipe, print_accuracy, run_extractor
+    from irltt.recipe.splits import load_splits
+
+    if args.dry_run:
+        raise InputError("--dry-run is for recipes that train a generator; try an extractor with --max_steps 2")
+    recipe = extractor_recipe(path, document)
+    on_main(print_accuracy, recipe, run_extractor(recipe, load_splits(recipe.base), args.overwrite))
 
 
 def generate(args: argparse.Namespace) -> None:

@@ -12,7 +12,19 @@ from irltt.errors import InputError
 from irltt.tables.files import read_text
 
 _BOOL = "tag:yaml.org,2002:bool"
-_TEXTS = ("output_dir", "data_dir", "model", "train", "sheet", "text_column", "encoding", "group_by", "run_name")
+_TEXTS = (
+    "train_category",
+    "test_category",
+    "output_dir",
+    "data_dir",
+    "model",
+    "train",
+    "sheet",
+    "text_column",
+    "encoding",
+    "group_by",
+    "run_name",
+)
 _LISTS_OF_COLUMNS = ("context_columns", "reward_columns", "ignore_columns")
 
 
@@ -46,7 +58,7 @@ def find_recipe(name: str) -> Path:
         if path.is_file():
             return path
     paths = [path.relative_to(shipped).with_suffix("") for path in shipped.rglob("*.yaml")]
-    names = sorted(path.as_posix() for path in paths if path.parts[0] != "accelerate")
+    names = sorted(path.as_posix() for path in paths if path.parts[0] != "accelerate" and path.name != "aliases")
     raise InputError(f"{name}: no such recipe; give a YAML file, or one of {', '.join(names)}")
 
 

@@ -3,7 +3,9 @@
 import hashlib
 import inspect
 import shutil
+import subprocess
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,6 @@ def stage_fingerprints(
     prints: dict[str, Fingerprint] = {}
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
-        own |= {"the time limit": recipe.max_minutes} if recipe.max_minutes else {}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = vars(SavedMix.load(run))
@@ -56,6 +57,21 @@ def _source(reward: Reward) -> str:
     return Path(file).read_bytes().hex() if file else ""
 
 
+def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:
+    return [recipe.max_minutes, stage.settings.get("max_minutes")]
+
+
+def provenance(recipe: Recipe) -> dict[str, str | None]:
+    """When a stage ended, and the commit of the repository that tracks its recipe, if one does."""
+
+    def git(*words: str) -> str:
+        return subprocess.run(["git", *words], cwd=recipe.path.parent, capture_output=True, text=True).stdout.strip()
+
+    is_tracked = shutil.which("git") and git("ls-files", "--", recipe.path.name)
+    commit = git("describe", "--always", "--dirty", "--exclude=*") if is_tracked else None
+    return {"commit": commit, "finished": datetime.now(UTC).isoformat(timespec="seconds")}
+
+
 def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:
     return read_json(recipe.folder(stage.name) / _RECORD_FILE)["result"]
 
@@ -74,6 +90,12 @@ def claim_folder(recipe: Recipe, prints: Mapping[str, Fingerprint], overwrite: b
         for name, old in sorted(records.items(), key=lambda item: "the stage before" in item[1]["fingerprint"])
         if old["fingerprint"] != prints.get(name)
     }
+    for stage in recipe.stages:
+        result = records.get(stage.name, {}).get("result") or {}
+        if result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
+            outdated.setdefault(stage.name, f"its stage {stage.name!r} was ended by another time limit")
+        elif stage.start in outdated and stage.name in records:
+            outdated.setdefault(stage.name, outdated[stage.start])
     at_stake = [why for name, why in outdated.items() if records[name]["result"] or checkpoints_in(recipe.folder(name))]
     if not records and files_of(recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)):
         at_stake.append("it holds a model or results that no recipe wrote")

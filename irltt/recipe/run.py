@@ -8,8 +8,9 @@ from irltt.errors import located
 from irltt.hub.card import write_card
 from irltt.policies.adapters import lora_config
 from irltt.processes import exclusive, on_main
-from irltt.recipe.record import claim_folder, finished_result, record, stage_fingerprints
+from irltt.recipe.record import claim_folder, finished_result, provenance, record, stage_fingerprints, time_limits
 from irltt.recipe.schema import Recipe, Stage
+from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import Reward, resolve_rewards
@@ -17,6 +18,7 @@ from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
 from irltt.storage import write_json
 from irltt.training.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
+from irltt.training.fingerprint import Fingerprint
 from irltt.training.preflight import check_stage
 from irltt.training.publishing import open_repository
 from irltt.training.trainer import IRLTrainer
@@ -30,6 +32,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     prints = stage_fingerprints(recipe, splits, rewards)
     last = recipe.config(recipe.stages[-1])
     results: dict[str, Any] = {}
+    scorer = Scorer(recipe, splits)
     with exclusive(recipe.output_dir):
         repository: Any = open_repository(last) if last.push_to_hub else None
         on_main(lambda: claim_folder(recipe, prints, overwrite))
@@ -40,8 +43,9 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
                 with located(f"stage {stage.name!r}"):
                     result = _run_stage(recipe, stage, rewards.pop(stage.name), splits, _minutes(recipe, results))
                 on_main(record, recipe, stage.name, prints[stage.name], result)
-            results[stage.name] = result
-        on_main(_gather_at_root, recipe, results)
+            on_main(_score_further, recipe, scorer, stage, prints[stage.name])
+            results[stage.name] = finished_result(recipe, stage)
+        on_main(lambda: _gather_at_root(recipe, results, scorer.intervals(results)))
         if last.push_to_hub:
             on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
     return results
@@ -98,11 +102,22 @@ def _run_stage(
         on_main(test.save, recipe.folder(stage.name), "test")
         result["test"] = test.scores
     result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
-    ended = {"steps": trainer.state.global_step, "out_of_time": trainer.state.global_step < trainer.state.max_steps}
-    return result | ended | {"seconds": round(trainer._time.seconds)}
+    if updates := [entry for entry in trainer.state.log_history if "irl/round" in entry]:
+        result["last_reward_weights"] = {name: updates[-1][f"rewards/{name}/weight"] for name in trainer.reward_weights}
+    ended: dict[str, Any] = {
+        "steps": trainer.state.global_step,
+        "out_of_time": trainer.state.global_step < trainer.state.max_steps,
+    }
+    if ended["out_of_time"]:
+        ended["time_limits"] = time_limits(recipe, stage)
+    return result | ended | {"seconds": round(trainer._time.seconds), "seed": args.seed} | provenance(recipe)
 
 
-def _gather_at_root(recipe: Recipe, results: dict[str, Any]) -> None:
+def _score_further(recipe: Recipe, scorer: Scorer, stage: Stage, fingerprint: Fingerprint) -> None:
+    record(recipe, stage.name, fingerprint, scorer.completed(stage.name, finished_result(recipe, stage) or {}))
+
+
+def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:
     root, last = recipe.output_dir, recipe.stages[-1]
     for path in files_of(root, MODEL):
         path.unlink()
@@ -111,6 +126,9 @@ def _gather_at_root(recipe: Recipe, results: dict[str, Any]) -> None:
     saved: Any = SavedModel.find(str(root))
     saved.card |= last.settings.get("model_card") or {}  # which may have changed since the stage ran
     saved.save(root)
-    write_json(root / RESULTS_FILE, {"stages": results})
+    write_json(
+        root / RESULTS_FILE,
+        {"recipe": recipe.path.name, "stages": results} | ({"intervals": intervals} if intervals else {}),
+    )
     write_card(root)
     write_report([root], root / REPORT_FILE)

@@ -2,10 +2,12 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from transformers import GenerationConfig
 
 from irltt.errors import InputError, located, unknown
 from irltt.recipe.document import column_names, find_recipe, override, read_document
@@ -13,11 +15,14 @@ from irltt.settings import checked
 from irltt.tables.columns import Columns
 from irltt.training.config import STAGES, IRLConfig
 
-_RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data", "stages", "max_minutes")
+_RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
+_RUN_KEYS = ("stages", "max_minutes", "scoring")
 _COLUMN_KEYS = ("text_column", "context_columns", "reward_columns", "ignore_columns", "aliases")
 _CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # when given for the whole recipe
+_NAME = r"\w[\w-]*"
+TASKS = ("generator", "extractor")
 BASE_MODEL = "model"  # in `from`, the recipe's own model
 
 
@@ -41,17 +46,27 @@ class Data:
     max_validation: int | None = None
     max_test: int | None = None
     split_seed: int = 0
+    train_category: str | None = None  # for validation too
+    test_category: str | None = None
 
-    def columns(self, data_dir: Path) -> Columns:
+    def columns(self, data_dir: Path, recipe_dir: Path) -> Columns:
         given: dict[str, Any] = {key: getattr(self, key) for key in _COLUMN_KEYS}
         given |= {key: column_names(names) for key, names in given.items() if key.endswith("_columns")}
         if isinstance(self.aliases, str):
-            given["aliases"] = data_dir / self.aliases
+            places = [data_dir / self.aliases, recipe_dir / self.aliases]
+            given["aliases"] = next(filter(Path.exists, places), places[0])
         return Columns.of(**given)
 
     @property
     def files(self) -> list[str]:
         return [split for split in (self.train, self.validation, self.test) if isinstance(split, str)]
+
+
+@dataclass
+class Scoring:
+    metrics: list[Literal["parent", "perplexity", "omissions"]] = field(default_factory=list)
+    decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
+    compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
 
 
 @dataclass
@@ -72,6 +87,7 @@ class Recipe:
     data: Data
     fallback_data: Data | None = None
     max_minutes: float | None = None  # for all stages together
+    scoring: Scoring = field(default_factory=Scoring)
     stages: list[Stage] = field(default_factory=list)
 
     def config(self, stage: Stage) -> IRLConfig:
@@ -86,25 +102,33 @@ class Recipe:
         return self.output_dir / "stages" / stage
 
 
-def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+def load_document(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[str, Path, dict[str, Any]]:
+    """A recipe's task, its file, and its other keys."""
     path = find_recipe(name)
     document = read_document(path)
     for key, value in (overrides or {}).items():
         override(document, key, value)
-    with located(str(path)):
-        return _recipe(path, document)
+    if (task := document.pop("task", TASKS[0])) not in TASKS:
+        with located(str(path)):
+            raise unknown("task", task, TASKS)
+    return task, path, document
 
 
-def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
+def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
+    return generator_recipe(*load_document(name, overrides)[1:])
+
+
+def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) -> tuple[Recipe, dict[str, Any]]:
+    """What every task's recipe has, and the rest of its keys, which must be among `others`."""
     # So that the other commands' flags, such as --ignore-columns, work for `train` too.
     reading = {key: document.pop(key) for key in (*_COLUMN_KEYS, "encoding", "sheet") if key in document}
     for data in [given for key, given in document.items() if str(key).endswith("data") and isinstance(given, dict)]:
         for key, value in reading.items():
             data[key] = column_names(data.get(key)) + column_names(value) if key.endswith("_columns") else value
     for key in document:
-        if key not in _RECIPE_KEYS + _STAGE_KEYS:
-            raise unknown("recipe key", key, _RECIPE_KEYS + _STAGE_KEYS)
-    for key in ("model", "data", "stages"):
+        if key not in (*_RECIPE_KEYS, *others):
+            raise unknown("recipe key", key, (*_RECIPE_KEYS, *others))
+    for key in ("model", "data"):
         if not document.get(key):
             raise InputError(f"the key {key!r} is missing")
     recipe = Recipe(
@@ -114,11 +138,26 @@ def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
         data_dir=checked("data_dir", document.get("data_dir", "."), Path).expanduser(),
         data=_data("data", document["data"]),
         fallback_data=_data("fallback_data", document["fallback_data"]) if "fallback_data" in document else None,
-        max_minutes=checked("max_minutes", document.get("max_minutes"), float | None),
     )
-    if recipe.max_minutes is not None and not recipe.max_minutes > 0:
-        raise InputError(f"max_minutes must be above 0, got {recipe.max_minutes}")
-    shared = {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
+    return recipe, {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
+
+
+def generator_recipe(path: Path, document: dict[str, Any]) -> Recipe:
+    with located(str(path)):
+        recipe, rest = without_stages(path, document, _RUN_KEYS + _STAGE_KEYS)
+        recipe.max_minutes = checked("max_minutes", rest.get("max_minutes"), float | None)
+        if recipe.max_minutes is not None and not recipe.max_minutes > 0:
+            raise InputError(f"max_minutes must be above 0, got {recipe.max_minutes}")
+        _add_stages(recipe, rest)
+        with located("scoring"):
+            recipe.scoring = _scoring(rest.get("scoring") or {}, [stage.name for stage in recipe.stages])
+    return recipe
+
+
+def _add_stages(recipe: Recipe, document: dict[str, Any]) -> None:
+    shared = {key: value for key, value in document.items() if key not in _RUN_KEYS}
+    if not document.get("stages"):
+        raise InputError("the key 'stages' is missing")
     if not isinstance(document["stages"], dict):
         raise InputError("stages must map each stage's name to its settings, as in {mle: {}, irl: {}}")
     for number, (name, own) in enumerate(document["stages"].items(), 1):
@@ -126,16 +165,33 @@ def _recipe(path: Path, document: dict[str, Any]) -> Recipe:
         given = {key: value for key, value in shared.items() if is_last or key not in _LAST_STAGE_ONLY}
         with located(f"stage {name!r}"):
             recipe.stages.append(_stage(str(name), given, checked("its settings", own or {}, dict), recipe.stages))
-    return recipe
+
+
+def _fields(kind: Any, given: Any) -> Any:
+    types = {item.name: item.type for item in dataclasses.fields(kind)}
+    for key in checked("its keys", given, dict):
+        if key not in types:
+            raise unknown("recipe key", key, types)
+    return kind(**{key: checked(key, value, types[key]) for key, value in given.items()})
+
+
+def _scoring(given: Any, stages: list[str]) -> Scoring:
+    scoring = _fields(Scoring, given)
+    for name in (name for stage, others in scoring.compare.items() for name in (stage, *others)):
+        if name not in stages:
+            raise unknown("stage", name, stages)
+    known = [*GenerationConfig().to_dict(), "candidates", "block_loops", "batch_size"]
+    for name, settings in scoring.decoders.items():
+        if not re.fullmatch(_NAME, name):
+            raise InputError(f"a decoder's name is part of a file's; use letters, digits, _ and -, and not {name!r}")
+        for key in settings.keys() - known:
+            raise unknown("decoding setting", key, known)
+    return scoring
 
 
 def _data(place: str, given: Any) -> Data:
-    types = {item.name: item.type for item in dataclasses.fields(Data)}
     with located(place):
-        for key in checked("its keys", given, dict):
-            if key not in types:
-                raise unknown("recipe key", key, types)
-        data = Data(**{key: checked(key, value, types[key]) for key, value in given.items()})
+        data = _fields(Data, given)
         if data.train is None and not data.synthetic:
             raise InputError("the key 'train' is missing; name the file with --data.train")
         for key, value in vars(data).items():
@@ -147,7 +203,7 @@ def _data(place: str, given: Any) -> Data:
 
 
 def _stage(name: str, shared: dict[str, Any], own: dict[str, Any], earlier: list[Stage]) -> Stage:
-    if not re.fullmatch(r"\w[\w-]*", name) or name == BASE_MODEL:
+    if not re.fullmatch(_NAME, name) or name == BASE_MODEL:
         raise InputError(f"a stage's name is its folder's; use letters, digits, _ and -, and not {BASE_MODEL!r}")
     for key in own:
         if key not in ("from", *_STAGE_KEYS):

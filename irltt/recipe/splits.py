@@ -4,7 +4,7 @@ import logging
 import random
 from dataclasses import dataclass
 
-from irltt.errors import InputError, located
+from irltt.errors import InputError, located, unknown
 from irltt.recipe.schema import Data, Recipe
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
@@ -26,7 +26,7 @@ class Splits:
 
 def load_splits(recipe: Recipe) -> Splits:
     data = _choose(recipe)
-    columns = data.columns(recipe.data_dir)
+    columns = data.columns(recipe.data_dir, recipe.path.parent)
 
     def read(name: str, **roles: Columns) -> list[Example]:
         source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
@@ -42,6 +42,11 @@ def load_splits(recipe: Recipe) -> Splits:
         shares = {name: source if isinstance(source, float) else 0.0 for name, source in sources.items()}
         parts = split(parts["train"], shares, data.split_seed, data.group_by)
     parts |= {name: read(source, saved=columns) for name, source in sources.items() if isinstance(source, str)}
+    with located(f"{recipe.path}: data"):
+        parts = {
+            n: _of_category(n, part, data.test_category if n == "test" else data.train_category)
+            for n, part in parts.items()
+        }
     kept = {name: _at_most(part, getattr(data, f"max_{name}"), data.split_seed) for name, part in parts.items()}
     return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
 
@@ -60,6 +65,14 @@ def _choose(recipe: Recipe) -> Data:
         logger.warning("%s has no %s; using %s", recipe.data_dir, absent[0], " and ".join(recipe.fallback_data.files))
         return recipe.fallback_data
     raise InputError(f"{recipe.data_dir / absent[0]}: no such file; set --data_dir to the folder that holds it")
+
+
+def _of_category(name: str, examples: list[Example], category: str | None) -> list[Example]:
+    if category is None or not examples:
+        return examples
+    if category not in (known := {example.column("category") or "(none)" for example in examples}):
+        raise unknown(f"category of the {name} data", category, sorted(known))
+    return [example for example in examples if example.column("category") == category]
 
 
 def _at_most(examples: list[Example], size: int | None, seed: int) -> list[Example]:

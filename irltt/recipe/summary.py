@@ -3,7 +3,7 @@
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from irltt.metrics.names import format_score
 from irltt.metrics.predictions import read_predictions
@@ -12,6 +12,8 @@ from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.saved import predictions_file
 from irltt.tables.matching import missing_values
+
+_MOST_COLUMNS = 5
 
 
 def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> None:
@@ -22,7 +24,11 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         console.print("The corpus is synthetic: made-up towns, described by templates.\n")
     if examples:
         console.print(f"Scores on {len(examples)} {split} tables")
-        console.print(_side_by_side({name: result[split] for name, result in results.items()}))
+        scores = {}
+        for name, result in results.items():
+            scores[name] = result[split]
+            scores |= {f"{name}, {decoder}": own[split] for decoder, own in result.get("decoders", {}).items()}
+        Console(width=200, markup=False, highlight=False).print(_side_by_side(scores))  # no figure is cut short
     for name, result in results.items():
         if result.get("out_of_time"):
             console.print(f"\nThe time limit ended {name} after {result['steps']} step(s).")
@@ -44,11 +50,16 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
 
 
 def _side_by_side(scores: dict[str, dict[str, float]]) -> Table:
-    table = Table("", box=None)
-    for stage in scores:
-        table.add_column(stage, justify="right")
-    for name in dict.fromkeys(name for row in scores.values() for name in row if name != "loss"):
-        table.add_row(name, *(format_score(name, row[name]) if name in row else "" for row in scores.values()))
+    """A column for each stage or, for a comparison of many, a row."""
+    names = dict.fromkeys(name for row in scores.values() for name in row if name != "loss")
+    cells = [["", *scores]]
+    cells += [
+        [name, *(format_score(name, row[name]) if name in row else "" for row in scores.values())] for name in names
+    ]
+    head, *rows = zip(*cells, strict=True) if len(scores) > _MOST_COLUMNS else cells
+    table = Table(head[0], *(Column(name, justify="right") for name in head[1:]), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
     return table
 
 

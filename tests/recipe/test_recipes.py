@@ -8,12 +8,17 @@ from irltt import TableToText
 from irltt.policies.base import Policy
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.dry_run import project
+from irltt.recipe.extractor import extractor_recipe
 from irltt.recipe.run import run_recipe
-from irltt.recipe.schema import load_recipe
+from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.storage import json_lines
 
-SHIPPED = [path for path in sorted((ROOT / "recipes").rglob("*.yaml")) if path.parent.name != "accelerate"]
+SHIPPED = [
+    path
+    for path in sorted((ROOT / "recipes").rglob("*.yaml"))
+    if path.parent.name != "accelerate" and path.stem != "aliases"
+]
 RECIPE = """
 model: pointer-generator
 model_init_kwargs: {hidden_size: 16}
@@ -39,8 +44,14 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
-    recipe = load_recipe(str(path), {"data.train": "mine.csv"} if path.stem == "your_data" else {})
-    assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
+    task, _, document = load_document(
+        str(path), {"data.train": "mine.csv"} if path.stem in ("your_data", "compare") else {}
+    )
+    if task == "extractor":
+        assert len(extractor_recipe(path, document).options["slots"]) == 4
+    else:
+        recipe = generator_recipe(path, document)
+        assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
 
 
 def test_a_dry_run_projects_every_stage_and_writes_nothing(folder, cli, monkeypatch):
@@ -73,6 +84,7 @@ def test_a_time_limit_still_takes_every_stage_to_a_saved_model(folder, cli):
     assert [(stage["steps"], stage["out_of_time"]) for stage in stages.values()] == [(1, True)] * 3
     assert "The time limit ended irl after 1 step(s)." in out
     assert TableToText.from_pretrained("runs/mine").reward_weights == stages["irl"]["reward_weights"]
+    assert "'mle' was ended by another time limit" in cli("train", "mine.yaml", "--max_steps", 10**6)[2]
     assert "max_minutes must be above 0" in cli("train", "mine.yaml", "--max_minutes", 0)[2]
 
 

@@ -99,7 +99,7 @@ def test_a_signal_saves_the_step_that_it_interrupts(runs):
 def test_a_finished_recipe_trains_nothing_and_takes_a_new_stage(finished, cli):
     before = (finished / "stages/irl/model.safetensors").stat().st_mtime_ns
     Path("mine.yaml").write_text(RECIPE + "  rl: {from: mle, max_steps: 1}\n")
-    assert cli("train", "mine.yaml", "--logging_steps", 1, "--model_card.license", "mit")[0] == 0
+    assert cli("train", "mine.yaml", "--logging_steps", 1, "--max_minutes", 99, "--model_card.license", "mit")[0] == 0
     assert (finished / "stages/irl/model.safetensors").stat().st_mtime_ns == before
     assert list(json.loads((finished / "results.json").read_text())["stages"]) == ["mle", "irl", "rl"]
 

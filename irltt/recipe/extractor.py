@@ -1,0 +1,96 @@
+"""A recipe with `task: extractor`, which trains the model of the reward `reconstruction`."""
+
+import dataclasses
+import shutil
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+from transformers.trainer_utils import get_last_checkpoint
+
+from irltt.errors import InputError, located
+from irltt.processes import exclusive, on_main
+from irltt.recipe.record import provenance
+from irltt.recipe.schema import Recipe, without_stages
+from irltt.recipe.splits import Splits
+from irltt.rewards.reconstruction import Reconstruction
+from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.settings import checked
+from irltt.storage import read_json, write_json
+from irltt.training.checkpoints import checkpoints_in
+from irltt.training.extractor import accuracy, fine_tune
+from irltt.training.fingerprint import changes, data_digest, of_settings
+
+_RECORD_FILE = "extractor.json"
+_OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}
+_SETTINGS = {item.name: item.type for item in dataclasses.fields(TrainingArguments) if item.name != "push_to_hub"}
+_DEFAULTS = {"num_train_epochs": 1, "save_total_limit": 1, "logging_strategy": "epoch"}
+
+
+@dataclass
+class ExtractorRecipe:
+    base: Recipe
+    options: dict[str, Any]  # for `Reconstruction`
+    settings: dict[str, Any]  # for `TrainingArguments`
+
+
+def extractor_recipe(path: Path, document: dict[str, Any]) -> ExtractorRecipe:
+    with located(str(path)):
+        base, rest = without_stages(path, document, [*_OPTIONS, *_SETTINGS])
+        options, settings = (
+            {key: checked(key, value, types[key]) for key, value in rest.items() if key in types}
+            for types in (_OPTIONS, _SETTINGS)
+        )
+    return ExtractorRecipe(base, options, settings)
+
+
+def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
+    """Its accuracy on the held-out descriptions, before and after."""
+    folder, start = recipe.base.output_dir, time.monotonic()
+    given = _DEFAULTS | {"use_cpu": not torch.accelerator.is_available()} | recipe.settings
+    args = TrainingArguments(str(folder), **given)
+    held_out = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
+    with exclusive(folder):
+        on_main(_claim, recipe, splits, overwrite)
+        if not (folder / RESULTS_FILE).exists():
+            reader = Reconstruction(recipe.base.model, **recipe.options)
+            reader.to(args.device)
+            before = {name: accuracy(reader, examples) for name, examples in held_out.items()}
+            fine_tune(reader, splits.train, args, get_last_checkpoint(folder))
+            after = {name: accuracy(reader, examples) for name, examples in held_out.items()}
+            facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(recipe.base)}
+            results = {"recipe": recipe.base.path.name, "before": before, "after": after, **facts}
+            on_main(write_json, folder / RESULTS_FILE, results)
+    return read_json(folder / RESULTS_FILE)
+
+
+def print_accuracy(recipe: ExtractorRecipe, results: dict[str, Any]) -> None:
+    for split, before in results["before"].items():
+        moves = (
+            f"{name} {before[name]:.3f} -> {results['after'][split][name]:.3f}" for name in ("accuracy", "overlap")
+        )
+        print(f"{split}, {before['questions']} questions: {', '.join(moves)}")
+    print(
+        f"The model is in {recipe.base.output_dir}; give that folder as the option model of the reward reconstruction"
+    )
+
+
+def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
+    """Refuse a folder that holds other work; with `overwrite`, start again."""
+    folder = recipe.base.output_dir
+    data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
+    now = of_settings({"model": recipe.base.model, **recipe.options, **recipe.settings}) | data
+    before = read_json(folder / _RECORD_FILE) if (folder / _RECORD_FILE).exists() else None
+    files, checkpoints = files_of(folder, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)), checkpoints_in(folder)
+    if before != now and (files or checkpoints):
+        if not overwrite:
+            why = f"it ran before a change of {', '.join(changes(before, now))}" if before else "it holds another run"
+            raise InputError(f"{folder}: {why}; choose another --output_dir, or add --overwrite")
+        for path in files:
+            path.unlink()
+        for path in checkpoints:
+            shutil.rmtree(path)
+    write_json(folder / _RECORD_FILE, now)

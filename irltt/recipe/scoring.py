@@ -1,0 +1,85 @@
+"""A recipe's `scoring`: further metrics, other decoders and paired intervals, all from what its stages saved."""
+
+import functools
+import logging
+from typing import Any
+
+from irltt.generator import TableToText
+from irltt.metrics.predictions import read_predictions
+from irltt.metrics.protocols import Scoresheet
+from irltt.recipe.schema import Recipe
+from irltt.recipe.splits import Splits
+from irltt.rewards.perplexity import Perplexity
+from irltt.saved import predictions_file
+from irltt.storage import json_lines, write_text
+from irltt.tables.example import Example
+from irltt.tables.matching import mentions
+from irltt.training.fingerprint import digest
+
+logger = logging.getLogger(__name__)
+
+_DECODED_TOGETHER = 64
+
+
+class Scorer:
+    def __init__(self, recipe: Recipe, splits: Splits) -> None:
+        self.recipe, self.scoring = recipe, recipe.scoring
+        self.splits = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
+
+    def completed(self, stage: str, result: dict[str, Any]) -> dict[str, Any]:
+        """`result` with the further figures. They need no training, so a change of `scoring` only scores again."""
+        decoders = self.scoring.decoders
+        wanted = digest([self.scoring.metrics, decoders]) if self.scoring.metrics or decoders else None
+        if result.get("scoring") == wanted:
+            return result
+        logger.info("Scoring stage %s", stage)
+        result = result | {"scoring": wanted, "decoders": {name: {} for name in decoders}}
+        for split, examples in self.splits.items():
+            result[split] = result[split] | self._figures(self._texts(stage, split), examples, result["protocol"])
+            for name, settings in decoders.items():
+                texts = self._decode(stage, examples, settings)
+                write_text(predictions_file(self.recipe.folder(stage), f"{split}_{name}"), json_lines(texts))
+                result["decoders"][name][split] = self._figures(
+                    [t["text"] for t in texts], examples, result["protocol"]
+                )
+        return result
+
+    def intervals(self, results: dict[str, Any]) -> dict[str, Any]:
+        """Each stage of `compare` less each of its baselines, on the test tables or else the validation tables."""
+        if not self.splits:
+            return {}
+        split, examples = [*self.splits.items()][-1]
+
+        @functools.cache
+        def sheet(stage: str, protocol: str) -> Scoresheet:
+            return Scoresheet(
+                self._texts(stage, split), examples, protocol, list({"parent"} & set(self.scoring.metrics))
+            )
+
+        return {
+            stage: {
+                other: sheet(stage, results[stage]["protocol"]).against(sheet(other, results[stage]["protocol"]))
+                for other in others
+            }
+            for stage, others in self.scoring.compare.items()
+        }
+
+    def _texts(self, stage: str, split: str) -> list[str]:
+        return read_predictions(predictions_file(self.recipe.folder(stage), split), len(self.splits[split]))
+
+    def _decode(self, stage: str, examples: list[Example], settings: dict[str, Any]) -> list[dict[str, Any]]:
+        generator = TableToText.from_pretrained(self.recipe.folder(stage))
+        return generator(examples, **{"batch_size": _DECODED_TOGETHER, **settings})
+
+    def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
+        metrics = self.scoring.metrics
+        perplexities = [-score for score in self._fluency(texts)] if "perplexity" in metrics else None
+        figures = Scoresheet(texts, examples, protocol, list({"parent"} & set(metrics)), perplexities).figures()
+        if "omissions" in metrics:
+            found = [m for text, e in zip(texts, examples, strict=True) for m in mentions(e.table, text) if m.required]
+            figures |= {"omitted": sum(not mention.spans for mention in found), "values": len(found)}
+        return figures
+
+    @functools.cached_property
+    def _fluency(self) -> Perplexity:
+        return Perplexity()

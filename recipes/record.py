@@ -1,0 +1,31 @@
+"""Run a shipped recipe, and put what it wrote into this repository.
+
+python recipes/record.py wikiperson/pointer_best [--card] [--name NAME] --data_dir FOLDER [--KEY VALUE ...]
+"""
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+
+from irltt.cli import main
+from irltt.saved import RESULTS_FILE
+from irltt.storage import read_json, write_json
+
+RECIPES = Path(__file__).parent
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description="Run a shipped recipe, and record its results.", allow_abbrev=False)
+    parser.add_argument("recipe", type=Path, help="such as wikiperson/pointer_best")
+    parser.add_argument("--data_dir", required=True)
+    parser.add_argument("--name", help="of the results file (default: the recipe's)")
+    parser.add_argument("--card", action="store_true", help="keep the model card too")
+    args, overrides = parser.parse_known_args()
+    data_set, name = args.recipe.parent, args.name or args.recipe.name
+    run = Path("runs", data_set, name)
+    if status := main(["train", str(args.recipe), "--data_dir", args.data_dir, "--output_dir", str(run), *overrides]):
+        sys.exit(status)
+    changes = {"overrides": [word for word in overrides if word != "--overwrite"]}
+    write_json(RECIPES / data_set / "results" / f"{name}.json", changes | read_json(run / RESULTS_FILE))
+    if args.card:
+        shutil.copy(run / "README.md", RECIPES.parent / "model_cards" / f"{data_set}_{name}.md")

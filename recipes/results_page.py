@@ -1,0 +1,102 @@
+"""Fill the tables of docs/results.md from the results files: python recipes/results_page.py
+
+A table follows a comment that says what it holds, such as `<!-- scores e2e/pointer_best test bleu omitted -->`.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from irltt.metrics.names import format_score
+from irltt.storage import read_json
+
+RECIPES = Path(__file__).parent
+PAGE = RECIPES.parent / "docs" / "results.md"
+
+Rows = Iterator[list[str]]
+
+
+def load(name: str) -> dict[str, Any]:
+    data_set, file = name.split("/")
+    return read_json(RECIPES / data_set / "results" / f"{file}.json")
+
+
+def scores(name: str, split: str, *metrics: str) -> Rows:
+    """Each stage, and under it each further decoder."""
+    yield ["stage", "minutes", *metrics]
+    for stage, result in load(name)["stages"].items():
+        yield [f"`{stage}`", f"{result['seconds'] / 60:.1f}", *_cells(result[split], metrics)]
+        for decoder, own in result.get("decoders", {}).items():
+            yield [f"`{stage}`, decoder `{decoder}`", "", *_cells(own[split], metrics)]
+
+
+def beside(name: str, published: str, split: str, *metrics: str) -> Rows:
+    """Each figure, with the published one in brackets."""
+    yield ["stage", *metrics]
+    theirs = load(published)["stages"]
+    for stage, result in load(name)["stages"].items():
+        pairs = zip(_cells(result[split], metrics), metrics, strict=True)
+        yield [f"`{stage}`", *(f"{ours} ({theirs[stage][split][metric]:.2f})" for ours, metric in pairs)]
+
+
+def weights(name: str, *stages: str) -> Rows:
+    """Those after a stage's last update, or its fixed ones."""
+    results = load(name)["stages"]
+    found = {s: results[s].get("last_reward_weights", results[s]["reward_weights"]) for s in stages or results}
+    rewards = dict.fromkeys(reward for own in found.values() for reward in own)
+    yield ["stage", *rewards]
+    for stage, own in found.items():
+        if own:
+            yield [f"`{stage}`", *(f"{own[reward]:.3f}" if reward in own else "" for reward in rewards)]
+
+
+def intervals(name: str, *metrics: str) -> Rows:
+    yield ["difference", *metrics]
+    for stage, baselines in load(name)["intervals"].items():
+        for baseline, gaps in baselines.items():
+            yield [f"`{stage}` less `{baseline}`", *(_interval(metric, gaps[metric]) for metric in metrics)]
+
+
+def adaptation(*names: str) -> Rows:
+    yield ["training, then test category", "`mle`", "`rl`", "`irl`", "`irl` less `rl`"]
+    for name in names:
+        results = load(name)
+        f1 = [format_score("f1", stage["test"]["f1"]) for stage in results["stages"].values()]
+        yield [", ".join(results["overrides"][1::2]), *f1, _interval("f1", results["intervals"]["irl"]["rl"]["f1"])]
+
+
+def extractor(name: str) -> Rows:
+    results = load(name)
+    yield ["split", "questions", "accuracy before", "after", "overlap before", "after"]
+    for split, before in results["before"].items():
+        figures = [own[metric] for metric in ("accuracy", "overlap") for own in (before, results["after"][split])]
+        yield [split, str(before["questions"]), *(f"{figure:.3f}" for figure in figures)]
+
+
+def _cells(figures: dict[str, float], metrics: tuple[str, ...]) -> list[str]:
+    return [
+        f"{figures[name]} of {figures['values']}" if name == "omitted" else format_score(name, figures[name])
+        for name in metrics
+    ]
+
+
+def _interval(metric: str, gap: dict[str, float]) -> str:
+    digits = 3 if metric in ("recall", "precision", "repetition") else 2
+    return "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(gap["difference"], gap["low"], gap["high"], n=digits)
+
+
+def filled(page: str) -> str:
+    kinds = {kind.__name__: kind for kind in (scores, beside, weights, intervals, adaptation, extractor)}
+
+    def table(match: re.Match[str]) -> str:
+        kind, *words = match[2].split()
+        head, *rows = kinds[kind](*words)
+        lines = [f"| {' | '.join(head)} |", "|---|" + "--:|" * (len(head) - 1), *(f"| {' | '.join(r)} |" for r in rows)]
+        return "\n".join([match[1], *lines, ""])
+
+    return re.sub(r"(<!-- (.+) -->)\n(?:\|.*\n)*", table, page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

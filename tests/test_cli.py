@@ -71,7 +71,10 @@ def test_convert_is_its_own_fixed_point(cli, tables):
         ),
         (["generate", "./nowhere", "towns.jsonl"], "./nowhere: no such folder"),
         (["generate", ".", "towns.jsonl"], "cannot be loaded"),
-        (["train", "slowstart"], "slowstart: no such recipe; give a YAML file, or one of quickstart"),
+        (
+            ["train", "slowstart"],
+            "slowstart: no such recipe; give a YAML file, or one of compare, e2e/pointer_best, quickstart",
+        ),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(cli, tables, monkeypatch, words, message):

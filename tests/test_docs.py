@@ -2,6 +2,7 @@
 
 import csv
 import re
+import runpy
 import shlex
 
 import pytest
@@ -44,6 +45,12 @@ def test_the_guides_commands_fill_in_a_csv(folder, cli):
     assert rows[9]["missing"] == "Lamp 9; oak; 9.50"
     assert cli("evaluate", "products.csv", "--predictions", "described.csv")[0] == 0
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
+
+
+def test_the_tables_of_results_are_those_of_the_results_files():
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    emptied = re.sub(r"(-->\n)(\|.*\n)*", r"\1", page)
+    assert runpy.run_path(str(ROOT / "recipes/results_page.py"))["filled"](emptied) == page != emptied
 
 
 def test_the_example_recipe_parses(tmp_path):

@@ -18,7 +18,9 @@ class Perplexity(ModelReward):
 
     needs_scaling = True
 
-    def __init__(self, model: str = "openai-community/gpt2", batch_size: int = 8, dtype: Precision = "float32") -> None:
+    def __init__(
+        self, model: str = "openai-community/gpt2", batch_size: int | None = None, dtype: Precision = "float32"
+    ) -> None:
         super().__init__(AutoModelForCausalLM, model, batch_size, dtype)
 
     def __call__(self, completions: Sequence[str], **_: Any) -> list[float]:
@@ -27,8 +29,8 @@ class Perplexity(ModelReward):
         # The fast path has no padding, and computes a shared beginning once; the plain one wants like lengths.
         windows.sort(key=lambda pair: pair[1] if path else [len(pair[1])])
         losses, counts = dict.fromkeys(completions, 0.0), dict.fromkeys(completions, 0)
-        for start in range(0, len(windows), self.batch_size):
-            texts, batch = zip(*windows[start : start + self.batch_size], strict=True)
+        for start in range(0, len(windows), self.rows):
+            texts, batch = zip(*windows[start : start + self.rows], strict=True)
             for text, window, log_prob in zip(texts, batch, self._log_probs(path, batch).tolist(), strict=True):
                 losses[text] -= log_prob
                 counts[text] += len(window) - 1

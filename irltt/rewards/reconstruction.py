@@ -62,12 +62,14 @@ class Reconstruction(ModelReward):
         slots: Ask about these slots only. A table with none of them gets `None`.
     """
 
+    rows_on_cpu = 4
+
     def __init__(
         self,
         model: str = "distilbert/distilbert-base-cased-distilled-squad",
         questions: Mapping[str, str] | None = None,
         slots: Sequence[str] | None = None,
-        batch_size: int = 8,
+        batch_size: int | None = None,
         dtype: Precision = "float32",
     ) -> None:
         super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype)
@@ -110,8 +112,8 @@ class Reconstruction(ModelReward):
         """The best span for each (question, text). A long text is read in overlapping windows."""
         best = dict.fromkeys(pairs, (-torch.inf, ""))
         queue = sorted(best, key=lambda pair: len(pair[1]))
-        for first in range(0, len(queue), self.batch_size):
-            batch = queue[first : first + self.batch_size]
+        for first in range(0, len(queue), self.rows):
+            batch = queue[first : first + self.rows]
             windows = self.windows(
                 [pair[0] for pair in batch], [pair[1] for pair in batch], padding=True, return_tensors="pt"
             )

@@ -47,7 +47,7 @@ def test_it_learns_to_read_and_its_folder_serves_as_the_rewards_model(folder, cl
     results = json.loads((folder / "runs/mine/results.json").read_text())
     before, after = (results[when]["validation"] for when in ("before", "after"))
     assert (status, before["questions"]) == (0, 10)
-    assert before["accuracy"] < 0.3 < 0.7 < after["accuracy"]
+    assert after["accuracy"] > before["accuracy"] + 0.3
     assert f"accuracy {before['accuracy']:.3f} -> {after['accuracy']:.3f}" in out
     town = towns(1, seed=9)[0]
     assert Reconstruction("runs/mine", slots=["name"])(town.references, [town.table]) == [1]

@@ -90,10 +90,13 @@ def test_experts_are_scored_once_and_against_their_other_references(warm_start, 
     data[0].references = ["One.", "Two."]
 
     def spy(completions, references):
-        seen.update((text, *given) for text, given in zip(completions, references, strict=True))
+        pairs = zip(completions, references, strict=True)  # by identity, since a sample may equal a reference
+        seen.update((text, *given) for text, given in pairs if any(text is own for own in experts))
         return [0] * len(completions)
 
-    train(warm_start, tmp_path, data=data, rewards=spy, max_steps=4, steps_per_round=1)
+    trainer = make_trainer(warm_start, tmp_path, data=data, rewards=spy, max_steps=4, steps_per_round=1)
+    experts = [text for example in trainer.train_dataset for text in example.references]
+    trainer.train()
     assert seen["One.", "Two."] == seen["Two.", "One."] == 1
     assert [seen[example.references[0], example.references[0]] for example in data[1:]] == [1, 1, 1]
 

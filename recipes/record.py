@@ -21,6 +21,8 @@ if __name__ == "__main__":
     parser.add_argument("--name", help="of the results file (default: the recipe's)")
     parser.add_argument("--card", action="store_true", help="keep the model card too")
     args, overrides = parser.parse_known_args()
+    if any(word.startswith(("--dry", "--hub", "--push")) for word in overrides):
+        parser.error("the overrides are recorded, so use irltt train for a dry run or a push")
     data_set, name = args.recipe.parent, args.name or args.recipe.name
     run = Path("runs", data_set, name)
     if status := main(["train", str(args.recipe), "--data_dir", args.data_dir, "--output_dir", str(run), *overrides]):

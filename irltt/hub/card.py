@@ -45,7 +45,7 @@ def write_card(folder: Path) -> None:
 def render_card(folder: Path, name: str) -> str:
     """`name` is what the card's code loads: the folder, or the model's name on the Hub."""
     if (saved := SavedModel.find(str(folder))) is None:
-        raise InputError(f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run")
+        raise InputError(f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator")
     stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
     loader = jinja2.PackageLoader("irltt.hub", ".")
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)

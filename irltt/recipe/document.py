@@ -1,5 +1,6 @@
 """Find a recipe, read its YAML, and apply the command line's overrides."""
 
+import copy
 import re
 from collections.abc import Sequence
 from importlib.resources import files
@@ -111,6 +112,7 @@ def override(document: dict[str, Any], key: str, value: Any) -> None:
         for parent in parents:
             if node.get(parent) is None:
                 node[parent] = {}
+            node[parent] = copy.copy(node[parent])  # a YAML anchor shares one dict among several stages
             node = node[parent]
             if not isinstance(node, dict):
                 raise InputError(f"--{key}: {parent} has no keys of its own; set --{parent} whole")

@@ -9,11 +9,10 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
-from transformers.trainer_utils import get_last_checkpoint
 
 from irltt.errors import InputError, located
 from irltt.processes import exclusive, on_main
-from irltt.recipe.record import provenance
+from irltt.recipe.record import commit_of, model_digest, provenance
 from irltt.recipe.schema import Recipe, without_stages
 from irltt.recipe.splits import Splits
 from irltt.rewards.reconstruction import Reconstruction
@@ -49,19 +48,25 @@ def extractor_recipe(path: Path, document: dict[str, Any]) -> ExtractorRecipe:
 
 def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
     """Its accuracy on the held-out descriptions, before and after."""
-    folder, start = recipe.base.output_dir, time.monotonic()
+    folder, start, commit = recipe.base.output_dir, time.monotonic(), commit_of(recipe.base)
+    if Path(recipe.base.model).expanduser().resolve() == folder.resolve():
+        raise InputError(f"{folder}: holds the model to start from; choose another --output_dir")
     given = _DEFAULTS | {"use_cpu": not torch.accelerator.is_available()} | recipe.settings
     args = TrainingArguments(str(folder), **given)
-    held_out = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
+    parts = {"validation": splits.validation, "test": splits.test}
+    held_out = {name: examples for name, examples in parts.items() if any(each.references for each in examples)}
     with exclusive(folder):
         on_main(_claim, recipe, splits, overwrite)
         if not (folder / RESULTS_FILE).exists():
             reader = Reconstruction(recipe.base.model, **recipe.options)
             reader.to(args.device)
             before = {name: accuracy(reader, examples) for name, examples in held_out.items()}
-            fine_tune(reader, splits.train, args, get_last_checkpoint(folder))
+            whole = [
+                path for path in checkpoints_in(folder) if (path / "trainer_state.json").is_file()
+            ]  # it comes last
+            fine_tune(reader, splits.train, args, str(whole[0]) if whole else None)
             after = {name: accuracy(reader, examples) for name, examples in held_out.items()}
-            facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(recipe.base)}
+            facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(commit)}
             results = {"recipe": recipe.base.path.name, "before": before, "after": after, **facts}
             on_main(write_json, folder / RESULTS_FILE, results)
     return read_json(folder / RESULTS_FILE)
@@ -82,7 +87,7 @@ def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
     """Refuse a folder that holds other work; with `overwrite`, start again."""
     folder = recipe.base.output_dir
     data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
-    now = of_settings({"model": recipe.base.model, **recipe.options, **recipe.settings}) | data
+    now = of_settings({"model": model_digest(recipe.base.model), **recipe.options, **recipe.settings}) | data
     before = read_json(folder / _RECORD_FILE) if (folder / _RECORD_FILE).exists() else None
     files, checkpoints = files_of(folder, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)), checkpoints_in(folder)
     if before != now and (files or checkpoints):

@@ -32,7 +32,7 @@ def stage_fingerprints(
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = vars(SavedMix.load(run))
         start = (
-            {"model": _model_digest(recipe.model)}
+            {"model": model_digest(recipe.model)}
             if stage.start is None
             else {"the stage before": digest(prints[stage.start])}
         )
@@ -40,7 +40,7 @@ def stage_fingerprints(
     return prints
 
 
-def _model_digest(model: str) -> str:
+def model_digest(model: str) -> str:
     """A folder by its weights, which may have been trained again; a model on the Hub by its name."""
     hashes = []
     for path in files_of(Path(model).expanduser(), ("*.safetensors", "*.bin")):
@@ -61,14 +61,20 @@ def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:
     return [recipe.max_minutes, stage.settings.get("max_minutes")]
 
 
-def provenance(recipe: Recipe) -> dict[str, str | None]:
-    """When a stage ended, and the commit of the repository that tracks its recipe, if one does."""
+def commit_of(recipe: Recipe) -> str | None:
+    """That of the repository that tracks the recipe, if one does; with `-dirty` if code or recipes differ from it."""
 
     def git(*words: str) -> str:
         return subprocess.run(["git", *words], cwd=recipe.path.parent, capture_output=True, text=True).stdout.strip()
 
-    is_tracked = shutil.which("git") and git("ls-files", "--", recipe.path.name)
-    commit = git("describe", "--always", "--dirty", "--exclude=*") if is_tracked else None
+    if not shutil.which("git") or not git("ls-files", "--", recipe.path.name):
+        return None
+    changed = git("diff", "--name-only", "HEAD", "--", ":/*.py", ":/*.yaml")
+    return git("rev-parse", "--short", "HEAD") + "-dirty" * bool(changed)
+
+
+def provenance(commit: str | None) -> dict[str, str | None]:
+    """`commit` is taken when the run starts, since that is the code which it runs."""
     return {"commit": commit, "finished": datetime.now(UTC).isoformat(timespec="seconds")}
 
 

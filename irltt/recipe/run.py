@@ -4,11 +4,19 @@ import logging
 import shutil
 from typing import Any
 
-from irltt.errors import located
+from irltt.errors import InputError, located
 from irltt.hub.card import write_card
 from irltt.policies.adapters import lora_config
 from irltt.processes import exclusive, on_main
-from irltt.recipe.record import claim_folder, finished_result, provenance, record, stage_fingerprints, time_limits
+from irltt.recipe.record import (
+    claim_folder,
+    commit_of,
+    finished_result,
+    provenance,
+    record,
+    stage_fingerprints,
+    time_limits,
+)
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
@@ -18,7 +26,6 @@ from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
 from irltt.storage import write_json
 from irltt.training.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
-from irltt.training.fingerprint import Fingerprint
 from irltt.training.preflight import check_stage
 from irltt.training.publishing import open_repository
 from irltt.training.trainer import IRLTrainer
@@ -32,19 +39,21 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     prints = stage_fingerprints(recipe, splits, rewards)
     last = recipe.config(recipe.stages[-1])
     results: dict[str, Any] = {}
-    scorer = Scorer(recipe, splits)
+    scorer, commit = Scorer(recipe, splits), commit_of(recipe)
     with exclusive(recipe.output_dir):
         repository: Any = open_repository(last) if last.push_to_hub else None
         on_main(lambda: claim_folder(recipe, prints, overwrite))
+        _check_time_left(recipe)
         for stage in recipe.stages:
             if result := finished_result(recipe, stage):
                 logger.info("Stage %s is done already", stage.name)
             else:
                 with located(f"stage {stage.name!r}"):
                     result = _run_stage(recipe, stage, rewards.pop(stage.name), splits, _minutes(recipe, results))
+                result |= provenance(commit)
                 on_main(record, recipe, stage.name, prints[stage.name], result)
-            on_main(_score_further, recipe, scorer, stage, prints[stage.name])
-            results[stage.name] = finished_result(recipe, stage)
+            results[stage.name] = scorer.completed(stage, result)
+            on_main(record, recipe, stage.name, prints[stage.name], results[stage.name])
         on_main(lambda: _gather_at_root(recipe, results, scorer.intervals(results)))
         if last.push_to_hub:
             on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
@@ -73,6 +82,17 @@ def make_trainer(
         eval_dataset=splits.validation or None,
         peft_config=stage.peft_config,
     )
+
+
+def _check_time_left(recipe: Recipe) -> None:
+    """A stage that is added to a run which has had its time would pass for trained after one step."""
+    results = [finished_result(recipe, stage) for stage in recipe.stages]
+    spent = sum(result["seconds"] for result in results if result) / 60
+    if recipe.max_minutes and None in results and spent >= recipe.max_minutes:
+        raise InputError(
+            f"the finished stages took {spent:.0f} minutes, which leaves none of max_minutes for the others; "
+            "raise it, or use another --output_dir"
+        )
 
 
 def _minutes(recipe: Recipe, results: dict[str, Any]) -> float | None:
@@ -110,11 +130,7 @@ def _run_stage(
     }
     if ended["out_of_time"]:
         ended["time_limits"] = time_limits(recipe, stage)
-    return result | ended | {"seconds": round(trainer._time.seconds), "seed": args.seed} | provenance(recipe)
-
-
-def _score_further(recipe: Recipe, scorer: Scorer, stage: Stage, fingerprint: Fingerprint) -> None:
-    record(recipe, stage.name, fingerprint, scorer.completed(stage.name, finished_result(recipe, stage) or {}))
+    return result | ended | {"seconds": round(trainer._time.seconds), "seed": args.seed}
 
 
 def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:

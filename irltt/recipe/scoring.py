@@ -2,14 +2,19 @@
 
 import functools
 import logging
+from collections.abc import Callable
 from typing import Any
+
+from accelerate import PartialState
 
 from irltt.generator import TableToText
 from irltt.metrics.predictions import read_predictions
 from irltt.metrics.protocols import Scoresheet
-from irltt.recipe.schema import Recipe
+from irltt.processes import on_main, shared_map
+from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.perplexity import Perplexity
+from irltt.rewards.specs import resolve_rewards
 from irltt.saved import predictions_file
 from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
@@ -18,7 +23,7 @@ from irltt.training.fingerprint import digest
 
 logger = logging.getLogger(__name__)
 
-_DECODED_TOGETHER = 64
+_TOGETHER = 64
 
 
 class Scorer:
@@ -26,19 +31,20 @@ class Scorer:
         self.recipe, self.scoring = recipe, recipe.scoring
         self.splits = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
 
-    def completed(self, stage: str, result: dict[str, Any]) -> dict[str, Any]:
+    def completed(self, stage: Stage, result: dict[str, Any]) -> dict[str, Any]:
         """`result` with the further figures. They need no training, so a change of `scoring` only scores again."""
         decoders = self.scoring.decoders
         wanted = digest([self.scoring.metrics, decoders]) if self.scoring.metrics or decoders else None
         if result.get("scoring") == wanted:
             return result
-        logger.info("Scoring stage %s", stage)
+        logger.info("Scoring stage %s", stage.name)
         result = result | {"scoring": wanted, "decoders": {name: {} for name in decoders}}
         for split, examples in self.splits.items():
-            result[split] = result[split] | self._figures(self._texts(stage, split), examples, result["protocol"])
+            result[split] = result[split] | self._figures(self._texts(stage.name, split), examples, result["protocol"])
             for name, settings in decoders.items():
                 texts = self._decode(stage, examples, settings)
-                write_text(predictions_file(self.recipe.folder(stage), f"{split}_{name}"), json_lines(texts))
+                path = predictions_file(self.recipe.folder(stage.name), f"{split}_{name}")
+                on_main(write_text, path, json_lines(texts))
                 result["decoders"][name][split] = self._figures(
                     [t["text"] for t in texts], examples, result["protocol"]
                 )
@@ -67,13 +73,17 @@ class Scorer:
     def _texts(self, stage: str, split: str) -> list[str]:
         return read_predictions(predictions_file(self.recipe.folder(stage), split), len(self.splits[split]))
 
-    def _decode(self, stage: str, examples: list[Example], settings: dict[str, Any]) -> list[dict[str, Any]]:
-        generator = TableToText.from_pretrained(self.recipe.folder(stage))
-        return generator(examples, **{"batch_size": _DECODED_TOGETHER, **settings})
+    def _decode(self, stage: Stage, examples: list[Example], settings: dict[str, Any]) -> list[dict[str, Any]]:
+        reranks = settings.get("candidates", 1) > 1 and stage.reward_funcs
+        rewards = resolve_rewards(stage.reward_funcs, self.recipe.path.parent) if reranks else None
+        folder = self.recipe.folder(stage.name)
+        generator = TableToText.from_pretrained(folder, device=PartialState().device, reward_funcs=rewards)
+        settings = {"batch_size": _TOGETHER, "progress": False, **settings}
+        return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
 
     def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
         metrics = self.scoring.metrics
-        perplexities = [-score for score in self._fluency(texts)] if "perplexity" in metrics else None
+        perplexities = [-score for score in _shared(self._fluency, texts, len)] if "perplexity" in metrics else None
         figures = Scoresheet(texts, examples, protocol, list({"parent"} & set(metrics)), perplexities).figures()
         if "omissions" in metrics:
             found = [m for text, e in zip(texts, examples, strict=True) for m in mentions(e.table, text) if m.required]
@@ -82,4 +92,10 @@ class Scorer:
 
     @functools.cached_property
     def _fluency(self) -> Perplexity:
-        return Perplexity()
+        fluency = Perplexity()
+        fluency.to(PartialState().device)
+        return fluency
+
+
+def _shared(work: Callable[[list[Any]], Any], items: list[Any], length: Callable[[Any], int]) -> list[Any]:
+    return shared_map(work, items, length=length, batch_size=_TOGETHER, label="Scoring", progress=True)

@@ -23,7 +23,8 @@ class StageRun:
 def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     """`folder` is the `output_dir` of a recipe or of one `IRLTrainer`."""
     if (folder / RESULTS_FILE).is_file():
-        stages = read_json(folder / RESULTS_FILE)["stages"]
+        if (stages := read_json(folder / RESULTS_FILE).get("stages")) is None:
+            raise InputError(f"{folder}: holds an extractor, and reports are on generators; see its {RESULTS_FILE}")
         return [_stage(folder / "stages" / name, prefix + name, result) for name, result in stages.items()]
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")

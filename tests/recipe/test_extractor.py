@@ -54,4 +54,6 @@ def test_it_learns_to_read_and_its_folder_serves_as_the_rewards_model(folder, cl
 
     assert cli("train", "mine.yaml")[:2] == (0, out)
     assert "a change of learning_rate" in cli("train", "mine.yaml", "--learning_rate", 0.5)[2]
+    assert "holds the model to start from" in cli("train", "mine.yaml", "--output_dir", "reader", "--overwrite")[2]
+    assert "holds an extractor" in cli("report", "runs/mine")[2]
     assert "no description mentions" in cli("train", "mine.yaml", "--slots", "[colour]", "--output_dir", "other")[2]

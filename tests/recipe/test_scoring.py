@@ -62,6 +62,12 @@ def test_scoring_can_be_added_to_a_finished_run_and_agrees_with_the_commands(fol
     )
 
 
+def test_an_override_of_one_stage_leaves_those_that_share_its_anchor():
+    recipe = load_recipe("wikiperson/learner", {"stages.irl.reward_weights.parent": 0.5})
+    weights = {stage.name: stage.settings.get("reward_weights") for stage in recipe.stages}
+    assert (weights["irl"]["parent"], weights["irl_seed_1"]["parent"]) == (0.5, 0.25)
+
+
 def test_categories_choose_the_tables_of_each_split(folder):
     splits = load_splits(load_recipe("mine.yaml", {"data.train_category": "A", "data.test_category": "B"}))
     assert [{e.category for e in part} for part in (splits.train, splits.validation, splits.test)] == [

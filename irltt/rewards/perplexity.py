@@ -29,8 +29,8 @@ class Perplexity(ModelReward):
         # The fast path has no padding, and computes a shared beginning once; the plain one wants like lengths.
         windows.sort(key=lambda pair: pair[1] if path else [len(pair[1])])
         losses, counts = dict.fromkeys(completions, 0.0), dict.fromkeys(completions, 0)
-        for start in range(0, len(windows), self.rows):
-            texts, batch = zip(*windows[start : start + self.rows], strict=True)
+        for pairs in self.passes(windows, [len(window) for _, window in windows]):
+            texts, batch = zip(*pairs, strict=True)
             for text, window, log_prob in zip(texts, batch, self._log_probs(path, batch).tolist(), strict=True):
                 losses[text] -= log_prob
                 counts[text] += len(window) - 1

@@ -1,5 +1,6 @@
 """Reconstruction: can a question-answering model read the table back from the text?"""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -62,8 +63,6 @@ class Reconstruction(ModelReward):
         slots: Ask about these slots only. A table with none of them gets `None`.
     """
 
-    rows_on_cpu = 4
-
     def __init__(
         self,
         model: str = "distilbert/distilbert-base-cased-distilled-squad",
@@ -112,8 +111,8 @@ class Reconstruction(ModelReward):
         """The best span for each (question, text). A long text is read in overlapping windows."""
         best = dict.fromkeys(pairs, (-torch.inf, ""))
         queue = sorted(best, key=lambda pair: len(pair[1]))
-        for first in range(0, len(queue), self.rows):
-            batch = queue[first : first + self.rows]
+        tokens = functools.cache(lambda text: len(self.tokenizer(text, verbose=False)["input_ids"]))
+        for batch in self.passes(queue, [tokens(question) + tokens(text) for question, text in queue]):
             windows = self.windows(
                 [pair[0] for pair in batch], [pair[1] for pair in batch], padding=True, return_tensors="pt"
             )

@@ -1,6 +1,6 @@
 """Run a shipped recipe, and put what it wrote into this repository.
 
-python recipes/record.py wikiperson/pointer_best [--card] [--name NAME] --data_dir FOLDER [--KEY VALUE ...]
+python recipes/record.py wikiperson/pointer_irl [--card] [--name NAME] --data_dir FOLDER [--KEY VALUE ...]
 """
 
 import argparse
@@ -16,7 +16,7 @@ RECIPES = Path(__file__).parent
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Run a shipped recipe, and record its results.", allow_abbrev=False)
-    parser.add_argument("recipe", type=Path, help="such as wikiperson/pointer_best")
+    parser.add_argument("recipe", type=Path, help="such as wikiperson/pointer_irl")
     parser.add_argument("--data_dir", required=True)
     parser.add_argument("--name", help="of the results file (default: the recipe's)")
     parser.add_argument("--card", action="store_true", help="keep the model card too")

@@ -1,4 +1,5 @@
-# The recommended pointer-generator for E2E. `control` goes on with maximum likelihood for as long as `irl` takes.
+# A pointer-generator for E2E. Its settings are not tuned, and it has no results. `control` goes on with maximum
+# likelihood, for comparison.
 model: pointer-generator
 model_init_kwargs: {hidden_size: 128}
 output_dir: runs/e2e/pointer_best

@@ -3,7 +3,7 @@
 model: pointer-generator
 model_init_kwargs: {hidden_size: 128}
 output_dir: runs/webnlg/domain_adaptation
-data: {train: train, validation: dev, test: test, train_category: Building, test_category: Airport, max_validation: 48}
+data: {train: train, validation: dev, test: test, train_category: Monument, test_category: Building, max_validation: 24}
 scoring: {compare: {irl: [rl]}}
 
 seed: 0
@@ -13,13 +13,14 @@ per_device_eval_batch_size: 64
 max_completion_length: 80
 reward_funcs: [recall, reconstruction, {perplexity: {model: distilbert/distilgpt2}}]
 reward_shares: {perplexity: 0.125, reconstruction: 0.125}
-num_train_epochs: 2
-epochs_per_round: 1
+num_train_epochs: 4
+eval_steps: 1000  # only the last model is scored: the two reward models make validation costly
+epochs_per_round: 2
 num_weight_samples: 256
 learning_rate: 3e-4
 temperature: 0.7
 
 stages:
-  mle: {num_train_epochs: 10, learning_rate: 2e-3, max_grad_norm: 10}
+  mle: {num_train_epochs: 12, learning_rate: 2e-3, max_grad_norm: 10, eval_steps: 200}
   rl: {}
   irl: {from: mle}

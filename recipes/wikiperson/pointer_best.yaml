@@ -1,4 +1,5 @@
-# The recommended pointer-generator for WikiPerson. `control` goes on with maximum likelihood for as long as `irl` takes.
+# A pointer-generator for WikiPerson that is to repeat itself less than pointer_irl. Its settings are not tuned, and it
+# has no results. `control` goes on with maximum likelihood, for comparison.
 model: pointer-generator
 model_init_kwargs: {hidden_size: 128}
 output_dir: runs/wikiperson/pointer_best

@@ -1,4 +1,4 @@
-"""A weight update that converges: each weight follows its component's shortfall from a goal within reach.
+"""A second weight update: each weight follows its component's shortfall from a goal within reach.
 
 NaN means "does not apply". It is a heuristic; docs/training.md gives the reasons for each part.
 """

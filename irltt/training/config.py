@@ -78,7 +78,7 @@ class IRLConfig(TrainingArguments):
     bleu_multiplier: bool = _setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
     reward_targets: dict[str, float] | None = _setting(None, "Values that replace the experts' means.")
     min_reward_weights: dict[str, float] | None = _setting(None, "Floors under the learned weights.")
-    weight_learner: str = _setting("paper", "paper (eq. 3), or shortfall, which converges.")
+    weight_learner: str = _setting("paper", "paper (eq. 3), or shortfall, whose goals are within reach.")
 
     # Time
     max_minutes: float | None = _setting(None, "End the stage after about this long, with its best model saved.")

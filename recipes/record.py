@@ -25,7 +25,8 @@ if __name__ == "__main__":
         parser.error("the overrides are recorded, so use irltt train for a dry run or a push")
     data_set, name = args.recipe.parent, args.name or args.recipe.name
     run = Path("runs", data_set, name)
-    if status := main(["train", str(args.recipe), "--data_dir", args.data_dir, "--output_dir", str(run), *overrides]):
+    recipe = RECIPES / f"{args.recipe}.yaml"  # of this checkout, whose commit is recorded
+    if status := main(["train", str(recipe), "--data_dir", args.data_dir, "--output_dir", str(run), *overrides]):
         sys.exit(status)
     changes = {"overrides": [word for word in overrides if word != "--overwrite"]}
     write_json(RECIPES / data_set / "results" / f"{name}.json", changes | read_json(run / RESULTS_FILE))

@@ -17,7 +17,10 @@ def against_the_best(decoded: Tensor, others: Tensor) -> Comparison:
 
 
 def shortfall_shares(comparison: Comparison) -> Tensor | None:
-    """Each shortfall as a part of its goal, scaled to sum to 1; `None` if there is no shortfall."""
+    """The root of each shortfall as a part of its goal, scaled to sum to 1; `None` if there is no shortfall.
+
+    Two policies that were trained alike still differ in their shortfalls, and the root halves that difference.
+    """
     size = torch.maximum(comparison.expert.abs(), comparison.policy.abs())
-    relative = (comparison.gradient / size).nan_to_num(0.0).clamp(min=0)
+    relative = (comparison.gradient / size).nan_to_num(0.0).clamp(min=0).sqrt()
     return relative / relative.sum() if relative.any() else None

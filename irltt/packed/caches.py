@@ -15,7 +15,7 @@ class Seating:
         self.owners = self._index = torch.arange(tables, device=device)
 
     def select(self, rows: Tensor) -> None:
-        """`rows` must be in order."""
+        """The tables of `rows` must be in order."""
         self.owners = self.owners[rows]
         seats = torch.arange(len(rows), device=rows.device) - torch.searchsorted(self.owners, self.owners)
         self.seats = int(seats.max()) + 1
@@ -57,12 +57,16 @@ class TextCache:
         self.length += 1
 
     def select(self, rows: Tensor) -> None:
-        if self.length:
-            kept = self.store[:, :, :, : self.length].index_select(1, rows)
-            if len(rows) > self.store.shape[1]:
-                self.store = kept.new_empty(2, len(rows), *self.store.shape[2:])
-            self.store = self.store[:, : len(rows)]
-            self.store[:, :, :, : self.length] = kept
+        if not self.length:
+            return
+        count, written = len(rows), self.store[:, :, :, : self.length]
+        places = torch.arange(count, device=rows.device)
+        if count > self.store.shape[1]:
+            self.store = written.new_empty(2, count, *self.store.shape[2:])
+        elif rows.is_cpu:  # most beams keep their place
+            rows, places = rows[rows != places], places[rows != places]
+        self.store[:, :, :, : self.length].index_copy_(1, places, written.index_select(1, rows))
+        self.store = self.store[:, :count]
 
     def scores(self, query: Tensor) -> Tensor:
         return (query[:, :, None] @ self.store[0, :, :, : self.length].mT)[:, :, 0]

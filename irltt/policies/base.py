@@ -2,19 +2,20 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
-from transformers import GenerationConfig, LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogitsProcessor
+from transformers import GenerationConfig, LogitsProcessorList
 
 from irltt.packed.language import Text
 from irltt.policies.modes import evaluating
+from irltt.policies.parallel import through
 from irltt.policies.sampling import Decoder, Sample, draw
+from irltt.policies.search import NoLoops, Search
 from irltt.tables.example import Table
 from irltt.tables.linearize import linearize
 
@@ -99,7 +100,7 @@ class Policy(ABC):
         numbers = {owner: number for number, owner in enumerate(dict.fromkeys(text.owner for text in texts))}
         tables, texts = [tables[owner] for owner in numbers], [replace(t, owner=numbers[t.owner]) for t in texts]
         if path := self.fast and self._fast_path():
-            return _through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
+            return through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
         scores = self._score_texts(tables, texts, wrapper)
         weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
         return (weights * (penalized * scores.penalties - scores.log_probs)).sum()
@@ -139,12 +140,14 @@ class Policy(ABC):
     def generate(self, tables: Sequence[Table], block_loops: bool = False, **settings: Any) -> list[list[int]]:
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
         inputs = self.encode(tables)
+        prefixes = self._prefixes(inputs)
         if block_loops:
-            settings["logits_processor"] = LogitsProcessorList(
-                [_NoLoops(self.loop_length, self._prefix_length(inputs))]
-            )
+            settings["logits_processor"] = LogitsProcessorList([NoLoops(self.loop_length, prefixes.shape[1])])
         with evaluating(self.model):
-            rows = self.model.generate(**inputs, **settings)[:, self._prefix_length(inputs) :].tolist()
+            search = Search.of(self.model.generation_config.to_diff_dict() | settings)
+            if search and self.fast and self._fast_path():
+                return search.run(self._writer(tables, search.max_new_tokens), prefixes)
+            rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
         end = self.tokenizer.eos_token_id
         return [row[: row.index(end) + 1] if end in row else row for row in rows]
 
@@ -174,8 +177,8 @@ class Policy(ABC):
     def _decoder(self, inputs: dict[str, Tensor]) -> Decoder: ...
 
     @abstractmethod
-    def _prefix_length(self, inputs: dict[str, Tensor]) -> int:
-        """How many tokens `generate` puts before the text."""
+    def _prefixes(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The tokens that `generate` puts before each text."""
 
     @abstractmethod
     def _read(self, inputs: dict[str, Tensor]) -> Any:
@@ -186,31 +189,6 @@ class Policy(ABC):
         self, forward: nn.Module, memory: Any, owners: Tensor, ids: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """The logits (tokens, vocabulary) that predict `ids[mask]`, and a penalty for each token if there is one."""
-
-
-class _NoLoops(LogitsProcessor):
-    """Transformers' own would also forbid a causal model to copy a long value from its prompt."""
-
-    def __init__(self, size: int, prefix_length: int) -> None:
-        self.block, self.prefix_length = NoRepeatNGramLogitsProcessor(size), prefix_length
-
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        return self.block(input_ids[:, self.prefix_length :], scores)
-
-
-def _through(wrapper: nn.Module | None, work: Callable[[], Tensor]) -> Tensor:
-    """DDP shares only the gradients of what ran inside its `forward`, so `work` stands in for the model's."""
-    wrapper = getattr(wrapper, "_orig_mod", wrapper)  # inside `torch.compile`'s
-    if not isinstance(wrapper, DistributedDataParallel):
-        return work()
-    own = vars(wrapper.module)
-    before = {name: own[name] for name in own.keys() & {"forward"}}
-    own["forward"] = lambda _: work()
-    try:
-        return wrapper(None)  # on a GPU, DDP needs an argument
-    finally:
-        del own["forward"]
-        own.update(before)
 
 
 def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:

@@ -70,8 +70,8 @@ class CausalPolicy(Policy):
     def _decoder(self, inputs: dict[str, Tensor]) -> CausalDecoder:
         return CausalDecoder(self.model, inputs)
 
-    def _prefix_length(self, inputs: dict[str, Tensor]) -> int:
-        return inputs["input_ids"].shape[1]
+    def _prefixes(self, inputs: dict[str, Tensor]) -> Tensor:
+        return inputs["input_ids"]
 
     def _read(self, inputs: dict[str, Tensor]) -> list[Tensor]:
         return [ids[mask == 1] for ids, mask in zip(inputs["input_ids"], inputs["attention_mask"], strict=True)]

@@ -17,7 +17,7 @@ class Decoder(Protocol):
         """Read one token a row (`None` at the start), and give the logits of the next: (rows, vocabulary)."""
 
     def select(self, rows: Tensor) -> None:
-        """Go on with these rows only. They are in order, and one may be named several times."""
+        """Go on with these rows only. Their tables are in order, and a row may be named several times."""
 
 
 @dataclass

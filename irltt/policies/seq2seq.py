@@ -60,8 +60,8 @@ class Seq2SeqPolicy(Policy):
     def _decoder(self, inputs: dict[str, Tensor]) -> Seq2SeqDecoder:
         return Seq2SeqDecoder(self.model, self._read(inputs), self.start_id)
 
-    def _prefix_length(self, inputs: dict[str, Tensor]) -> int:
-        return 1
+    def _prefixes(self, inputs: dict[str, Tensor]) -> Tensor:
+        return torch.full_like(inputs["input_ids"][:, :1], self.start_id)
 
     def _read(self, inputs: dict[str, Tensor]) -> Memory:
         return {"encoder_outputs": self.model.get_encoder()(**inputs), "attention_mask": inputs["attention_mask"]}

@@ -30,6 +30,13 @@ class Repetition:
         return [overlap.repetition(text) for text in completions]
 
 
+class Concision:
+    """The share of the text's mentions of values that are not repeats."""
+
+    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
+        return [matching.concision(table, text) for table, text in zip(tables, completions, strict=True)]
+
+
 class Bleu:
     """Sentence BLEU-4, from 0 to 1."""
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -51,6 +52,24 @@ def recall(table: Table, text: str) -> float:
     """The share of the values that must be mentioned which `text` does mention."""
     required = [bool(mention.spans) for mention in mentions(table, text) if mention.required]
     return sum(required) / len(required) if required else 1.0
+
+
+def concision(table: Table, text: str) -> float:
+    """The share of the mentions that are not repeats. A value may come once for each slot that holds it.
+
+    A mention inside a longer one, as of "York" in "New York", does not count.
+    """
+    found, slots = mentions(table, text), Counter(v for slot in table for v in (slot.get("subject"), slot["value"]))
+    everywhere = [span for mention in found for span in mention.spans]
+    counts = [(_times(mention, everywhere, text), slots[mention.value]) for mention in found]
+    total = sum(count for count, _ in counts)
+    return sum(min(pair) for pair in counts) / total if total else 1.0
+
+
+def _times(mention: Mention, everywhere: list[Span], text: str) -> int:
+    """A list that is written item by item has a span for each, so the spans are counted by their words."""
+    words = Counter(keys(readings(text[start:end])[0]) for start, end in set(_outside(mention.spans, everywhere)))
+    return max(words.values(), default=0)
 
 
 def strict_recall(table: Table, text: str) -> float:

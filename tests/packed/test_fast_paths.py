@@ -12,7 +12,9 @@ from irltt.packed.layers import dropout
 from irltt.packed.packing import Packing
 from irltt.policies import sampling
 from irltt.policies.adapters import add_adapter
+from irltt.policies.loading import load_policy
 from irltt.policies.modes import without_dropout
+from irltt.policies.search import Search
 from irltt.tables.synthetic import synthetic_towns
 from irltt.training.randomness import uniforms
 
@@ -180,3 +182,39 @@ def test_ddp_shares_a_fast_paths_gradients(compiled, tmp_path):
         torch.distributed.destroy_process_group()
     assert shared
     assert "forward" not in vars(policy.model)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"num_beams": 1},
+        {"num_beams": 3},
+        {"num_beams": 3, "num_return_sequences": 3, "length_penalty": 0.0},
+        {"num_beams": 2, "length_penalty": 2, "no_repeat_ngram_size": 2},
+        {"num_beams": 2, "block_loops": True},
+    ],
+    ids=str,
+)
+def test_search_writes_what_generate_writes(policy, settings, monkeypatch):
+    policy.set_decoding(max_new_tokens=12)
+    policy.loop_length, policy.fast = 2, False
+    expected = policy.generate(TABLES, **settings)
+    policy.fast = True
+    monkeypatch.setattr(policy.model, "generate", None)
+    assert policy.generate(TABLES, **settings) == expected
+
+
+def test_search_writes_what_generate_writes_with_a_trained_model(warm_start):
+    policy, tables = load_policy(str(warm_start)), [example.table for example in synthetic_towns(24, seed=9)]
+    fast, plain = both_ways(policy, lambda: policy.generate(tables, num_beams=4, num_return_sequences=4))
+    assert fast == plain
+    assert len(set(map(len, fast))) > 3
+
+
+@pytest.mark.parametrize(
+    "setting", [{"do_sample": True}, {"min_new_tokens": 2}, {"eos_token_id": [1, 2]}, {"num_return_sequences": 2}]
+)
+def test_other_decoding_settings_are_left_to_generate(setting):
+    usual = {"max_new_tokens": 5, "eos_token_id": 1, "pad_token_id": 0, "do_sample": False}
+    assert Search.of(usual) == Search(5, 1)
+    assert Search.of(usual | setting) is None

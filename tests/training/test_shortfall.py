@@ -21,18 +21,19 @@ def test_a_worked_example():
     comparison = against_the_best(decoded, others)
     assert comparison.expert.tolist() == pytest.approx([0.4, 1, 1])
     assert comparison.policy.tolist() == pytest.approx([0.3, 0.8, 1])
-    assert shortfall_shares(comparison).tolist() == pytest.approx([0.25 / 0.45, 0.2 / 0.45, 0])
+    roots = torch.tensor([0.25, 0.2, 0]).sqrt()
+    assert shortfall_shares(comparison).tolist() == pytest.approx((roots / roots.sum()).tolist())
     assert shortfall_shares(Comparison(torch.tensor([1.0, 0, NAN]), torch.tensor([1.0, 0, NAN]))) is None
 
 
 def test_from_any_start_the_weights_settle_where_the_shortfalls_match_them(tmp_path):
-    """A policy that closes a share w of each gap, which is 0.6 and 0.2 wide: w1 / w2 = 3 (1 - w1) / (1 - w2)."""
+    """A policy that closes a share w of each gap, which is 0.8 and 0.1 wide: (w1 / w2)² = 8 (1 - w1) / (1 - w2)."""
     args = IRLConfig(tmp_path, weight_learner="shortfall", weight_learning_rate=0.3)
     for start in (None, {"a": 1, "b": 0}, {"a": 0.01, "b": 0.99}):
         mix = Mix(["a", "b"], args, start)
         for _ in range(30):
-            mix.step(Comparison(torch.ones(2).double(), 1 - torch.tensor([0.6, 0.2]) * (1 - mix.weights)))
-        assert mix.named_weights["a"] == pytest.approx(3**0.5 / (1 + 3**0.5), abs=1e-6)
+            mix.step(Comparison(torch.ones(2).double(), 1 - torch.tensor([0.8, 0.1]) * (1 - mix.weights)))
+        assert mix.named_weights["a"] == pytest.approx(2 / 3, abs=1e-6)
 
 
 def test_it_judges_the_decoded_texts_and_takes_no_goal_from_a_text_scored_against_itself(warm_start, tmp_path):

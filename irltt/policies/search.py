@@ -1,0 +1,89 @@
+"""Greedy and beam search on a fast path's decoder, with the texts that Transformers' `generate` gives.
+
+Unlike `generate`, it holds a table's keys and values once for all its beams, and drops a table when it is done.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogitsProcessor
+
+from irltt.policies.sampling import Decoder
+
+_WITHOUT_EFFECT = ("bos_token_id", "pad_token_id", "decoder_start_token_id", "transformers_version")
+
+
+class NoLoops(LogitsProcessor):
+    """Transformers' own would also forbid a causal model to copy a long value from its prompt."""
+
+    def __init__(self, size: int, prefix_length: int) -> None:
+        self.block, self.prefix_length = NoRepeatNGramLogitsProcessor(size), prefix_length
+
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
+        return self.block(input_ids[:, self.prefix_length :], scores)
+
+
+@dataclass
+class Search:
+    max_new_tokens: int
+    eos_token_id: int
+    num_beams: int = 1
+    num_return_sequences: int = 1
+    length_penalty: float = 1.0
+    no_repeat_ngram_size: int = 0
+    logits_processor: list[LogitsProcessor] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, settings: dict[str, Any]) -> "Search | None":
+        """`None` if `settings` ask for anything else, or for something that `generate` should refuse."""
+        usual = {"do_sample": False, "use_cache": True}
+        own = {k: v for k, v in settings.items() if k not in _WITHOUT_EFFECT and (k, v) not in usual.items()}
+        if not {"max_new_tokens", "eos_token_id"} <= own.keys() <= {item.name for item in fields(cls)}:
+            return None
+        search = cls(**own)
+        sizes = search.max_new_tokens, search.num_beams, search.num_return_sequences
+        numbers = *sizes, search.eos_token_id, search.no_repeat_ngram_size
+        if not all(isinstance(number, int) for number in numbers) or not isinstance(search.length_penalty, int | float):
+            return None
+        return search if min(sizes) > 0 and search.num_return_sequences <= search.num_beams else None
+
+    def run(self, decoder: Decoder, prefixes: Tensor) -> list[list[int]]:
+        """`num_return_sequences` texts a table. `prefixes` is what `generate` would put before them."""
+        blocks = [NoRepeatNGramLogitsProcessor(self.no_repeat_ngram_size)] if self.no_repeat_ngram_size > 0 else []
+        process, beams = LogitsProcessorList([*blocks, *self.logits_processor]), self.num_beams
+        ended: list[list[tuple[float, list[int]]]] = [[] for _ in prefixes]  # each table's best texts so far
+        tables, ids, totals = list(range(len(prefixes))), prefixes, torch.zeros(len(prefixes), device=prefixes.device)
+        logits = decoder.step(None)
+        for length in range(1, self.max_new_tokens + 1):
+            totals, rows, tokens = self._extend(process(ids, logits.float().log_softmax(1)), totals, len(tables))
+            stops = (tokens == self.eos_token_id) | (length == self.max_new_tokens)
+            scores = totals / length**self.length_penalty
+            for place, rank in stops[:, :beams].nonzero().tolist():
+                text = [*ids[rows[place, rank], prefixes.shape[1] :].tolist(), int(tokens[place, rank])]
+                own = ended[tables[place]]
+                own[:] = sorted([*own, (float(scores[place, rank]), text)], key=lambda pair: -pair[0])[:beams]
+            ranks = stops.to(torch.uint8).argsort(dim=1, stable=True)[:, :beams]  # the best that go on
+            leads = scores.gather(1, ranks[:, :1])[:, 0].tolist()
+            going = [place for place, table in enumerate(tables) if self._may_improve(ended[table], leads[place])]
+            if not going or length == self.max_new_tokens:
+                break
+            tables = [tables[place] for place in going]
+            totals, rows, tokens = (part.gather(1, ranks)[going].flatten() for part in (totals, rows, tokens))
+            ids = torch.cat([ids[rows], tokens[:, None]], 1)
+            decoder.select(rows)
+            logits = decoder.step(tokens)
+        return [text for own in ended for _, text in own[: self.num_return_sequences]]
+
+    def _extend(self, log_probs: Tensor, totals: Tensor, tables: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Each table's best continuations, twice as many as its beams: their totals, their rows and their tokens."""
+        count, rows_a_table = min(2 * self.num_beams, log_probs.shape[1]), len(totals) // tables
+        best, tokens = log_probs.topk(count)
+        totals, places = (best + totals[:, None]).view(tables, -1).topk(count)
+        first_rows = torch.arange(tables, device=places.device)[:, None] * rows_a_table
+        return totals, first_rows + places // count, tokens.view(tables, -1).gather(1, places)
+
+    def _may_improve(self, ended: list[tuple[float, list[int]]], lead: float) -> bool:
+        """Transformers' guess: the leading beam, were it to end here, would displace a finished text."""
+        return len(ended) < self.num_beams or (self.num_beams > 1 and lead > ended[-1][0])

@@ -5,7 +5,7 @@ from typing import Any
 
 from irltt.metrics import overlap
 from irltt.metrics.parent import parent
-from irltt.tables import matching, support
+from irltt.tables import matching, padding, support
 from irltt.tables.example import Table
 
 
@@ -34,7 +34,7 @@ class Concision:
     """The share of the text's mentions of values that are not repeats."""
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
-        return [matching.concision(table, text) for table, text in zip(tables, completions, strict=True)]
+        return [padding.concision(table, text) for table, text in zip(tables, completions, strict=True)]
 
 
 class Bleu:
@@ -56,3 +56,15 @@ class Parent:
         self, completions: Sequence[str], tables: Sequence[Table], references: Sequence[Sequence[str]], **_: Any
     ) -> list[float | None]:
         return [parent(*row) if row[2] else None for row in zip(tables, completions, references, strict=True)]
+
+
+class Placement:
+    """How far the text leads up to each value with the words that the references use for it."""
+
+    needs_references = True
+
+    def __call__(
+        self, completions: Sequence[str], tables: Sequence[Table], references: Sequence[Sequence[str]], **_: Any
+    ) -> list[float | None]:
+        rows = zip(tables, completions, references, strict=True)
+        return [padding.placement(*row) if row[2] else None for row in rows]

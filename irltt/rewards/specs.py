@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
-from irltt.rewards.lexical import Bleu, Concision, Parent, Precision, Recall, Repetition
+from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
 from irltt.settings import checked
@@ -26,6 +26,7 @@ BUILT_IN: dict[str, type] = {
     "precision": Precision,
     "parent": Parent,
     "concision": Concision,
+    "placement": Placement,
 }
 
 

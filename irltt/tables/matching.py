@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,9 +35,7 @@ def mentions(table: Table, text: str) -> list[Mention]:
             if key not in found:
                 spans = find_value(value, text)
                 if has_aliases:
-                    spans = _outside(
-                        spans + _find_any(slot["aliases"], text), _find_any(slot.get("contrary", []), text)
-                    )
+                    spans = outside(spans + _find_any(slot["aliases"], text), _find_any(slot.get("contrary", []), text))
                 found[key] = Mention(value, False, spans)
             found[key].required |= "role" not in slot
     return list(found.values())
@@ -52,24 +49,6 @@ def recall(table: Table, text: str) -> float:
     """The share of the values that must be mentioned which `text` does mention."""
     required = [bool(mention.spans) for mention in mentions(table, text) if mention.required]
     return sum(required) / len(required) if required else 1.0
-
-
-def concision(table: Table, text: str) -> float:
-    """The share of the mentions that are not repeats. A value may come once for each slot that holds it.
-
-    A mention inside a longer one, as of "York" in "New York", does not count.
-    """
-    found, slots = mentions(table, text), Counter(v for slot in table for v in (slot.get("subject"), slot["value"]))
-    everywhere = [span for mention in found for span in mention.spans]
-    counts = [(_times(mention, everywhere, text), slots[mention.value]) for mention in found]
-    total = sum(count for count, _ in counts)
-    return sum(min(pair) for pair in counts) / total if total else 1.0
-
-
-def _times(mention: Mention, everywhere: list[Span], text: str) -> int:
-    """A list that is written item by item has a span for each, so the spans are counted by their words."""
-    words = Counter(keys(readings(text[start:end])[0]) for start, end in set(_outside(mention.spans, everywhere)))
-    return max(words.values(), default=0)
 
 
 def strict_recall(table: Table, text: str) -> float:
@@ -98,7 +77,7 @@ def _find_any(phrases: list[str], text: str) -> list[Span]:
     return [span for phrase in phrases for span in _find(phrase, text)]
 
 
-def _outside(spans: list[Span], longer: list[Span]) -> list[Span]:
+def outside(spans: list[Span], longer: list[Span]) -> list[Span]:
     return [
         (a, b) for a, b in spans if not any(start <= a and b <= end and end - start > b - a for start, end in longer)
     ]

@@ -32,7 +32,8 @@ stages:
     from: mle
     stage: irl
     weight_learner: shortfall
-    weight_learning_rate: 0.3
+    weight_learning_rate: 0.25
+    steps_per_round: 8
     reward_weights: &even {parent: 0.25, recall: 0.25, precision: 0.25, repetition: 0.25}
   irl_skewed: {<<: *learned, reward_weights: &skewed {parent: 0.05, recall: 0.05, precision: 0.85, repetition: 0.05}}
   on_parent: {<<: *fixed, reward_weights: {parent: 0.55, recall: 0.15, precision: 0.15, repetition: 0.15}}

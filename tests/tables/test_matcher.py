@@ -7,7 +7,7 @@ from helpers import table
 
 from irltt import load_tables
 from irltt.tables.checks import check_text, loops
-from irltt.tables.matching import concision, missing_values, recall
+from irltt.tables.matching import missing_values, recall
 from irltt.tables.readers import read_examples
 from irltt.tables.support import precision, unsupported_claims
 
@@ -157,19 +157,3 @@ def test_webnlgs_faithful_references_pass_and_swapped_values_do_not(data):
     assert figures["precision"] >= 0.95
     assert figures["flagged"] <= 0.25
     assert figures["flagged_after_swap_from_another_table"] >= 0.9
-
-
-@pytest.mark.parametrize(
-    ("cells", "text", "share"),
-    [
-        ({"born": "Berlin", "country": "Germany"}, "Born in Berlin, Germany.", 1),
-        ({"born": "Berlin", "country": "Germany"}, "Born in Berlin Germany Germany germany.", 2 / 4),
-        ({"born": "Berlin", "died": "Berlin"}, "Born in Berlin, he died in Berlin.", 1),
-        ({"born": "New York", "died": "York"}, "Born in New York, he died in York.", 1),
-        ({"born": "3 May 1901"}, "Born on 3 May 1901, on May 3, 1901.", 1 / 2),
-        ({"colours": "red, green, blue"}, "It is green, blue and red.", 1),
-        ({"born": "Berlin"}, "", 1),
-    ],
-)
-def test_concision_is_the_share_of_mentions_that_are_no_repeats(cells, text, share):
-    assert concision(table(**cells), text) == share

@@ -14,6 +14,7 @@ MODEL_FILE = "irltt_config.json"
 WEIGHTS_FILE = "reward_weights.json"
 RESULTS_FILE = "results.json"
 RUN_STATE_FILE = "irltt_state.json"
+ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy networks
 
 # These lists are all that is ever uploaded. None of the files holds a table or a text.
 # `training_args.bin` is not among them: it holds `hub_token` in the clear.
@@ -59,7 +60,7 @@ def files_of(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
 class SavedModel:
     """`irltt_config.json`: the input format, and what the model's card says."""
 
-    kind: str  # seq2seq, causal or pointer
+    kind: str  # seq2seq, causal, pointer, or one of ENERGY_KINDS
     linearization: int = LINEARIZATION_VERSION
     base_model: str | None = None  # its name on the Hub
     columns: dict[str, Any] = field(default_factory=dict)  # a `Columns`

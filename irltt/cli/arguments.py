@@ -18,6 +18,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_generate(commands)
     _add_evaluate(commands)
     _add_check(commands)
+    _add_predict(commands)
     _add_data_commands(commands.add_parser("data", help="convert, describe or split a file"))
 
     report = _command(commands, "models.report", "write one HTML page on a run, or on several side by side")
@@ -80,6 +81,15 @@ def _add_check(commands: Any) -> None:
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
     _add_data(check)
+
+
+def _add_predict(commands: Any) -> None:
+    predict = _command(commands, "structured.predict", "give labels, tags or programs with an energy network")
+    predict.add_argument("model", help="a saved network's folder, or its name on the Hub")
+    predict.add_argument("data", help="a file of examples, in a format of the network's task")
+    predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")
+    predict.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    predict.add_argument("--batch-size", type=_positive, metavar="N", default=256, help="default: %(default)s")
 
 
 def _add_data_commands(parser: argparse.ArgumentParser) -> None:

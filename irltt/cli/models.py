@@ -16,11 +16,17 @@ from irltt.tables.readers import Reader
 def train(args: argparse.Namespace) -> None:
     from irltt.recipe.document import parse_overrides
     from irltt.recipe.schema import load_document
+    from irltt.saved import ENERGY_KINDS
 
     tune_allocator()
-    _hide_brief_bars()
+    hide_brief_bars()
     task, path, document = load_document(args.recipe, parse_overrides(args.overrides))
-    {"generator": _train_generator, "extractor": _train_extractor}[task](path, document, args)
+    if task in ENERGY_KINDS:
+        from irltt.cli.structured import train_network
+
+        train_network(task, path, document, args)
+    else:
+        {"generator": _train_generator, "extractor": _train_extractor}[task](path, document, args)
 
 
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
@@ -94,10 +100,10 @@ def load_generator(args: argparse.Namespace) -> Any:
     from irltt.generator import TableToText
 
     tune_allocator()
-    _hide_brief_bars()
+    hide_brief_bars()
     return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
 
 
-def _hide_brief_bars() -> None:
+def hide_brief_bars() -> None:
     """Transformers draws a bar for every model that it reads or writes, however quickly."""
     transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{"delay": 5, "leave": False, **kwargs}))

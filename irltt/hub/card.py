@@ -12,7 +12,7 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from irltt.errors import InputError, unknown
 from irltt.metrics.names import SCORES, format_score
-from irltt.saved import ADAPTER, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, files_of
+from irltt.saved import ADAPTER, ENERGY_KINDS, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, files_of
 from irltt.settings import checked
 from irltt.storage import read_json, write_text
 
@@ -20,6 +20,11 @@ logger = logging.getLogger(__name__)
 
 CARD_FILE = "README.md"
 _MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
+_ENERGY_TASKS = {
+    "multilabel": ("multi-label-classification", ("f1",)),
+    "tagging": ("token-classification", ("accuracy",)),
+    "programs": ("image-to-program", ("iou",)),
+}
 _STATED = {"license": str, "language": str | list[str], "dataset": str, "tags": str | list[str], "description": str}
 
 
@@ -45,12 +50,14 @@ def write_card(folder: Path) -> None:
 def render_card(folder: Path, name: str) -> str:
     """`name` is what the card's code loads: the folder, or the model's name on the Hub."""
     if (saved := SavedModel.find(str(folder))) is None:
-        raise InputError(f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator")
+        raise InputError(
+            f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator or an energy network"
+        )
     stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
     loader = jinja2.PackageLoader("irltt.hub", ".")
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _as_text, "literal": json.dumps, "score": lambda v, name: format_score(name, v)}
-    return environment.get_template("card.md.jinja").render(
+    return environment.get_template("energy_card.md.jinja" if saved.kind in ENERGY_KINDS else "card.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
         mark=_MARK,
         title=title,
@@ -58,7 +65,7 @@ def render_card(folder: Path, name: str) -> str:
         saved=saved,
         is_adapter=is_adapter,
         stages=stages,
-        score_names=SCORES,
+        score_names=_ENERGY_TASKS.get(saved.kind, ("", SCORES))[1],
         weights=SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
     )
 
@@ -77,9 +84,10 @@ def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
 
 def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], is_adapter: bool) -> ModelCardData:
     dataset, tags, last = saved.card.get("dataset"), saved.card.get("tags", []), [*stages.values()][-1]
+    task, metrics = _ENERGY_TASKS.get(saved.kind, ("table-to-text", SCORES))
     results = [
         EvalResult(
-            task_type="table-to-text",
+            task_type=task,
             # The Hub's schema wants a data set for every result.
             dataset_type=dataset or "unspecified",
             dataset_name=dataset or "unspecified",
@@ -88,7 +96,7 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
             metric_value=round(last[split][metric], 4),
         )
         for split in ("validation", "test")
-        for metric in SCORES
+        for metric in metrics
         if metric in last.get(split, {})
     ]
     return ModelCardData(
@@ -99,7 +107,7 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
         library_name="peft" if is_adapter else "transformers",
         license=saved.card.get("license"),
         model_name=title if results else None,
-        tags=["irltt", "table-to-text", *([tags] if isinstance(tags, str) else tags)],
+        tags=["irltt", task, *([tags] if isinstance(tags, str) else tags)],
     )
 
 

@@ -16,7 +16,7 @@ from irltt.policies.causal import CausalPolicy
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
 from irltt.pretrained import HUB_ARGUMENTS, find_file, hub_arguments, loading
-from irltt.saved import SavedModel
+from irltt.saved import ENERGY_KINDS, SavedModel
 
 
 def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: Any) -> Policy:
@@ -25,7 +25,9 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
     kwargs = {"dtype": torch.float32, "trust_remote_code": False, **kwargs}
     hub = hub_arguments(kwargs)
     with loading(name):
-        SavedModel.find(name, **hub)  # refuses an input format that this version lacks
+        saved = SavedModel.find(name, **hub)  # refuses an input format that this version lacks
+        if saved and saved.kind in ENERGY_KINDS:
+            raise InputError(f"{name}: is an energy network, and writes no text; use irltt predict")
         if adapter_config := find_file(name, ADAPTER_CONFIG, **hub):
             model = _load_adapter(name, json.loads(adapter_config.read_bytes()), hub, kwargs)
         else:

@@ -1,18 +1,14 @@
-"""Find a recipe, read its YAML, and apply the command line's overrides."""
+"""Find a recipe, and apply the command line's overrides."""
 
 import copy
-import re
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from irltt.errors import InputError
-from irltt.tables.files import read_text
+from irltt.yaml_files import parse_yaml
 
-_BOOL = "tag:yaml.org,2002:bool"
 _TEXTS = (
     "train_category",
     "test_category",
@@ -26,30 +22,8 @@ _TEXTS = (
     "group_by",
     "run_name",
 )
+_BESIDE = ("aliases", "rules")  # YAML files that recipes name
 _LISTS_OF_COLUMNS = ("context_columns", "reward_columns", "ignore_columns")
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML as people expect it: `no` is a word, `1e-3` is a number, and a key cannot be given twice."""
-
-    yaml_implicit_resolvers = {
-        first: [(tag, pattern) for tag, pattern in resolvers if tag != _BOOL]
-        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(_BOOL, re.compile(r"(?i)^(true|false)$"), list("tTfF"))
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
-)
 
 
 def find_recipe(name: str) -> Path:
@@ -59,15 +33,8 @@ def find_recipe(name: str) -> Path:
         if path.is_file():
             return path
     paths = [path.relative_to(shipped).with_suffix("") for path in shipped.rglob("*.yaml")]
-    names = sorted(path.as_posix() for path in paths if path.parts[0] != "accelerate" and path.name != "aliases")
+    names = sorted(path.as_posix() for path in paths if path.parts[0] != "accelerate" and path.name not in _BESIDE)
     raise InputError(f"{name}: no such recipe; give a YAML file, or one of {', '.join(names)}")
-
-
-def read_document(path: Path) -> dict[str, Any]:
-    document = _parse(read_text(path), str(path))
-    if not isinstance(document, dict):
-        raise InputError(f"{path}: expected keys such as model, data and stages")
-    return document
 
 
 def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
@@ -87,7 +54,7 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
         if text is not None and name in _LISTS_OF_COLUMNS:  # these add up, as in the other commands
             overrides.setdefault(key, []).extend(item.strip(" '\"") for item in text.strip("[]").split(","))
         else:
-            overrides[key] = True if text is None else text if name in _TEXTS else _parse(text, f"--{key}")
+            overrides[key] = True if text is None else text if name in _TEXTS else parse_yaml(text, f"--{key}")
     return overrides
 
 
@@ -117,12 +84,3 @@ def override(document: dict[str, Any], key: str, value: Any) -> None:
             if not isinstance(node, dict):
                 raise InputError(f"--{key}: {parent} has no keys of its own; set --{parent} whole")
         node[last] = value
-
-
-def _parse(text: str, place: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f", line {mark.line + 1}" if mark else ""
-        raise InputError(f"{place}{line}: not valid YAML: {getattr(error, 'problem', error)}") from error

@@ -1,7 +1,6 @@
 """What an output folder remembers of each stage, so that a recipe resumes only what it began."""
 
 import hashlib
-import inspect
 import shutil
 import subprocess
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
+from irltt.importing import source_of
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import BUILT_IN, Reward
@@ -25,18 +25,24 @@ def stage_fingerprints(
     recipe: Recipe, splits: Splits, rewards: Mapping[str, Mapping[str, Reward] | None]
 ) -> dict[str, Fingerprint]:
     data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
-    prints: dict[str, Fingerprint] = {}
+    prints = {}
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = vars(SavedMix.load(run))
-        start = (
-            {"model": model_digest(recipe.model)}
-            if stage.start is None
-            else {"the stage before": digest(prints[stage.start])}
-        )
-        prints[stage.name] = of_settings(own) | data | start | {"a reward's code": digest([*filter(None, code)])}
+        prints[stage.name] = of_settings(own) | data | {"a reward's code": digest([*filter(None, code)])}
+    return with_starts(recipe, prints)
+
+
+def with_starts(recipe: Recipe, own: Mapping[str, Fingerprint]) -> dict[str, Fingerprint]:
+    """Add to each stage's fingerprint that of what it starts from."""
+    prints: dict[str, Fingerprint] = {}
+    for stage in recipe.stages:
+        if stage.start is None:
+            prints[stage.name] = own[stage.name] | {"model": model_digest(recipe.model)}
+        else:
+            prints[stage.name] = own[stage.name] | {"the stage before": digest(prints[stage.start])}
     return prints
 
 
@@ -52,9 +58,7 @@ def model_digest(model: str) -> str:
 
 def _source(reward: Reward) -> str:
     """The file that defines a user's reward. An upgrade of irltt's own does not make a run another."""
-    module = inspect.getmodule(reward)
-    file = None if type(reward) in BUILT_IN.values() else getattr(module, "__file__", None)
-    return Path(file).read_bytes().hex() if file else ""
+    return "" if type(reward) in BUILT_IN.values() else source_of(reward)
 
 
 def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:

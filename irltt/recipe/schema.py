@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -10,19 +10,21 @@ from typing import Any, Literal
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, located, unknown
-from irltt.recipe.document import column_names, find_recipe, override, read_document
+from irltt.recipe.document import column_names, find_recipe, override
+from irltt.saved import ENERGY_KINDS
 from irltt.settings import checked
 from irltt.tables.columns import Columns
 from irltt.training.config import STAGES, IRLConfig
+from irltt.yaml_files import read_document
 
 _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
-_RUN_KEYS = ("stages", "max_minutes", "scoring")
+RUN_KEYS = ("stages", "max_minutes")
 _COLUMN_KEYS = ("text_column", "context_columns", "reward_columns", "ignore_columns", "aliases")
 _CONFIG_TYPES = {item.name: item.type for item in dataclasses.fields(IRLConfig) if item.name != "output_dir"}
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # when given for the whole recipe
 _NAME = r"\w[\w-]*"
-TASKS = ("generator", "extractor")
+TASKS = ("generator", "extractor", *ENERGY_KINDS)
 BASE_MODEL = "model"  # in `from`, the recipe's own model
 
 
@@ -90,13 +92,13 @@ class Recipe:
     scoring: Scoring = field(default_factory=Scoring)
     stages: list[Stage] = field(default_factory=list)
 
-    def config(self, stage: Stage) -> IRLConfig:
+    def config(self, stage: Stage, kind: type[Any] = IRLConfig) -> Any:
         with located(f"{self.path}: stage {stage.name!r}"):
             names: dict[str, Any] = {
                 "hub_model_id": self.output_dir.resolve().name,
                 "run_name": f"{self.path.stem}-{stage.name}",
             }
-            return IRLConfig(str(self.folder(stage.name)), **names | stage.settings)
+            return kind(str(self.folder(stage.name)), **names | stage.settings)
 
     def folder(self, stage: str) -> Path:
         return self.output_dir / "stages" / stage
@@ -105,7 +107,7 @@ class Recipe:
 def load_document(name: str, overrides: Mapping[str, Any] | None = None) -> tuple[str, Path, dict[str, Any]]:
     """A recipe's task, its file, and its other keys."""
     path = find_recipe(name)
-    document = read_document(path)
+    document = read_document(path, "keys such as model, data and stages")
     for key, value in (overrides or {}).items():
         override(document, key, value)
     if (task := document.pop("task", TASKS[0])) not in TASKS:
@@ -144,18 +146,20 @@ def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) 
 
 def generator_recipe(path: Path, document: dict[str, Any]) -> Recipe:
     with located(str(path)):
-        recipe, rest = without_stages(path, document, _RUN_KEYS + _STAGE_KEYS)
-        recipe.max_minutes = checked("max_minutes", rest.get("max_minutes"), float | None)
-        if recipe.max_minutes is not None and not recipe.max_minutes > 0:
-            raise InputError(f"max_minutes must be above 0, got {recipe.max_minutes}")
-        _add_stages(recipe, rest)
+        recipe, rest = without_stages(path, document, (*RUN_KEYS, "scoring", *_STAGE_KEYS))
+        scoring = rest.pop("scoring", None)
+        add_stages(recipe, rest, _STAGE_KEYS, _generator_stage)
         with located("scoring"):
-            recipe.scoring = _scoring(rest.get("scoring") or {}, [stage.name for stage in recipe.stages])
+            recipe.scoring = _scoring(scoring or {}, [stage.name for stage in recipe.stages])
     return recipe
 
 
-def _add_stages(recipe: Recipe, document: dict[str, Any]) -> None:
-    shared = {key: value for key, value in document.items() if key not in _RUN_KEYS}
+def add_stages(recipe: Recipe, document: dict[str, Any], keys: Sequence[str], make: Callable[..., Stage]) -> None:
+    """`make(name, start, settings, own)` gets all of a stage's settings, and those that the stage itself gives."""
+    recipe.max_minutes = checked("max_minutes", document.get("max_minutes"), float | None)
+    if recipe.max_minutes is not None and not recipe.max_minutes > 0:
+        raise InputError(f"max_minutes must be above 0, got {recipe.max_minutes}")
+    shared = {key: value for key, value in document.items() if key not in RUN_KEYS}
     if not document.get("stages"):
         raise InputError("the key 'stages' is missing")
     if not isinstance(document["stages"], dict):
@@ -164,7 +168,24 @@ def _add_stages(recipe: Recipe, document: dict[str, Any]) -> None:
         is_last = number == len(document["stages"])
         given = {key: value for key, value in shared.items() if is_last or key not in _LAST_STAGE_ONLY}
         with located(f"stage {name!r}"):
-            recipe.stages.append(_stage(str(name), given, checked("its settings", own or {}, dict), recipe.stages))
+            own = dict(checked("its settings", own or {}, dict))
+            start = _start(str(name), own, keys, recipe.stages)
+            if start is not None:
+                given.pop("model_init_kwargs", None)  # they describe the recipe's model
+            recipe.stages.append(make(str(name), start, given | own, own))
+
+
+def _start(name: str, own: dict[str, Any], keys: Sequence[str], earlier: list[Stage]) -> str | None:
+    """Check a stage's name and keys, and take `from` out of them."""
+    if not re.fullmatch(_NAME, name) or name == BASE_MODEL:
+        raise InputError(f"a stage's name is its folder's; use letters, digits, _ and -, and not {BASE_MODEL!r}")
+    for key in own:
+        if key not in ("from", *keys):
+            raise unknown("recipe key", key, ("from", *keys))
+    names = [BASE_MODEL, *(stage.name for stage in earlier)]
+    if (start := own.pop("from", names[-1])) not in names:
+        raise unknown("earlier stage", start, names)
+    return None if start == BASE_MODEL else start
 
 
 def _fields(kind: Any, given: Any) -> Any:
@@ -202,24 +223,13 @@ def _data(place: str, given: Any) -> Data:
     return data
 
 
-def _stage(name: str, shared: dict[str, Any], own: dict[str, Any], earlier: list[Stage]) -> Stage:
-    if not re.fullmatch(_NAME, name) or name == BASE_MODEL:
-        raise InputError(f"a stage's name is its folder's; use letters, digits, _ and -, and not {BASE_MODEL!r}")
-    for key in own:
-        if key not in ("from", *_STAGE_KEYS):
-            raise unknown("recipe key", key, ("from", *_STAGE_KEYS))
-    settings = {"stage": name if name in STAGES else None, **shared, **own}
+def _generator_stage(name: str, start: str | None, settings: dict[str, Any], own: dict[str, Any]) -> Stage:
+    settings = {"stage": name if name in STAGES else None, **settings}
     if settings["stage"] is None:
         raise InputError(f"say what it does with the key 'stage': one of {', '.join(STAGES)}")
-    names = [BASE_MODEL, *(stage.name for stage in earlier)]
-    start = settings.pop("from", names[-1])
-    if start not in names:
-        raise unknown("earlier stage", start, names)
     rewards = settings.pop("reward_funcs", None)
     if settings["stage"] == "mle" and settings.get("metric_for_best_model") is None:
         rewards = own.get("reward_funcs")  # the shared ones would only slow its validation
     peft_config = checked("peft_config", settings.pop("peft_config", None), dict[str, Any] | None)
-    if start != BASE_MODEL and "model_init_kwargs" not in own:
-        settings.pop("model_init_kwargs", None)  # they describe the recipe's model
     settings = {key: checked(key, value, _CONFIG_TYPES[key]) for key, value in settings.items()}
-    return Stage(name, None if start == BASE_MODEL else start, rewards, peft_config, settings)
+    return Stage(name, start, rewards, peft_config, settings)

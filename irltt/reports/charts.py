@@ -8,6 +8,7 @@ from irltt.reports.runs import StageRun
 
 Points = Sequence[tuple[float, float]]
 
+_CONSTRAINTS = ("informative", "violated")
 _LEFT, _RIGHT, _TOP, _BOTTOM = 42, 290, 8, 140  # the plot's edges in a picture of 300 by 170
 
 
@@ -42,6 +43,8 @@ def training_charts(stage: StageRun) -> list[Chart]:
         ),
         _chart("Effective sample size", "round", sizes),
         _chart("Training reward", "epoch", {"reward": _over_epochs(stage, "reward")}),
+        _chart("Search budget used", "epoch", {"calls an example": _over_epochs(stage, "search/budget_used")}),
+        _chart("Constraints in a batch", "epoch", {k: _over_epochs(stage, f"constraints/{k}") for k in _CONSTRAINTS}),
     ]
     return [chart for chart in charts if chart]
 
@@ -49,7 +52,7 @@ def training_charts(stage: StageRun) -> list[Chart]:
 def validation_charts(stages: Sequence[StageRun]) -> list[Chart]:
     charts = [
         _chart(f"Validation {name}", "epoch", {stage.name: _over_epochs(stage, f"eval_{name}") for stage in stages})
-        for name in ("f1", "recall", "precision", "repetition")
+        for name in ("f1", "recall", "precision", "repetition", "accuracy", "iou")
     ]
     return [chart for chart in charts if chart]
 

@@ -1,15 +1,13 @@
 """Turn what a user writes in `reward_funcs` into named callables."""
 
 import functools
-import importlib
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located, unknown
+from irltt.importing import import_object
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
@@ -61,7 +59,7 @@ def _resolve(name: str, spec: Any, folder: Path) -> Reward:
         if ":" not in spec:
             return _built_in(spec, {})
         with located(f"reward {spec!r}"):
-            spec = _import(spec, folder)
+            spec = import_object(spec, folder)
     if not callable(spec):
         raise InputError(f"reward {name!r} must be a name or a callable, got {spec!r:.40}")
     return spec
@@ -84,21 +82,3 @@ def options_of(rewards: Mapping[str, Reward]) -> dict[str, dict[str, Any]]:
     """The options of the built-in rewards, to be saved with their weights."""
     built_in: dict[str, Any] = {name: reward for name, reward in rewards.items() if type(reward) is BUILT_IN.get(name)}
     return {name: reward.options for name, reward in built_in.items() if getattr(reward, "options", None)}
-
-
-def _import(spec: str, folder: Path) -> Any:
-    source, _, attribute = spec.rpartition(":")
-    try:
-        module = _run_file(folder / source) if source.endswith(".py") else importlib.import_module(source)
-    except (ImportError, OSError, SyntaxError) as error:
-        raise InputError(f"cannot be imported: {error}") from error
-    if not hasattr(module, attribute):
-        raise unknown("function", attribute, [name for name, item in vars(module).items() if callable(item)])
-    return getattr(module, attribute)
-
-
-def _run_file(path: Path) -> Any:
-    spec: Any = importlib.util.spec_from_file_location(f"irltt_user_rewards_{path.stem}", path)
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

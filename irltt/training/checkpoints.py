@@ -8,12 +8,12 @@ from pathlib import Path
 
 from accelerate.utils import gather_object
 from safetensors import SafetensorError, safe_open
+from transformers import TrainingArguments
 
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
 from irltt.processes import on_main
 from irltt.saved import RUN_STATE_FILE, files_of
-from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def last_whole_checkpoint(folder: Path) -> Path | None:
     return None
 
 
-def resolve_checkpoint(wanted: str | Path | bool | None, args: IRLConfig) -> Path | None:
+def resolve_checkpoint(wanted: str | Path | bool | None, args: TrainingArguments) -> Path | None:
     """`wanted` is `True` for the newest in `output_dir`, a checkpoint, a run's folder, or a repository on the Hub."""
     output_dir = Path(str(args.output_dir))
     if not wanted:

@@ -3,13 +3,19 @@
 import dataclasses
 import hashlib
 import json
+import logging
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from transformers import TrainingArguments
 
+from irltt.errors import InputError
+from irltt.saved import RUN_STATE_FILE
+from irltt.storage import read_json
 from irltt.tables.example import Example
-from irltt.training.config import IRLConfig
+
+logger = logging.getLogger(__name__)
 
 Fingerprint = dict[str, str]  # a digest of each part, so that it can be shared without giving the data away
 
@@ -37,19 +43,35 @@ def of_settings(settings: Mapping[str, Any]) -> Fingerprint:
     return {name: digest(value) for name, value in settings.items() if not name.startswith(_HARMLESS)}
 
 
-def of_trainer(
-    args: IRLConfig, rewards: Sequence[str], train: Sequence[Example], held_out: Sequence[Example]
-) -> Fingerprint:
+def of_arguments(args: TrainingArguments) -> Fingerprint:
     inherited = {item.name for item in dataclasses.fields(TrainingArguments)}
-    names = [item.name for item in dataclasses.fields(IRLConfig) if item.name not in inherited or item.name in _SHAPING]
-    defaults = {item.name: item.default for item in dataclasses.fields(IRLConfig)}
+    own = [item for item in dataclasses.fields(args) if item.name not in inherited or item.name in _SHAPING]
+    size = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
     # Defaults are left out, so that a setting which a later version adds does not count as a change.
-    return of_settings({name: value for name in names if (value := getattr(args, name)) != defaults[name]}) | {
-        "the batch size": digest(args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size),
+    changed = {item.name: value for item in own if (value := getattr(args, item.name)) != item.default}
+    return of_settings(changed) | {"the batch size": digest(size)}
+
+
+def of_trainer(
+    args: TrainingArguments, rewards: Sequence[str], train: Sequence[Example], held_out: Sequence[Example]
+) -> Fingerprint:
+    return of_arguments(args) | {
         "the rewards": digest(list(rewards)),
         "the training data": data_digest(train),
         "the validation data": data_digest(held_out),
     }
+
+
+def resumed_state(checkpoint: Path, now: Fingerprint) -> dict[str, Any]:
+    """irltt's own part of a checkpoint, if it is that of this run."""
+    state = read_json(checkpoint / RUN_STATE_FILE)
+    if changed := changes(state["fingerprint"], now):
+        raise InputError(
+            f"{checkpoint}: cannot be resumed after a change of {', '.join(changed)}; undo the change, or "
+            "start a new run with this folder as its model"
+        )
+    logger.info("Resuming from %s", checkpoint)
+    return state
 
 
 def changes(before: Fingerprint, now: Fingerprint) -> list[str]:

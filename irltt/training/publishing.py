@@ -4,17 +4,16 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainingArguments
 
 from irltt.errors import InputError
 from irltt.hub.repository import LAST_CHECKPOINT, Repository
 from irltt.processes import on_main
-from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
 
 
-def open_repository(args: IRLConfig) -> Repository | None:
+def open_repository(args: TrainingArguments) -> Repository | None:
     """`None` in all processes but the main one."""
     name = args.hub_model_id or Path(str(args.output_dir)).resolve().name
     return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))

@@ -1,7 +1,6 @@
 """`IRLTrainer`: one stage of training, inside `Trainer`'s own loop."""
 
 import copy
-import logging
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +17,7 @@ from irltt.processes import exclusive, on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import options_of
 from irltt.saved import RUN_STATE_FILE, SavedMix, predictions_file
-from irltt.storage import read_json, write_json
+from irltt.storage import write_json
 from irltt.tables.columns import Columns
 from irltt.training import fingerprint, setup
 from irltt.training.batches import Batches
@@ -38,8 +37,6 @@ from irltt.training.rollouts import Rollouts
 from irltt.training.saving import Saver
 from irltt.training.shortfall_learner import ShortfallLearner
 from irltt.training.time_limit import TimeLimit
-
-logger = logging.getLogger(__name__)
 
 
 class IRLTrainer(Trainer):
@@ -266,13 +263,7 @@ class IRLTrainer(Trainer):
 
     def _begin(self, checkpoint: Path | None) -> None:
         if checkpoint:
-            state = read_json(checkpoint / RUN_STATE_FILE)
-            if changed := fingerprint.changes(state["fingerprint"], self._fingerprint):
-                raise InputError(
-                    f"{checkpoint}: cannot be resumed after a change of {', '.join(changed)}; undo the change, or "
-                    "start a new run with this folder as its model"
-                )
-            logger.info("Resuming from %s", checkpoint)
+            state = fingerprint.resumed_state(checkpoint, self._fingerprint)
             self._load_mix(checkpoint)
         self._validation = None
         self._time.begin(state.get("seconds", 0.0) if checkpoint else 0.0)

@@ -1,0 +1,102 @@
+"""Run a recipe's stages, or those that an earlier run left undone, and gather their results."""
+
+import logging
+import shutil
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from irltt.errors import InputError, located
+from irltt.hub.card import write_card
+from irltt.processes import exclusive, on_main
+from irltt.recipe.record import claim_folder, commit_of, finished_result, provenance, record, time_limits
+from irltt.recipe.schema import Recipe, Stage
+from irltt.recipe.scoring import Scorer
+from irltt.reports.page import REPORT_FILE, write_report
+from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
+from irltt.storage import write_json
+from irltt.training.fingerprint import Fingerprint
+from irltt.training.publishing import open_repository
+
+logger = logging.getLogger(__name__)
+
+
+def run_stages(
+    recipe: Recipe,
+    config: type[Any],
+    prints: Mapping[str, Fingerprint],
+    run: Callable[[Stage, Any], dict[str, Any]],
+    overwrite: bool,
+    scorer: Scorer | None = None,
+) -> dict[str, Any]:
+    """Each stage keeps its model and predictions in `stages/<name>`; the last one's model is also put at the root."""
+    last, commit = recipe.config(recipe.stages[-1], config), commit_of(recipe)
+    results: dict[str, Any] = {}
+    with exclusive(recipe.output_dir):
+        repository: Any = open_repository(last) if last.push_to_hub else None
+        on_main(lambda: claim_folder(recipe, prints, overwrite))
+        _check_time_left(recipe)
+        for stage in recipe.stages:
+            if result := finished_result(recipe, stage):
+                logger.info("Stage %s is done already", stage.name)
+            else:
+                args = recipe.config(stage, config)
+                args.max_minutes = min(filter(None, [args.max_minutes, _next_share(recipe)]), default=None)
+                with located(f"stage {stage.name!r}"):
+                    result = run(stage, args) | provenance(commit)
+                on_main(record, recipe, stage.name, prints[stage.name], result)
+            results[stage.name] = scorer.completed(stage, result) if scorer else result
+            if results[stage.name] is not result:
+                on_main(record, recipe, stage.name, prints[stage.name], results[stage.name])
+        on_main(lambda: _gather_at_root(recipe, results, scorer.intervals(results) if scorer else {}))
+        if last.push_to_hub:
+            on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
+    return results
+
+
+def how_it_ended(recipe: Recipe, stage: Stage, trainer: Any) -> dict[str, Any]:
+    ended: dict[str, Any] = {
+        "steps": trainer.state.global_step,
+        "out_of_time": trainer.state.global_step < trainer.state.max_steps,
+    }
+    if ended["out_of_time"]:
+        ended["time_limits"] = time_limits(recipe, stage)
+    return ended | {"seconds": round(trainer._time.seconds), "seed": trainer.args.seed}
+
+
+def _progress(recipe: Recipe) -> tuple[float, int]:
+    """The minutes that the finished stages took, and how many stages are left."""
+    results = [finished_result(recipe, stage) for stage in recipe.stages]
+    return sum(result["seconds"] for result in results if result) / 60, results.count(None)
+
+
+def _check_time_left(recipe: Recipe) -> None:
+    """A stage that is added to a run which has had its time would pass for trained after one step."""
+    spent, left = _progress(recipe)
+    if recipe.max_minutes and left and spent >= recipe.max_minutes:
+        raise InputError(
+            f"the finished stages took {spent:.0f} minutes, which leaves none of max_minutes for the others; "
+            "raise it, or use another --output_dir"
+        )
+
+
+def _next_share(recipe: Recipe) -> float | None:
+    """The next stage's equal part of the time that is left, so that the last stage gets to run too."""
+    spent, left = _progress(recipe)
+    return recipe.max_minutes and max(recipe.max_minutes - spent, 1e-6) / left
+
+
+def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:
+    root, last = recipe.output_dir, recipe.stages[-1]
+    for path in files_of(root, MODEL):
+        path.unlink()
+    for path in files_of(recipe.folder(last.name), MODEL):
+        shutil.copy(path, root)
+    saved: Any = SavedModel.find(str(root))
+    saved.card |= last.settings.get("model_card") or {}  # which may have changed since the stage ran
+    saved.save(root)
+    write_json(
+        root / RESULTS_FILE,
+        {"recipe": recipe.path.name, "stages": results} | ({"intervals": intervals} if intervals else {}),
+    )
+    write_card(root)
+    write_report([root], root / REPORT_FILE)

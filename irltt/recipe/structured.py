@@ -1,0 +1,142 @@
+"""A recipe whose `task` is multilabel, tagging or programs, and which trains energy networks."""
+
+import dataclasses
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError, located
+from irltt.importing import import_object, source_of
+from irltt.processes import on_main
+from irltt.recipe.record import with_starts
+from irltt.recipe.schema import RUN_KEYS, Data, Recipe, Stage, add_stages, without_stages
+from irltt.recipe.stages import how_it_ended, run_stages
+from irltt.settings import checked
+from irltt.storage import json_lines, write_text
+from irltt.structured.config import OBJECTIVES, SPENConfig
+from irltt.structured.predictor import TASKS
+from irltt.structured.supervision import check_supervision, with_labels
+from irltt.structured.task import Item, Task
+from irltt.structured.trainer import SPENTrainer
+from irltt.training.checkpoints import last_whole_checkpoint
+from irltt.training.fingerprint import digest, of_settings
+from irltt.training.randomness import stream
+
+logger = logging.getLogger(__name__)
+
+NEW_NETWORK = "energy-network"
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "multilabel": {"labels": list[str] | None},
+    "tagging": {"fields": list[str] | None, "rules": str | dict[str, Any] | None},
+    "programs": {"language": str},
+}
+_SETTINGS = {item.name: item.type for item in dataclasses.fields(SPENConfig) if item.name != "output_dir"}
+_DATA_KEYS = ("train", "validation", "test", "synthetic", "encoding", "max_train", "split_seed")
+
+Splits = dict[str, list[Item]]
+
+
+@dataclass
+class EnergyRecipe:
+    base: Recipe
+    task: Task
+    reward_func: Any
+    unlabelled: str | None  # a further file to train on
+
+
+def energy_recipe(kind: str, path: Path, document: dict[str, Any]) -> EnergyRecipe:
+    with located(str(path)):
+        keys = (*RUN_KEYS, *_OPTIONS[kind], "reward_func", "unlabelled", *_SETTINGS)
+        base, rest = without_stages(path, {"model": NEW_NETWORK} | document, keys)
+        for key, value in vars(base.data).items():
+            if key not in _DATA_KEYS and value != getattr(Data, key):
+                raise InputError(f"data: {key} is for tables; an energy network takes {', '.join(_DATA_KEYS)}")
+        options = {key: checked(key, rest.pop(key, None), types) for key, types in _OPTIONS[kind].items()}
+        reward, unlabelled = (checked(key, rest.pop(key, None), str | None) for key in ("reward_func", "unlabelled"))
+        add_stages(base, {"stages": {rest.get("objective", OBJECTIVES[0]): {}}} | rest, list(_SETTINGS), _stage)
+        with located("reward_func"):
+            reward_func = reward and import_object(reward, path.parent)
+    return EnergyRecipe(base, TASKS[kind](**_resolved(options, base)), reward_func, unlabelled)
+
+
+def _resolved(options: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
+    """The files that the options name lie beside the recipe, or are given from the working folder."""
+    folder = recipe.path.parent
+    if isinstance(rules := options.get("rules"), str):
+        options["rules"] = folder / rules if (folder / rules).exists() else Path(rules).expanduser()
+    if "language" in options:
+        with located(f"{recipe.path}: language"):
+            options["language"] = import_object(options["language"], folder)
+    return options
+
+
+def _stage(name: str, start: str | None, settings: dict[str, Any], _: Any) -> Stage:
+    settings = ({"objective": name} if name in OBJECTIVES else {}) | settings
+    return Stage(name, start, None, None, {key: checked(key, value, _SETTINGS[key]) for key, value in settings.items()})
+
+
+def load_examples(recipe: EnergyRecipe) -> Splits:
+    task, data = recipe.task, recipe.base.data
+
+    def read(name: str) -> list[Item]:
+        return task.read(recipe.base.data_dir / name, data.encoding)
+
+    pool = read(data.train) if data.train else task.read(_made_up(task, data))
+    order, splits = stream(data.split_seed, "split").permutation(len(pool)).tolist(), {}
+    for name in ("test", "validation"):
+        if isinstance(source := getattr(data, name), float):
+            size = max(1, round(source * len(pool)))
+            splits[name], order = [pool[number] for number in sorted(order[:size])], order[size:]
+        else:
+            splits[name] = read(source) if source else []
+    train = [pool[number] for number in sorted(order[: data.max_train])]
+    train += [dataclasses.replace(item, gold=None) for item in read(recipe.unlabelled)] if recipe.unlabelled else []
+    held_out = {task.identity(item) for part in splits.values() for item in part}
+    splits["train"] = [item for item in train if task.identity(item) not in held_out]
+    if dropped := len(train) - len(splits["train"]):
+        logger.warning("%d training example(s) are also held out, and are not trained on", dropped)
+    if not splits["train"]:
+        raise InputError(f"{recipe.base.path}: data: no example is left to train on; hold out fewer")
+    return splits
+
+
+def _made_up(task: Task, data: Data) -> Any:
+    if not hasattr(language := getattr(task, "language", None), "examples"):
+        raise InputError("data: synthetic needs a language with examples(count, seed); name a file in train")
+    return language.examples(data.synthetic, data.split_seed)  # type: ignore[union-attr]
+
+
+def run_energy_recipe(recipe: EnergyRecipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
+    base, task = recipe.base, recipe.task
+    for stage in base.stages:  # a mistake in the last stage must show before the first has run
+        args = base.config(stage, SPENConfig)
+        with located(f"{base.path}: stage {stage.name!r}"):
+            check_supervision(task, with_labels(splits["train"], args), args, bool(recipe.reward_func))
+    shared = {f"the {name} data": task.digest(part) for name, part in splits.items()}
+    shared |= {"the task": digest(task.options()), "a reward's code": digest(source_of(recipe.reward_func))}
+    prints = with_starts(base, {stage.name: of_settings(stage.settings) | shared for stage in base.stages})
+    return run_stages(base, SPENConfig, prints, lambda stage, args: _run_stage(recipe, stage, args, splits), overwrite)
+
+
+def _run_stage(recipe: EnergyRecipe, stage: Stage, args: SPENConfig, splits: Splits) -> dict[str, Any]:
+    base, folder = recipe.base, recipe.base.folder(stage.name)
+    logger.info(
+        "Stage %s: %d examples to train on, %d to validate", stage.name, len(splits["train"]), len(splits["validation"])
+    )
+    trainer = SPENTrainer(
+        recipe.task,
+        args,
+        model=base.folder(stage.start) if stage.start else None if base.model == NEW_NETWORK else base.model,
+        reward_func=recipe.reward_func,
+        train_dataset=splits["train"],
+        eval_dataset=splits["validation"] or None,
+    )
+    held_out = {name: recipe.task.encode(splits[name], trainer.model.config) for name in ("validation", "test")}
+    trainer.train(last_whole_checkpoint(folder))
+    result: dict[str, Any] = {"stage": args.objective, "from": stage.start, "reward_weights": trainer.reward_weights}
+    for name, examples in held_out.items():
+        if examples:
+            outputs, result[name] = trainer._evaluation(examples)
+            on_main(write_text, folder / f"{name}_outputs.jsonl", json_lines(outputs))
+    return result | how_it_ended(base, stage, trainer)

@@ -1,0 +1,91 @@
+"""Multi-label classification: a binary variable for each label, and an example's F1 as the reward."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import FiniteFloat
+
+from irltt.errors import InputError
+from irltt.settings import checked
+from irltt.structured.arff_files import read_arff
+from irltt.structured.networks import MultiLabelEnergy
+from irltt.structured.search import Reward
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, lines, numbering
+from irltt.tables.files import TypedNumber
+
+
+class MultiLabel(Task):
+    """Args:
+    labels: By default, those of the training examples. In an ARFF file, the attributes that are labels.
+    """
+
+    kind, metric, network = "multilabel", "f1", MultiLabelEnergy
+
+    def __init__(self, labels: list[str] | None = None) -> None:
+        self.labels = labels
+
+    def options(self) -> Any:
+        return self.labels
+
+    def _records(self, path: Path, encoding: str | None) -> Records:
+        if path.suffix.lower() == ".arff":
+            return ((f"row {n}", record) for n, record in enumerate(read_arff(path, encoding, self.labels), 1))
+        if path.suffix.lower() == ".txt":
+            return ((place, line) for place, line in lines(path, encoding) if line.strip())
+        return super()._records(path, encoding)
+
+    def _parse(self, record: dict[str, Any]) -> tuple[dict[str, float], list[str] | None]:
+        if (features := record.get("features")) is None:
+            if "text" not in record:
+                raise InputError("has neither 'features' nor 'text'")
+            features = re.findall(r"\w+", checked("text", record["text"], str).lower())
+        if isinstance(features, list):
+            are_names = all(isinstance(each, str) and not isinstance(each, TypedNumber) for each in features)
+            features = dict.fromkeys(features, 1.0) if are_names else {str(n): v for n, v in enumerate(features)}
+        values = checked("features", features, dict[str, FiniteFloat])
+        labels = checked("labels", record.get("labels"), list[str | int] | None)
+        return {name: value for name, value in values.items() if value}, labels and sorted(set(map(str, labels)))
+
+    def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
+        labels = self.labels or sorted({label for item in items for label in item.gold or []})
+        features = sorted({name for item in items for name in item.input})
+        if not labels or not features:
+            raise InputError(f"the training examples have no {'features' if labels else 'labels; name them in labels'}")
+        return {"labels": labels, "features": features}
+
+    def identity(self, item: Item) -> str:
+        return repr(sorted(item.input.items()))
+
+    def encode(self, items: Sequence[Item], config: Any) -> list[Encoded]:
+        numbers, encoded = numbering(config.features), []
+        for item in items:
+            known = {numbers[name]: value for name, value in item.input.items() if name in numbers} or {0: 0.0}
+            gold = None if item.gold is None else [int(label in item.gold) for label in config.labels]
+            inputs = torch.tensor(list(known)), torch.tensor(list(known.values()))
+            encoded.append(Encoded(item, inputs, len(config.labels), gold))
+        return encoded
+
+    def decode(self, output: Sequence[int], config: Any) -> list[str]:
+        return [label for label, is_on in zip(config.labels, output, strict=True) if is_on]
+
+    def reward(self, batch: Batch, config: Any) -> Reward:
+        gold = batch.gold.astype(np.int32)
+        sizes = gold.sum(1)
+
+        def f1(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+            hits, totals = np.einsum("ij,ij->i", gold[rows], outputs), sizes[rows] + np.einsum("ij->i", outputs)
+            return np.where(totals, 2 * hits / np.maximum(totals, 1), 1.0)
+
+        return f1
+
+    def score(self, items: Sequence[Item], outputs: Sequence[list[str]]) -> float | None:
+        pairs = [(set(item.gold), set(own)) for item, own in zip(items, outputs, strict=True) if item.gold is not None]
+        return 100 * fmean(2 * len(a & b) / (len(a) + len(b)) if a or b else 1 for a, b in pairs) if pairs else None
+
+    def describe(self, item: Item, output: list[str]) -> dict[str, Any]:
+        return {"labels": output}

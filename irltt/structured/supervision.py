@@ -1,0 +1,66 @@
+"""What a run learns from: its reward, and which of its examples keep their gold outputs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from irltt.errors import InputError
+from irltt.structured.config import SPENConfig
+from irltt.structured.rule_weights import learn_weights
+from irltt.structured.search import Moves, Reward
+from irltt.structured.task import Batch, Encoded, Item, Task
+from irltt.training.randomness import stream
+
+
+def with_labels(items: Sequence[Item], args: SPENConfig) -> list[Item]:
+    """`num_labelled` random examples keep their gold outputs. Those of a smaller number are among them."""
+    labelled = [number for number, item in enumerate(items) if item.gold is not None]
+    if args.num_labelled is None:
+        return list(items)
+    if args.num_labelled > len(labelled):
+        raise InputError(f"num_labelled is {args.num_labelled}, and {len(labelled)} training examples have labels")
+    kept = set(stream(args.seed, "labelled").permutation(labelled)[: args.num_labelled].tolist())
+    return [item if number in kept else replace(item, gold=None) for number, item in enumerate(items)]
+
+
+def check_supervision(task: Task, items: Sequence[Item], args: SPENConfig, has_reward_func: bool) -> None:
+    unlabelled = [item for item in items if item.gold is None]
+    if unlabelled and not (task.has_own_reward or has_reward_func):
+        raise InputError(
+            f"training example {unlabelled[0].id} has no gold output, which the reward {task.metric} needs; "
+            "label it, or give rules or a reward of your own"
+        )
+    for name in ("use_gold", "labelled_share", "rule_weight_updates"):
+        if getattr(args, name) and len(unlabelled) == len(items):
+            raise InputError(f"{name} needs training examples with gold outputs, and there are none")
+    if args.rule_weight_updates and (has_reward_func or not getattr(task, "rules", None)):
+        raise InputError("rule_weight_updates needs a tagging task whose reward is its rules")
+
+
+def with_repeats(examples: list[Encoded], share: float) -> list[Encoded]:
+    """A few labelled examples would otherwise be lost among the rest."""
+    labelled = [each for each in examples if each.gold is not None]
+    wanted = math.ceil((len(examples) - len(labelled)) * share / (1 - share))
+    return examples + [labelled[number % len(labelled)] for number in range(len(labelled), wanted)]
+
+
+def learned_rule_weights(task: Any, examples: Sequence[Encoded], config: Any, args: SPENConfig) -> np.ndarray:
+    batch = Batch([each for each in examples if each.gold is not None])
+    texts = [item.input for item in batch.items]
+    moves = Moves(batch.sizes, len(config.fields), stream(args.seed, "rule weights"), args.search_span)
+    return learn_weights(task.rules, texts, config.fields, batch.gold, moves, args.rule_weight_updates)
+
+
+def users_reward(function: Callable[..., Any], task: Task, batch: Batch, config: Any) -> Reward:
+    def reward(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        named = [task.decode(own[: batch.sizes[row]].tolist(), config) for row, own in zip(rows, outputs, strict=True)]
+        given = function(examples=[batch.items[row].record for row in rows], outputs=named)
+        rewards = np.array(given, dtype=float)
+        if rewards.shape != rows.shape or not np.isfinite(rewards).all():
+            raise InputError(f"the reward must give a finite number for each of {len(rows)} outputs, got {given!r:.60}")
+        return rewards
+
+    return reward

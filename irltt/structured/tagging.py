@@ -1,0 +1,132 @@
+"""Field tagging: a variable for each token. The reward is that of the user's rules, or else the accuracy."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from irltt.errors import InputError, located, unknown
+from irltt.settings import checked
+from irltt.structured.networks import TaggingEnergy
+from irltt.structured.rules import Rules
+from irltt.structured.search import Reward
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, lines, numbering
+
+MAX_TOKENS = 2000
+_TOKEN = re.compile(r'[^\s.,;:()\[\]"“”]+|\S')
+
+
+class Tagging(Task):
+    """Args:
+    fields: The tags. By default, those that the rules and the training examples name.
+    rules: Rules by name, or their YAML file; see docs/structured.md.
+    """
+
+    kind, metric, network = "tagging", "accuracy", TaggingEnergy
+
+    def __init__(self, fields: list[str] | None = None, rules: Mapping[str, Any] | str | Path | None = None) -> None:
+        self.fields, self.rules = fields, None if rules is None else Rules(rules)
+        self.has_own_reward = rules is not None
+
+    def options(self) -> Any:
+        return self.fields, self.rules and self.rules.options
+
+    def _records(self, path: Path, encoding: str | None) -> Records:
+        if path.suffix.lower() in (".tsv", ".conll"):
+            return _columns(lines(path, encoding))
+        if path.suffix.lower() == ".txt":
+            return ((place, line) for place, line in lines(path, encoding) if line.strip())
+        return super()._records(path, encoding)
+
+    def _parse(self, record: dict[str, Any]) -> tuple[list[str], list[str] | None]:
+        if "tokens" in record:
+            tokens = [str(token) for token in checked("tokens", record["tokens"], list[str | int])]
+        elif "text" in record:
+            tokens = _TOKEN.findall(checked("text", record["text"], str))
+        else:
+            raise InputError("has neither 'tokens' nor 'text'")
+        if not 0 < len(tokens) <= MAX_TOKENS:
+            raise InputError(f"has {len(tokens)} tokens, and must have from 1 to {MAX_TOKENS}")
+        tags = checked("tags", record.get("tags"), list[str] | None)
+        if tags is not None and len(tags) != len(tokens):
+            raise InputError(f"has {len(tokens)} tokens and {len(tags)} tags")
+        return tokens, tags
+
+    def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
+        seen = {tag for item in items for tag in item.gold or []}
+        fields = self.fields or sorted(seen | (self.rules.fields if self.rules else set()))
+        if len(fields) < 2:
+            raise InputError("tagging needs two fields or more; name them in `fields`, or give labelled examples")
+        counts = Counter(trait for item in items for token in item.input for trait in _traits(token))
+        return {"fields": fields, "traits": sorted(trait for trait, count in counts.items() if count > 1)}
+
+    def identity(self, item: Item) -> str:
+        return re.sub(r"\W", "", "".join(item.input).lower())
+
+    def encode(self, items: Sequence[Item], config: Any) -> list[Encoded]:
+        traits, fields, encoded = numbering(config.traits, 1), numbering(config.fields), []
+        for item in items:
+            for tag in set(item.gold or []) - fields.keys():
+                with located(f"example {item.id}"):
+                    raise unknown("field", tag, fields)
+            ids = torch.tensor([[traits.get(trait, 0) for trait in _traits(token)] for token in item.input])
+            gold = None if item.gold is None else [fields[tag] for tag in item.gold]
+            encoded.append(Encoded(item, (ids, torch.ones(len(ids), dtype=torch.bool)), len(ids), gold))
+        return encoded
+
+    def decode(self, output: Sequence[int], config: Any) -> list[str]:
+        return [config.fields[tag] for tag in output]
+
+    def reward(self, batch: Batch, config: Any) -> Reward:
+        if self.rules:
+            return self.rules.reward([item.input for item in batch.items], config.fields, self.rules.weights)
+        real = np.arange(batch.gold.shape[1]) < batch.sizes[:, None]
+        return lambda rows, outputs: ((outputs == batch.gold[rows]) & real[rows]).sum(1) / batch.sizes[rows]
+
+    def score(self, items: Sequence[Item], outputs: Sequence[list[str]]) -> float | None:
+        pairs = [(item.gold, own) for item, own in zip(items, outputs, strict=True) if item.gold]
+        hits = [a == b for gold, own in pairs for a, b in zip(gold, own, strict=True)]
+        return 100 * sum(hits) / len(hits) if hits else None
+
+    def describe(self, item: Item, output: list[str]) -> dict[str, Any]:
+        """`fields` has each field's runs of tokens, spaced as in the text."""
+        text = " ".join(item.input) if "tokens" in item.record else item.record["text"]
+        fields: dict[str, list[str]] = {}
+        end = 0
+        for tag, run in groupby(zip(output, item.input, strict=True), lambda pair: pair[0]):
+            start = end
+            for _, token in run:
+                end = text.index(token, end) + len(token)
+            fields.setdefault(tag, []).append(text[start:end].strip())
+        return {"fields": fields, "tokens": item.input, "tags": output}
+
+
+def _traits(token: str) -> tuple[str, str, str]:
+    """The word, its ending, and its shape, such as Aaa for "Press" and 0000 for "1997"."""
+    shape = "".join("A" if c.isupper() else "a" if c.islower() else "0" if c.isdigit() else c for c in token)
+    return (
+        f"word {token.lower()}",
+        f"end {token[-3:].lower()}",
+        "shape " + re.sub(r"(aa|AA|0000)\1*[aA]?", r"\1", shape),
+    )
+
+
+def _columns(numbered: Records) -> Records:
+    """A token and perhaps its field on each line, and a blank line after each example."""
+    for is_blank, group in groupby(numbered, lambda pair: not pair[1].strip()):
+        if is_blank:
+            continue
+        rows = [
+            (place, [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)])
+            for place, line in group
+        ]
+        for place, cells in rows:
+            if len(cells) != min(len(rows[0][1]), 2):
+                raise InputError(f"{place}: expected a token, a tab and its field, got {' '.join(cells)!r:.60}")
+        tokens, *tags = map(list, zip(*(cells for _, cells in rows), strict=True))
+        yield rows[0][0], {"tokens": tokens, "tags": tags[0] if tags else None}

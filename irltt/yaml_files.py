@@ -1,0 +1,51 @@
+"""Read the YAML of recipes and of rules."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from irltt.errors import InputError
+from irltt.tables.files import read_text
+
+_BOOL = "tag:yaml.org,2002:bool"
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML as people expect it: `no` is a word, `1e-3` is a number, and a key cannot be given twice."""
+
+    yaml_implicit_resolvers = {
+        first: [(tag, pattern) for tag, pattern in resolvers if tag != _BOOL]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(_BOOL, re.compile(r"(?i)^(true|false)$"), list("tTfF"))
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789")
+)
+
+
+def read_document(path: Path, expected: str) -> dict[str, Any]:
+    document = parse_yaml(read_text(path), str(path))
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected {expected}")
+    return document
+
+
+def parse_yaml(text: str, place: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{place}{line}: not valid YAML: {getattr(error, 'problem', error)}") from error

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from irltt.tables.example import Table
-from irltt.tables.terms import keys, readings
+from irltt.tables.terms import Term, keys, readings
 
 Span = tuple[int, int]
 
@@ -43,6 +43,14 @@ def mentions(table: Table, text: str) -> list[Mention]:
 
 def missing_values(table: Table, text: str) -> list[str]:
     return [mention.value for mention in mentions(table, text) if mention.required and not mention.spans]
+
+
+def contradictions(table: Table, text: str) -> list[Span]:
+    """Where the text has a phrase for another value of one of its slots, and no value of the table accounts for it."""
+    if not (contrary := [phrase for slot in table for phrase in slot.get("contrary", [])]):
+        return []
+    own, spans = [span for mention in mentions(table, text) for span in mention.spans], _find_any(contrary, text)
+    return sorted(set(outside(spans, own + spans)) - set(own))
 
 
 def recall(table: Table, text: str) -> float:
@@ -87,26 +95,36 @@ def _find(phrase: str, text: str) -> list[Span]:
     if phrase in _CODES_THAT_ARE_WORDS:
         written = r"(?<=[^.!?\s]\s)A" if phrase == "A" else r"\.?".join(phrase)
         return [match.span() for match in re.finditer(rf"\b{written}\b", text)]
-    spans = []
-    for wanted in dict.fromkeys(map(keys, readings(phrase))):
-        wanted = wanted[1:] if wanted[:1] == ("the",) and len(wanted) > 2 else wanted
-        for terms, (have, places) in zip(readings(text), _indexed(text), strict=True):
-            starts = [at for at in places.get(wanted[0], []) if have[at : at + len(wanted)] == wanted] if wanted else []
-            spans += [(terms[at].start, terms[at + len(wanted) - 1].end) for at in starts]
+    (forms, is_number), indexes, spans = _sought(phrase), _indexed(text), []
+    for wanted in forms:
+        for terms, have, places in indexes:
+            for at in places.get(wanted[0], ()):
+                if have[at : at + len(wanted)] == wanted:
+                    spans.append((terms[at].start, terms[at + len(wanted) - 1].end))
     # A value of symbols has no terms; and one that starts or ends with a number may have run into a date beside it.
-    is_number = [term.kind for term in readings(phrase)[0]] == ["number"]
-    return spans or ([] if is_number else list(_verbatim(phrase, text)))
+    return spans or ([] if is_number or phrase not in text else list(_verbatim(phrase, text)))
+
+
+@lru_cache(maxsize=4096)
+def _sought(phrase: str) -> tuple[list[tuple[str, ...]], bool]:
+    """The keys of each reading of `phrase`, without a leading "the"; and whether it is a number alone."""
+    forms = [
+        own[1:] if own[0] == "the" and len(own) > 2 else own
+        for own in dict.fromkeys(map(keys, readings(phrase)))
+        if own
+    ]
+    return forms, [term.kind for term in readings(phrase)[0]] == ["number"]
 
 
 @lru_cache(maxsize=64)
-def _indexed(text: str) -> list[tuple[tuple[str, ...], dict[str, list[int]]]]:
-    """For each reading of `text`, its keys and the places of each."""
+def _indexed(text: str) -> list[tuple[tuple[Term, ...], tuple[str, ...], dict[str, list[int]]]]:
+    """For each reading of `text`, its terms, their keys and the places of each."""
     indexes = []
     for terms in readings(text):
         places: dict[str, list[int]] = {}
         for place, term in enumerate(terms):
             places.setdefault(term.key, []).append(place)
-        indexes.append((keys(terms), places))
+        indexes.append((terms, keys(terms), places))
     return indexes
 
 

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from irltt.tables.example import Table
+from irltt.tables.matching import contradictions
 from irltt.tables.terms import Term, keys, readings
 
 _COMMON = frozenset(
@@ -40,10 +41,11 @@ class Claim(NamedTuple):
 
 def claims(table: Table, text: str) -> list[Claim]:
     facts = _Facts(table)
-    return min(
+    found = min(
         (list(_claims(facts, text, terms)) for terms in readings(text)),
         key=lambda found: sum(not c.supported for c in found),
     )
+    return sorted([*found, *(Claim(*span, supported=False) for span in contradictions(table, text))])
 
 
 def unsupported_claims(table: Table, text: str) -> list[str]:

@@ -12,12 +12,14 @@ from irltt.recipe.extractor import extractor_recipe
 from irltt.recipe.run import run_recipe
 from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
+from irltt.recipe.structured import energy_recipe
 from irltt.storage import json_lines
+from irltt.structured.config import OBJECTIVES, SPENConfig
 
 SHIPPED = [
     path
     for path in sorted((ROOT / "recipes").rglob("*.yaml"))
-    if path.parent.name != "accelerate" and path.stem != "aliases"
+    if path.parent.name != "accelerate" and path.stem not in ("aliases", "rules")
 ]
 RECIPE = """
 model: pointer-generator
@@ -49,6 +51,9 @@ def test_every_shipped_recipe_parses(path):
     )
     if task == "extractor":
         assert len(extractor_recipe(path, document).options["slots"]) == 4
+    elif task != "generator":
+        recipe = energy_recipe(task, path, document).base
+        assert all(recipe.config(stage, SPENConfig).objective in OBJECTIVES for stage in recipe.stages)
     else:
         recipe = generator_recipe(path, document)
         assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"

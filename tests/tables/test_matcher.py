@@ -7,6 +7,7 @@ from helpers import table
 
 from irltt import load_tables
 from irltt.tables.checks import check_text, loops
+from irltt.tables.columns import Columns
 from irltt.tables.matching import missing_values, recall
 from irltt.tables.readers import read_examples
 from irltt.tables.support import precision, unsupported_claims
@@ -157,3 +158,21 @@ def test_webnlgs_faithful_references_pass_and_swapped_values_do_not(data):
     assert figures["precision"] >= 0.95
     assert figures["flagged"] <= 0.25
     assert figures["flagged_after_swap_from_another_table"] >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("kids", "text", "unsupported"),
+    [
+        ("no", "It is not family friendly.", []),
+        ("no", "It is a family-friendly pub. It is not family friendly.", ["family-friendly"]),
+        ("yes", "It is family friendly, and not family friendly.", ["not family friendly"]),
+        ("yes", "It is family friendly, and has a high rating.", []),
+    ],
+)
+def test_a_phrase_for_another_value_is_unsupported_unless_another_slot_has_it(kids, text, unsupported):
+    aliases = {
+        "kids": {"yes": ["family friendly"], "no": ["not family friendly"]},
+        "price": {"low": ["cheap"], "dear": ["high"]},
+    }
+    (example,) = read_examples([{"kids": kids, "price": "low", "rating": "high"}], Columns.of(aliases=aliases))
+    assert unsupported_claims(example.table, text) == unsupported

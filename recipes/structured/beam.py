@@ -1,0 +1,47 @@
+"""Iterative beam search: no model, but the reward itself is optimised for each example at test time."""
+
+import argparse
+
+import numpy as np
+from comparing import Bench, Predict
+
+from irltt.structured.search import Moves, Reward
+from irltt.structured.task import Batch
+
+_BEAMS, _NEIGHBOURS, _PATIENCE, _RESTARTS = 3, 8, 10, 10
+
+
+def iterative_beam_search(bench: Bench, args: argparse.Namespace) -> Predict:
+    """It has the moves of the recipe's own search."""
+    values = len(getattr(bench.config, "fields", None) or bench.config.tokens)
+    span = bench.recipe.base.stages[-1].settings.get("search_span", 1)
+
+    def predict(batch: Batch) -> np.ndarray:
+        moves, reward = (
+            Moves(batch.sizes, values, np.random.default_rng(args.seed), span),
+            bench.task.reward(batch, bench.config),
+        )
+        outputs, rewards = map(np.stack, zip(*(_climb(reward, moves) for _ in range(_RESTARTS)), strict=True))
+        return outputs[rewards.argmax(0), np.arange(len(batch.items))]
+
+    return predict
+
+
+def _climb(reward: Reward, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
+    """From random outputs, until each example's beams have stood for `_PATIENCE` rounds."""
+    count, width = len(moves.sizes), moves.sizes.max()
+    beams = moves.rng.integers(moves.values, size=(count, _BEAMS, width))
+    rewards = reward(np.arange(count).repeat(_BEAMS), beams.reshape(-1, width)).reshape(count, _BEAMS)
+    stood = np.zeros(count, dtype=int)
+    while len(rows := np.flatnonzero(stood < _PATIENCE)):
+        owners = rows.repeat(_BEAMS * _NEIGHBOURS)
+        tried = moves(owners, beams[rows].reshape(-1, width).repeat(_NEIGHBOURS, 0))
+        outputs = np.hstack([beams[rows], tried.reshape(len(rows), -1, width)])
+        earned = np.hstack([rewards[rows], reward(owners, tried).reshape(len(rows), -1)])
+        best = np.argsort(-earned, 1, kind="stable")[:, :_BEAMS]
+        stood[rows] = (stood[rows] + 1) * (best < _BEAMS).all(1)
+        beams[rows], rewards[rows] = (
+            np.take_along_axis(outputs, best[..., None], 1),
+            np.take_along_axis(earned, best, 1),
+        )
+    return beams[:, 0], rewards[:, 0]

@@ -29,7 +29,7 @@ from irltt.structured.predictor import inferred, load_network
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task
 from irltt.training import fingerprint
-from irltt.training.callbacks import DropEarlierRun, ExactResume
+from irltt.training.callbacks import DropEarlierRun, ExactResume, SaveBest
 from irltt.training.checkpoints import resolve_checkpoint
 from irltt.training.guards import SaveOnSignal, StopIfNotFinite
 from irltt.training.journal import Journal
@@ -206,7 +206,7 @@ class SPENTrainer(Trainer):
             self.add_callback(PushOnSave(self._repository))
         steps = -(-len(self.get_train_dataloader()) // self.args.gradient_accumulation_steps)
         resume = ExactResume(steps, lambda: self.callback_handler.callbacks)
-        for callback in (DropEarlierRun(), self._finite, self._signals, self._time, resume):
+        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, self._time, resume):
             self.add_callback(callback)
 
     def _reward(self, batch: Batch) -> Reward:

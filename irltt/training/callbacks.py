@@ -32,7 +32,7 @@ class SaveBest(TrainerCallback):
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
         name = "eval_" + args.metric_for_best_model.removeprefix("eval_")
-        if "eval_recall" not in metrics or not args.load_best_model_at_end:
+        if "eval_runtime" not in metrics or not args.load_best_model_at_end:
             return
         if name not in metrics:
             raise InputError(f"metric_for_best_model={name!r} applied to no validation table; choose another")

@@ -1,19 +1,17 @@
 """`IRLConfig`: the settings of one stage of training."""
 
-import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-import torch
-from transformers import GenerationConfig, TrainingArguments
+from transformers import GenerationConfig
 
 from irltt.errors import InputError, unknown
-from irltt.hub.card import check_statements
 from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.weights import WEIGHT_LEARNERS, WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
+from irltt.training.arguments import Arguments, setting
 
 STAGES = ("mle", "rl", "irl")
 
@@ -44,81 +42,61 @@ _NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", 
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
 
 
-def _setting(default: Any, meaning: str) -> Any:
-    return field(default=default, metadata={"help": meaning})
-
-
 @dataclass
-class IRLConfig(TrainingArguments):
+class IRLConfig(Arguments):
     """`TrainingArguments` with irltt's own settings. The defaults are the paper's schedule; see docs/training.md."""
 
-    output_dir: str | None = None
-    stage: str = _setting("irl", "mle (maximum likelihood), rl (fixed reward weights) or irl (learned weights).")
-    model_init_kwargs: dict[str, Any] | None = _setting(None, "For `from_pretrained`, or a new pointer-generator.")
+    stage: str = setting("irl", "mle (maximum likelihood), rl (fixed reward weights) or irl (learned weights).")
+    model_init_kwargs: dict[str, Any] | None = setting(None, "For `from_pretrained`, or a new pointer-generator.")
 
     # The policy gradient
-    pg_coef: float = _setting(0.9, "The weight of the policy-gradient loss.")
-    ce_coef: float = _setting(0.1, "The weight of the cross-entropy on the references.")
-    kl_coef: float = _setting(0.0, "The weight of a KL penalty towards the model from which the stage starts.")
-    num_generations: int = _setting(4, "Samples for each table in a step.")
-    max_completion_length: int | None = _setting(None, "In tokens. By default, the longest reference and a quarter.")
-    temperature: float = _setting(1.0, "Samples are drawn and scored at this temperature.")
-    advantage: str = _setting("leave_one_out", "leave_one_out, or the authors' greedy_baseline.")
-    length_normalization: bool | None = _setting(None, "Average log-probabilities over tokens; on for the authors'.")
+    pg_coef: float = setting(0.9, "The weight of the policy-gradient loss.")
+    ce_coef: float = setting(0.1, "The weight of the cross-entropy on the references.")
+    kl_coef: float = setting(0.0, "The weight of a KL penalty towards the model from which the stage starts.")
+    num_generations: int = setting(4, "Samples for each table in a step.")
+    max_completion_length: int | None = setting(None, "In tokens. By default, the longest reference and a quarter.")
+    temperature: float = setting(1.0, "Samples are drawn and scored at this temperature.")
+    advantage: str = setting("leave_one_out", "leave_one_out, or the authors' greedy_baseline.")
+    length_normalization: bool | None = setting(None, "Average log-probabilities over tokens; on for the authors'.")
 
     # The reward weights
-    reward_weights: dict[str, float] | str | None = _setting(None, "A dict or a saved run: fixed, or irl's start.")
-    epochs_per_round: int = _setting(5, "Policy-gradient epochs between weight updates.")
-    steps_per_round: int | None = _setting(None, "The same in optimiser steps; replaces epochs_per_round.")
-    weight_updates_per_round: int = _setting(2, "Weight updates at the start of each round.")
-    num_weight_samples: int = _setting(500, "Tables in a weight update, each with an expert text and a sample.")
-    weight_learning_rate: float = _setting(0.1, "The step size of a weight update.")
-    importance_weights: str = _setting("policy", "sequence (eq. 7), per_token or policy.")
-    weight_normalization: str = _setting("simplex", "simplex (not negative, summing to 1) or none.")
-    bleu_multiplier: bool = _setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
-    reward_targets: dict[str, float] | None = _setting(None, "Values that replace the experts' means.")
-    min_reward_weights: dict[str, float] | None = _setting(None, "Floors under the learned weights.")
-    weight_learner: str = _setting("paper", "paper (eq. 3), or shortfall, whose goals are within reach.")
+    reward_weights: dict[str, float] | str | None = setting(None, "A dict or a saved run: fixed, or irl's start.")
+    epochs_per_round: int = setting(5, "Policy-gradient epochs between weight updates.")
+    steps_per_round: int | None = setting(None, "The same in optimiser steps; replaces epochs_per_round.")
+    weight_updates_per_round: int = setting(2, "Weight updates at the start of each round.")
+    num_weight_samples: int = setting(500, "Tables in a weight update, each with an expert text and a sample.")
+    weight_learning_rate: float = setting(0.1, "The step size of a weight update.")
+    importance_weights: str = setting("policy", "sequence (eq. 7), per_token or policy.")
+    weight_normalization: str = setting("simplex", "simplex (not negative, summing to 1) or none.")
+    bleu_multiplier: bool = setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
+    reward_targets: dict[str, float] | None = setting(None, "Values that replace the experts' means.")
+    min_reward_weights: dict[str, float] | None = setting(None, "Floors under the learned weights.")
+    weight_learner: str = setting("paper", "paper (eq. 3), or shortfall, whose goals are within reach.")
 
     # Time
-    max_minutes: float | None = _setting(None, "End the stage after about this long, with its best model saved.")
-    reward_shares: dict[str, float] | None = _setting(None, "Score these rewards for only this share of the tables.")
-    fast_paths: bool = _setting(True, "Take irltt's own forward pass for the models that it knows.")
+    reward_shares: dict[str, float] | None = setting(None, "Score these rewards for only this share of the tables.")
+    fast_paths: bool = setting(True, "Take irltt's own forward pass for the models that it knows.")
 
     # Decoding and logs
-    num_beams: int = _setting(3, "Beams for validation, saved with the model.")
-    generation_kwargs: dict[str, Any] | None = _setting(None, "Further decoding settings, saved with the model.")
-    protocol: str = _setting("paper", "How validation and test texts are scored: paper, e2e or webnlg.")
-    num_logged_samples: int = _setting(3, "Texts added to samples.jsonl with each log.")
+    num_beams: int = setting(3, "Beams for validation, saved with the model.")
+    generation_kwargs: dict[str, Any] | None = setting(None, "Further decoding settings, saved with the model.")
+    protocol: str = setting("paper", "How validation and test texts are scored: paper, e2e or webnlg.")
+    num_logged_samples: int = setting(3, "Texts added to samples.jsonl with each log.")
 
     # What is saved
-    merge_adapter: bool = _setting(False, "Save a PEFT adapter merged into its base model, and not by itself.")
-    model_card: dict[str, Any] | None = _setting(None, "The card's license, language, dataset, tags and description.")
+    merge_adapter: bool = setting(False, "Save a PEFT adapter merged into its base model, and not by itself.")
 
     # Other defaults than Transformers'. `None` is filled in from the stage, the model or a related setting.
-    num_train_epochs: float | None = _setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
-    learning_rate: float | None = _setting(None, "By default, one that suits the stage and the kind of model.")
+    num_train_epochs: float | None = setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
+    learning_rate: float | None = setting(None, "By default, one that suits the stage and the kind of model.")
     lr_scheduler_type: str = "constant_with_warmup"
-    eval_strategy: str | None = _setting(None, "steps if eval_steps is given, or else epoch.")
-    save_strategy: str | None = _setting(None, "steps if save_steps is given, or else epoch.")
-    save_steps: float | None = None
-    logging_strategy: str | None = _setting(None, "steps if logging_steps is given, or else epoch.")
-    logging_steps: float | None = None
-    save_total_limit: int | None = 2
-    load_best_model_at_end: bool = True
-    metric_for_best_model: str = _setting(
+    metric_for_best_model: str = setting(
         "f1", "f1, bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward's name."
     )
-    restore_callback_states_from_checkpoint: bool = True
-    logging_nan_inf_filter: bool = False
-    remove_unused_columns: bool = False
     use_cache: bool = True  # Trainer writes this into the model's config
-    # A step calls the model several times, which DDP allows only with these two off.
-    ddp_find_unused_parameters: bool | None = False
-    ddp_broadcast_buffers: bool | None = False
 
     _VALID_DICT_FIELDS = [
-        *TrainingArguments._VALID_DICT_FIELDS,
+        *Arguments._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
         *("model_card", "reward_shares"),
     ]
@@ -130,45 +108,18 @@ class IRLConfig(TrainingArguments):
 
     def __post_init__(self) -> None:
         self._fill_defaults()
-        self._check_ranges()
+        self._check_ranges(_CHOICES, _POSITIVE, _NOT_NEGATIVE)
         self._check_combinations()
-        check_statements(self.model_card or {})
-        # Transformers wants saves to line up with evaluations. irltt saves each new best, so they need not.
-        load_best, self.load_best_model_at_end = self.load_best_model_at_end, False
-        try:
-            super().__post_init__()
-        except ValueError as error:
-            raise InputError(str(error)) from error
-        self.load_best_model_at_end = load_best
+        super().__post_init__()
         self._check_decoding()
 
     def _fill_defaults(self) -> None:
-        if self.output_dir is not None:
-            self.output_dir = str(self.output_dir)
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
         if self.num_train_epochs is None:
             self.num_train_epochs = 20 if self.stage == "mle" else 100
         if self.length_normalization is None:
             self.length_normalization = self.advantage == "greedy_baseline"
-        for event in ("eval", "save", "logging"):
-            if getattr(self, f"{event}_strategy") is None:
-                setattr(self, f"{event}_strategy", "steps" if getattr(self, f"{event}_steps") else "epoch")
-        # Without this, processes on a CPU would each train alone.
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
-        self.save_steps = self.save_steps or 500
-        self.logging_steps = self.logging_steps or 500
-
-    def _check_ranges(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise unknown(name, getattr(self, name), choices)
-        for name in _POSITIVE + _NOT_NEGATIVE:
-            value, zero_allowed = getattr(self, name), name in _NOT_NEGATIVE
-            if value is not None and not (0 < value < math.inf or (value == 0 and zero_allowed)):
-                raise InputError(f"{name} must be {'0 or more' if zero_allowed else 'above 0'}, got {value}")
-        if self.max_steps == 0:
-            raise InputError("max_steps must be above 0; leave it out to train for num_train_epochs")
 
     def _check_combinations(self) -> None:
         if self.stage != "mle" and self.advantage == "leave_one_out" and self.num_generations < 2:

@@ -5,6 +5,7 @@ output_dir: runs/e2e/pointer_best
 data: {train: trainset.csv, validation: devset.csv, test: testset_w_refs.csv, aliases: aliases.yaml}
 scoring:
   metrics: [omissions]
+  decoders: {plain: {num_beams: 3, length_penalty: 1.0}}
   compare: {irl: [control]}
 
 seed: 0
@@ -18,16 +19,26 @@ lr_scheduler_type: linear
 stages:
   mle: {num_train_epochs: 4, learning_rate: 4e-3, max_grad_norm: 10}
   # Maximum likelihood for as long as `irl` takes.
-  control: {stage: mle, num_train_epochs: 2, learning_rate: 1e-3, max_grad_norm: 10}
+  control:
+    <<: &decoder {num_beams: 5, generation_kwargs: {length_penalty: 0.6}}
+    stage: mle
+    num_train_epochs: 2
+    learning_rate: 1e-3
+    max_grad_norm: 10
   irl:
+    <<: *decoder
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]
     weight_learner: shortfall
+    # Without these the weights of precision and repetition fall to nothing, and texts contradict and repeat themselves.
+    min_reward_weights: {recall: 0.45, precision: 0.1, repetition: 0.1}
     weight_learning_rate: 0.3
     weight_updates_per_round: 1
     num_weight_samples: 128
+    steps_per_round: 50
     per_device_train_batch_size: 32
-    num_train_epochs: 2
-    steps_per_round: 38
-    eval_steps: 76
-    learning_rate: 1e-3
+    max_steps: 200
+    eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
+    learning_rate: 5e-4
+    ce_coef: 0.3
+    temperature: 0.7

@@ -9,7 +9,15 @@ from irltt.training.arguments import Arguments, setting
 OBJECTIVES = ("sgspen", "rspen", "dvn")
 
 _CHOICES = {"objective": OBJECTIVES, "metric_for_best_model": ("score", "reward")}
-_POSITIVE = ("inference_steps", "inference_step_size", "search_budget", "search_span", "reward_scale", "max_minutes")
+_POSITIVE = (
+    "inference_steps",
+    "inference_step_size",
+    "search_budget",
+    "search_span",
+    "reward_scale",
+    "rule_temperature",
+    "max_minutes",
+)
 _NOT_NEGATIVE = ("inference_noise", "reward_margin", "num_labelled", "labelled_share", "rule_weight_updates")
 
 
@@ -36,6 +44,7 @@ class SPENConfig(Arguments):
     num_labelled: int | None = setting(None, "Keep the gold outputs of only this many training examples.")
     labelled_share: float = setting(0.0, "Repeat the labelled examples until they are this share of an epoch.")
     rule_weight_updates: int = setting(0, "First learn the rules' weights from the labelled examples.")
+    rule_temperature: float = setting(0.25, "Of the samples in those updates; at 1 the weights are log odds.")
 
     # Other defaults than Transformers'.
     num_train_epochs: float = 30

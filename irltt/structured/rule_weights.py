@@ -11,14 +11,22 @@ from irltt.structured.search import Moves, Reward
 
 _SAMPLES = 64  # at least, over all examples
 _MOVES_AN_UPDATE = 40
-_RESTARTS = 0.05  # the share of the samples that go back to their gold output before an update
+_RESTARTS = 0.5  # the share of the samples that go back to their gold output before an update
 _STEP = 0.1
 
 
 def learn_weights(
-    rules: Rules, texts: Sequence[Sequence[str]], fields: Sequence[str], gold: np.ndarray, moves: Moves, updates: int
+    rules: Rules,
+    texts: Sequence[Sequence[str]],
+    fields: Sequence[str],
+    gold: np.ndarray,
+    moves: Moves,
+    updates: int,
+    temperature: float,
 ) -> np.ndarray:
-    """A rule gains weight while samples of exp(reward) break it more often than the gold outputs, and loses it if not.
+    """A rule gains weight while samples break it more often than the gold outputs do, and loses it if less.
+
+    The samples are drawn by exp(reward / temperature), in chains that start at the gold outputs.
 
     The gradient is eq. 3's. The step is on a weight's logarithm and in parts of the two counts, since guessed weights
     and counts both span orders of magnitude. One further count shrinks the step of a rule that is seldom broken.
@@ -28,7 +36,7 @@ def learn_weights(
     expert, samples, history = torch.from_numpy(-count(rows, gold[rows])), gold[rows], []
     for _ in range(updates):
         samples = np.where(moves.rng.random((len(rows), 1)) < _RESTARTS, gold[rows], samples)
-        samples = _wander(rules.reward(texts, fields, weights), rows, samples, moves)
+        samples = _wander(rules.reward(texts, fields, weights / temperature), rows, samples, moves)
         # The samples are drawn by the reward itself, so their importance weights are equal.
         sides = compare(expert, torch.from_numpy(-count(rows, samples)), torch.zeros(len(rows), dtype=torch.float64))
         relative = sides.gradient / (sides.expert.abs() + sides.policy.abs() + 1 / len(gold))

@@ -51,7 +51,9 @@ def learned_rule_weights(task: Any, examples: Sequence[Encoded], config: Any, ar
     batch = Batch([each for each in examples if each.gold is not None])
     texts = [item.input for item in batch.items]
     moves = Moves(batch.sizes, len(config.fields), stream(args.seed, "rule weights"), args.search_span)
-    return learn_weights(task.rules, texts, config.fields, batch.gold, moves, args.rule_weight_updates)
+    return learn_weights(
+        task.rules, texts, config.fields, batch.gold, moves, args.rule_weight_updates, args.rule_temperature
+    )
 
 
 def users_reward(function: Callable[..., Any], task: Task, batch: Batch, config: Any) -> Reward:

@@ -131,8 +131,8 @@ class IRLConfig(Arguments):
                 raise InputError("bleu_multiplier and weight_normalization belong to weight_learner='paper'")
             if self.weight_learning_rate > 1:
                 raise InputError("with weight_learner='shortfall', weight_learning_rate is a share: at most 1")
-        for setting, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
-            if getattr(self, setting) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
+        for key, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
+            if getattr(self, key) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
                 raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")
         for name in _UNSUPPORTED:
             if getattr(self, name):

@@ -6,7 +6,7 @@ data: {train: train.tsv, validation: dev.tsv, test: test.tsv}
 unlabelled: unlabeled.txt
 
 seed: 0
-max_steps: 160
+max_steps: 200
 eval_steps: 40
 logging_steps: 20
 learning_rate: 1e-2
@@ -15,6 +15,7 @@ inference_step_size: 0.15
 inference_noise: 0.1
 soft_prediction: true
 search_span: 8
+search_budget: 150
 reward_margin: 1000  # more than any gain, so the search spends its budget
 accept_small_gains: true
 use_gold: true
@@ -22,8 +23,8 @@ labelled_share: 0.25
 
 stages:
   fixed_5: {num_labelled: 5}
-  learned_5: {from: model, num_labelled: 5, rule_weight_updates: 100}
+  learned_5: {from: model, num_labelled: 5, rule_weight_updates: 50}
   fixed_10: {from: model, num_labelled: 10}
-  learned_10: {from: model, num_labelled: 10, rule_weight_updates: 100}
+  learned_10: {from: model, num_labelled: 10, rule_weight_updates: 50}
   fixed_50: {from: model, num_labelled: 50}
-  learned_50: {from: model, num_labelled: 50, rule_weight_updates: 100}
+  learned_50: {from: model, num_labelled: 50, rule_weight_updates: 50}

@@ -30,12 +30,12 @@ def test_the_grammar_has_396_shapes(module):
 
 def test_programs_draw_what_they_say(module):
     language = module("shapes").language
-    a, b, c = "square(16,16,12)", "square(24,16,12)", "circle(40,40,8)"  # 17 by 17, with 9 columns in common
+    a, b, c = "square(16,16,12)", "square(24,16,12)", "circle(40,40,8)"  # 18 by 18, with 10 columns in common
     areas = {
-        (a, b, "union", c, "union"): 25 * 17 + 197,
-        (a, b, "intersection", c, "difference"): 9 * 17,
-        (c, a, b, "difference", "union"): 8 * 17 + 197,
-        (a, b, c, "union", "difference"): 8 * 17,
+        (a, b, "union", c, "union"): 26 * 18 + 197,
+        (a, b, "intersection", c, "difference"): 10 * 18,
+        (c, a, b, "difference", "union"): 8 * 18 + 197,
+        (a, b, c, "union", "difference"): 8 * 18,
         (a, "union", b, c, "union"): 0,
         (a, b, c, a, "union"): 0,
     }
@@ -46,7 +46,7 @@ def test_programs_draw_what_they_say(module):
     items = task.read([{"image": language.draw(programs)[0]}])
     config = task.new_network(items, {}).config
     rewards = task.reward(Batch(task.encode(items, config)), config)(np.zeros(6, dtype=int), programs)
-    assert rewards.tolist() == [area / (25 * 17 + 197) for area in areas.values()]
+    assert rewards.tolist() == [area / (26 * 18 + 197) for area in areas.values()]
     examples = task.read(language.examples(20, seed=0))
     assert task.score(examples, [item.gold for item in examples]) == 100
 
@@ -75,7 +75,7 @@ def cora(tmp_path):
     lines = ["A . Bee", "C . Dee ( 1999 ) .", "Eff , G . 1990 ."]
     (tmp_path / "unlabeled.txt").write_text("\n".join(lines))
     for name in ("dev", "test"):
-        (tmp_path / f"{name}.tsv").write_text(f"{name}\tauthor\n1999\tdate\n")
+        (tmp_path / f"{name}.tsv").write_text(f"{name[0].upper()}\tauthor\n.\tauthor\n1999\tdate\n")
     return tmp_path
 
 
@@ -92,10 +92,10 @@ def test_the_crfs_marginals_are_those_of_all_sequences(module, cora):
 
 
 @pytest.mark.parametrize("method", ["pg_average", "pg_linear", "mmrn", "ge"])
-def test_a_baseline_learns_the_heaviest_rule(method, module, cora, monkeypatch):
+def test_a_baseline_learns_the_rules(method, module, cora, monkeypatch):
     comparing, output = module("comparing"), cora / "results.json"
     monkeypatch.setattr(comparing, "clock", itertools.count().__next__)  # a second a step
     words = [method, "--seconds", "60", "--learning_rate", "0.03", "--data_dir", str(cora), "--output", str(output)]
     monkeypatch.setattr(sys, "argv", ["baselines", *words])
     comparing.main("citations_rules.yaml", "", module("citation_baselines").METHODS)
-    assert json.loads(output.read_text())["stages"][method]["test"]["reward"] > -100
+    assert json.loads(output.read_text())["stages"][method]["test"]["reward"] > -30  # untrained, about -120

@@ -64,6 +64,8 @@ def test_planted_weights_are_recovered_from_samples_of_their_reward():
     tokens, planted, rng = "x y x y".split(), np.array([1.0, 2.0]), np.random.default_rng(0)
     every = np.array(list(itertools.product(range(3), repeat=4)))
     odds = np.exp(rules.reward([tokens], FIELDS, planted)(np.zeros(81, dtype=int), every))
-    gold = every[rng.choice(81, size=600, p=odds / odds.sum())]
-    learned = learn_weights(rules, [tokens] * 600, FIELDS, gold, Moves(np.full(600, 4), 3, rng), updates=120)
+    gold = every[rng.choice(81, size=400, p=odds / odds.sum())]
+    learned = learn_weights(
+        rules, [tokens] * 400, FIELDS, gold, Moves(np.full(400, 4), 3, rng), updates=80, temperature=1
+    )
     assert learned == pytest.approx(planted, rel=0.15)

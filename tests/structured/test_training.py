@@ -35,7 +35,7 @@ search_budget: 10
 model_card: {license: mit, description: "<b>Mine</b>"}
 stages:
   rspen: {max_steps: 2}
-  learned: {from: model, rule_weight_updates: 5, num_labelled: 5, use_gold: true}
+  learned: {from: model, rule_weight_updates: 5, rule_temperature: 1, num_labelled: 5, use_gold: true}
 """
 
 
@@ -68,7 +68,10 @@ def test_training_ranks_outputs_by_reward(objective, tmp_path):
     for text in worth:
         inputs = Batch(trainer.task.encode(trainer.task.read([text] * 8), model.config)).inputs
         scores = -model(torch.eye(2)[every], *inputs).detach().numpy()
-        assert np.corrcoef(scores, every.numpy() @ list(worth[text].values()))[0, 1] > 0.9
+        rewards = every.numpy() @ list(worth[text].values())
+        for label in range(3):  # each output against each of its neighbours
+            rises = [np.diff(values.reshape(2, 2, 2), axis=label) > 0 for values in (scores, rewards)]
+            assert rises[0].tolist() == rises[1].tolist()
 
 
 def test_a_prediction_does_not_depend_on_its_batch(tmp_path):

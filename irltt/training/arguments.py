@@ -1,0 +1,70 @@
+"""What irltt's configs share: other defaults than Transformers', and the checks of their numbers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from irltt.errors import InputError, unknown
+from irltt.hub.card import check_statements
+
+
+def setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"help": meaning})
+
+
+@dataclass
+class Arguments(TrainingArguments):
+    output_dir: str | None = None
+    max_minutes: float | None = setting(None, "End the stage after about this long, with its best model saved.")
+    model_card: dict[str, Any] | None = setting(None, "The card's license, language, dataset, tags and description.")
+
+    # `None` is filled in from a related setting.
+    eval_strategy: str | None = setting(None, "steps if eval_steps is given, or else epoch.")
+    save_strategy: str | None = setting(None, "steps if save_steps is given, or else epoch.")
+    save_steps: float | None = None
+    logging_strategy: str | None = setting(None, "steps if logging_steps is given, or else epoch.")
+    logging_steps: float | None = None
+    save_total_limit: int | None = 2
+    load_best_model_at_end: bool = True
+    restore_callback_states_from_checkpoint: bool = True
+    logging_nan_inf_filter: bool = False
+    remove_unused_columns: bool = False
+    # A step calls the model several times, which DDP allows only with these two off.
+    ddp_find_unused_parameters: bool | None = False
+    ddp_broadcast_buffers: bool | None = False
+
+    def __post_init__(self) -> None:
+        if self.output_dir is not None:
+            self.output_dir = str(self.output_dir)
+        for event in ("eval", "save", "logging"):
+            if getattr(self, f"{event}_strategy") is None:
+                setattr(self, f"{event}_strategy", "steps" if getattr(self, f"{event}_steps") else "epoch")
+        # Without this, processes on a CPU would each train alone.
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        self.save_steps = self.save_steps or 500
+        self.logging_steps = self.logging_steps or 500
+        check_statements(self.model_card or {})
+        # Transformers wants saves to line up with evaluations. irltt saves each new best, so they need not.
+        load_best, self.load_best_model_at_end = self.load_best_model_at_end, False
+        try:
+            super().__post_init__()
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self.load_best_model_at_end = load_best
+
+    def _check_ranges(
+        self, choices: Mapping[str, Sequence[str]], positive: Sequence[str], not_negative: Sequence[str]
+    ) -> None:
+        for name, known in choices.items():
+            if getattr(self, name) not in known:
+                raise unknown(name, getattr(self, name), known)
+        for name in (*positive, *not_negative):
+            value, zero_allowed = getattr(self, name), name in not_negative
+            if value is not None and not (0 < value < math.inf or (value == 0 and zero_allowed)):
+                raise InputError(f"{name} must be {'0 or more' if zero_allowed else 'above 0'}, got {value}")
+        if self.max_steps == 0:
+            raise InputError("max_steps must be above 0; leave it out to train for num_train_epochs")

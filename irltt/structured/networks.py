@@ -140,6 +140,7 @@ class ProgramConfig(EnergyConfig):
     tokens: list[str] | None = None
     length: int = 5
     image_size: list[int] | None = None
+    has_pictures: bool = False
     channels: int = 16
     hidden_size: int = 256
     filters: int = 32
@@ -156,16 +157,39 @@ class ProgramEnergy(EnergyNetwork):
         self.image = image_encoder(config.channels, hidden)
         self.local, self.code = nn.Linear(hidden, config.length * tokens), nn.Linear(hidden, filters)
         self.embedding, self.over_tokens = nn.Linear(tokens, filters, bias=False), _Windows(filters, filters)
+        self.fit = PictureFit(config.length, tokens) if config.has_pictures else None
         self.together = _scorer((2 * config.length + 1) * filters, 2 * filters)
         self.post_init()
 
     def encode(self, *inputs: Tensor) -> Context:
         code = self.image(inputs[0][:, None].float())
-        return self.local(code).unflatten(1, (self.config.length, -1)), self.code(code)
+        local = self.local(code).unflatten(1, (self.config.length, -1))
+        return local + self.fit(inputs[0]) if self.fit else local, self.code(code)
 
     def global_score(self, context: Context, outputs: Tensor) -> Tensor:
         program = self.over_tokens(self.embedding(outputs)).relu().flatten(1)
         return self.together(torch.cat([program, context[1]], 1))[:, 0]
+
+
+class PictureFit(nn.Module):
+    """Scores a token by the overlap of its picture with a map that a CNN makes of the image, one for each variable.
+
+    So what is learned of a shape in one place holds for shapes in all places.
+    """
+
+    pictures: Tensor
+
+    def __init__(self, variables: int, tokens: int) -> None:
+        super().__init__()
+        self.shrink = nn.AdaptiveAvgPool2d(16)
+        self.maps = nn.Sequential(nn.Conv2d(1, 16, 5, padding=2), nn.ReLU(), nn.Conv2d(16, variables, 5, padding=2))
+        self.register_buffer("pictures", torch.zeros(tokens, 16 * 16))
+
+    def set_pictures(self, pictures: Tensor) -> None:
+        self.pictures.copy_(nn.functional.normalize(self.shrink(pictures.float()).flatten(1)))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.maps(self.shrink(images[:, None].float())).flatten(2) @ self.pictures.T
 
 
 def image_encoder(channels: int, size: int) -> nn.Module:

@@ -1,6 +1,6 @@
 """Programs that draw an image: a variable for each token, and the overlap of drawing and image as the reward."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from irltt.errors import InputError, located, unknown
 from irltt.importing import source_of
 from irltt.settings import checked
-from irltt.structured.networks import ProgramEnergy
+from irltt.structured.networks import EnergyNetwork, ProgramEnergy
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task, numbering
 
@@ -55,7 +55,18 @@ class Programs(Task):
 
     def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
         size = self.language.draw(np.zeros((1, self.language.length), dtype=int)).shape[1:]
-        return {"tokens": list(self.language.tokens), "length": self.language.length, "image_size": list(size)}
+        return {
+            "tokens": list(self.language.tokens),
+            "length": self.language.length,
+            "image_size": list(size),
+            "has_pictures": hasattr(self.language, "pictures"),
+        }
+
+    def new_network(self, items: Sequence[Item], settings: Mapping[str, Any]) -> EnergyNetwork:
+        network = super().new_network(items, settings)
+        if network.fit:
+            network.fit.set_pictures(torch.as_tensor(self._language.pictures))
+        return network
 
     def identity(self, item: Item) -> str:
         return np.packbits(item.input).tobytes().hex()

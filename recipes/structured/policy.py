@@ -15,6 +15,7 @@ _SAMPLES = 4  # for each example in a step
 class Policy(nn.Module):
     """A GRU over what `read` gives for each variable (B, V, size), and the value before.
 
+    `read` may give a score for each value too, in further columns.
     `baseline` is "average", a moving average of the reward, or "linear", a regression on the GRU's state.
     """
 
@@ -25,8 +26,9 @@ class Policy(nn.Module):
         self.head, self.expected = nn.Linear(size, values), nn.Linear(size, 1)
 
     def step(self, inputs: Tensor, before: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor]:
+        inputs, scores = inputs.tensor_split([self.cell.hidden_size], 1)
         state = self.cell(torch.cat([inputs, self.previous(before)], 1), state)
-        return self.head(state), state
+        return self.head(state) + (scores if scores.numel() else 0), state
 
     def unroll(self, inputs: Tensor, choose: Callable[[Tensor, int], Tensor]) -> list[Tensor]:
         """The outputs, the logits and the states. `choose` takes the logits and the place."""

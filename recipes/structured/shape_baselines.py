@@ -2,30 +2,30 @@
 
 import argparse
 
+import torch
 from beam import iterative_beam_search
 from comparing import Bench, Predict, main
 from policy import Policy
 from torch import Tensor, nn
 
-from irltt.structured.networks import image_encoder
-
 _SIZE = 256
 
 
 class ImageReader(nn.Module):
-    """The energy network's CNN, whose code is the input at every step."""
+    """The energy network's view of an image: its CNN's code, at every step, and the fit of each token's picture."""
 
-    def __init__(self, channels: int, length: int) -> None:
+    def __init__(self, bench: Bench) -> None:
         super().__init__()
-        self.encoder, self.length = image_encoder(channels, _SIZE), length
+        network = bench.task.new_network([], {"hidden_size": _SIZE})
+        self.encoder, self.fit = network.image, network.fit
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.encoder(images[:, None].float())[:, None].expand(-1, self.length, -1)
+        code, fit = self.encoder(images[:, None].float()), self.fit(images)
+        return torch.cat([code[:, None].expand(-1, fit.shape[1], -1), fit], 2)
 
 
 def neural_parser(bench: Bench, args: argparse.Namespace) -> Predict:
-    config = bench.config
-    policy = Policy(ImageReader(config.channels, config.length), _SIZE, len(config.tokens), args.entropy)
+    policy = Policy(ImageReader(bench), _SIZE, len(bench.config.tokens), args.entropy)
     return bench.fit(policy, args.seconds, args.learning_rate, batch_size=64)
 
 

@@ -39,7 +39,7 @@ class Shapes:
         every = itertools.product(("circle", "square", "triangle"), centres, centres, sizes)
         shapes = {f"{k}({x},{y},{r})": image for k, x, y, r in every if (image := _shape(k, x, y, r)) is not None}
         self.tokens, self.num_shapes = [*shapes, *OPERATIONS], len(shapes)
-        images = np.stack([*shapes.values(), *np.zeros((len(OPERATIONS), SIZE, SIZE), dtype=bool)])
+        self.pictures = images = np.stack([*shapes.values(), *np.zeros((len(OPERATIONS), SIZE, SIZE), dtype=bool)])
         self._rows = np.packbits(images.reshape(len(images), -1), axis=1).view(np.uint64)  # a word for each row
 
     def draw(self, programs: np.ndarray) -> np.ndarray:

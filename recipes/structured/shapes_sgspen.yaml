@@ -6,8 +6,12 @@ data: {synthetic: 2000, validation: 0.15, test: 0.15}
 
 seed: 0
 per_device_train_batch_size: 50
-num_train_epochs: 20
+num_train_epochs: 40
+learning_rate: 5e-4
 eval_steps: 56
-reward_margin: 0.1
-cross_ties: true
+inference_steps: 3
+inference_step_size: 1
+inference_noise: 0.3
+reward_margin: 0.2
+search_budget: 150
 accept_small_gains: true

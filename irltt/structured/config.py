@@ -37,6 +37,7 @@ class SPENConfig(Arguments):
     reward_margin: float = setting(0.01, "Delta: the search stops at a gain above this.")
     search_budget: int = setting(100, "The most reward calls for an example in a step.")
     search_span: int = setting(1, "A move gives one value to up to this many neighbouring variables.")
+    guided_search: bool = setting(False, "Draw a move's value by the network's own odds, and not uniformly.")
     cross_ties: bool = setting(False, "Keep a move that leaves the reward as it is.")
     accept_small_gains: bool = setting(False, "When the budget is spent, learn from a gain under the margin.")
 

@@ -64,6 +64,8 @@ def sgspen(attempt: Attempt, args: SPENConfig) -> tuple[Tensor, Logs]:
     # Seeded from torch, whose state is what checkpoints save and restore.
     rng = np.random.default_rng(int(torch.randint(2**62, ())))
     moves = Moves(attempt.sizes, attempt.iterates[-1].shape[-1], rng, args.search_span)
+    if args.guided_search:
+        moves.odds = attempt.iterates[0].cpu().numpy()  # the later ones have all but settled on one value
     budgets = args.search_budget * ~labelled
     found = search(attempt.reward, predicted, rewards, moves, args.reward_margin, budgets, args.cross_ties)
     gains = found.gains * (args.accept_small_gains | (found.gains > args.reward_margin))

@@ -17,15 +17,24 @@ class Moves:
     values: int
     rng: np.random.Generator
     span: int = 1  # up to this many neighbouring variables get the new value
+    odds: np.ndarray | None = None  # (B, V, K), of the new values; by default they are equal
 
     def __call__(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         sizes, each, changed = self.sizes[rows], np.arange(len(rows)), outputs.copy()
         where, what, length = self.rng.random((3, len(rows)))
         first = (where * sizes).astype(int)
-        new = (outputs[each, first] + 1 + (what * (self.values - 1)).astype(int)) % self.values
+        new = self._other_values(rows, first, outputs[each, first], what)
         last = np.minimum(first + (length * self.span).astype(int), sizes - 1)
         changed[each, np.minimum(first + np.arange(self.span)[:, None], last)] = new
         return changed
+
+    def _other_values(self, rows: np.ndarray, places: np.ndarray, old: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+        if self.odds is None:
+            return (old + 1 + (uniforms * (self.values - 1)).astype(int)) % self.values
+        odds = self.odds[rows, places]
+        odds[np.arange(len(rows)), old] = 0
+        totals = odds.cumsum(1)
+        return (totals > uniforms[:, None] * totals[:, -1:]).argmax(1)
 
 
 @dataclass

@@ -5,14 +5,15 @@ output_dir: runs/structured/shapes_sgspen
 data: {synthetic: 2000, validation: 0.15, test: 0.15}
 
 seed: 0
+model_init_kwargs: {hidden_size: 128, channels: 8, filters: 4}
 per_device_train_batch_size: 50
-num_train_epochs: 24
-learning_rate: 5e-4
-eval_steps: 56
-inference_steps: 3
-inference_step_size: 1
-inference_noise: 0.7
+num_train_epochs: 60
+eval_steps: 84
+learning_rate: 1e-3
+inference_steps: 5
+inference_noise: 0.05
 soft_prediction: true  # without it, training swings between valid and invalid programs
-reward_margin: 0.2
-search_budget: 150
+guided_search: true
+search_budget: 40
+reward_margin: 1  # more than any gain, so the search spends its budget
 accept_small_gains: true

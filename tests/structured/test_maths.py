@@ -54,6 +54,12 @@ def test_the_moves_are_all_runs_within_the_span_and_leave_padding_alone():
     assert len(np.unique(moves([3], 3)(rows, start), axis=0)) == 3 * 2
 
 
+def test_guided_moves_draw_the_other_values_by_their_odds():
+    guided = Moves(np.array([1]), 4, np.random.default_rng(0), odds=np.array([[[0.1, 0.6, 0.0, 0.3]]]))
+    drawn = guided(np.zeros(4000, dtype=int), np.ones((4000, 1), dtype=int))
+    assert np.bincount(drawn[:, 0]) / 4000 == pytest.approx([0.25, 0, 0, 0.75], abs=0.02)
+
+
 def test_a_step_of_inference_applies_the_gradient_of_the_probabilities_to_the_logits():
     costs = torch.tensor([[[1.0, 0.0, 3.0]]])
     first, second = descend(lambda y: (costs * y).sum((1, 2)), torch.zeros(1, 1, 3), 2, 0.5)

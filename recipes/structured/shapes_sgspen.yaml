@@ -7,13 +7,14 @@ data: {synthetic: 2000, validation: 0.15, test: 0.15}
 seed: 0
 model_init_kwargs: {hidden_size: 128, channels: 8, filters: 4}
 per_device_train_batch_size: 50
-num_train_epochs: 60
-eval_steps: 84
-learning_rate: 1e-3
+num_train_epochs: 40
+eval_steps: 56
+learning_rate: 2e-3
 inference_steps: 5
-inference_noise: 0.05
+inference_noise: 0.2  # with much less, it can stall between the two valid forms
 soft_prediction: true  # without it, training swings between valid and invalid programs
 guided_search: true
-search_budget: 40
+cross_ties: true  # about one program in 10,000 is valid, so the first have to be found by a walk
+search_budget: 60
 reward_margin: 1  # more than any gain, so the search spends its budget
 accept_small_gains: true

@@ -35,3 +35,8 @@ def source_of(item: Any) -> str:
     """The content of the file that defines `item`, for a fingerprint; empty if it has none."""
     file = getattr(inspect.getmodule(item), "__file__", None)
     return Path(file).read_bytes().hex() if file and Path(file).is_file() else ""
+
+
+def code_of(item: Any) -> tuple[str, str]:
+    """As `source_of`, with its name, since one file may define several."""
+    return getattr(item, "__qualname__", type(item).__qualname__), source_of(item)

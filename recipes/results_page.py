@@ -1,4 +1,4 @@
-"""Fill the tables of docs/results.md from the results files: python recipes/results_page.py
+"""Fill the tables of docs/results.md and docs/structured.md from the results files: python recipes/results_page.py
 
 A table follows a comment that says what it holds, such as `<!-- scores e2e/pointer_best test bleu omitted -->`.
 """
@@ -12,7 +12,7 @@ from irltt.metrics.names import format_score
 from irltt.storage import read_json
 
 RECIPES = Path(__file__).parent
-PAGE = RECIPES.parent / "docs" / "results.md"
+PAGES = [RECIPES.parent / "docs" / name for name in ("results.md", "structured.md")]
 
 Rows = Iterator[list[str]]
 
@@ -74,6 +74,16 @@ def extractor(name: str) -> Rows:
         yield [split, str(before["questions"]), *(f"{figure:.3f}" for figure in figures)]
 
 
+def energy(metric: str, *names: str) -> Rows:
+    """The stages of several recipes of energy networks, and of their baselines."""
+    yield ["run", "minutes", f"validation {metric}", f"test {metric}", "published"]
+    published = load("structured/published")["test"]
+    for name in names:
+        for stage, result in load(f"structured/{name}")["stages"].items():
+            figures = [result["seconds"] / 60, result["validation"][metric], result["test"][metric]]
+            yield [f"`{stage}`", *(f"{figure:.1f}" for figure in figures), str(published.get(name, {}).get(stage, ""))]
+
+
 def _cells(figures: dict[str, float], metrics: tuple[str, ...]) -> list[str]:
     return [
         f"{figures[name]} of {figures['values']}" if name == "omitted" else format_score(name, figures[name])
@@ -87,7 +97,7 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
 
 
 def filled(page: str) -> str:
-    kinds = {kind.__name__: kind for kind in (scores, beside, weights, intervals, adaptation, extractor)}
+    kinds = {kind.__name__: kind for kind in (scores, beside, weights, intervals, adaptation, extractor, energy)}
 
     def table(match: re.Match[str]) -> str:
         kind, *words = match[2].split()
@@ -99,4 +109,5 @@ def filled(page: str) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(filled(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    for path in PAGES:
+        path.write_text(filled(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,6 +1,7 @@
 """The documents' own code, run on a small file. A tiny model stands in for flan-t5-small."""
 
 import csv
+import json
 import re
 import runpy
 import shlex
@@ -47,10 +48,24 @@ def test_the_guides_commands_fill_in_a_csv(folder, cli):
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
 
 
-def test_the_tables_of_results_are_those_of_the_results_files():
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", ["results.md", "structured.md"])
+def test_the_tables_of_results_are_those_of_the_results_files(name):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
     emptied = re.sub(r"(-->\n)(\|.*\n)*", r"\1", page)
     assert runpy.run_path(str(ROOT / "recipes/results_page.py"))["filled"](emptied) == page != emptied
+
+
+def test_the_code_for_energy_networks_runs(folder, cli, capsys):
+    (folder / "notes.txt").write_text("Ada Lovelace, 1843.\nAlan Turing, 1936.\n")
+    rules, recipe = blocks("docs/structured.md", "yaml")
+    (folder / "rules.yaml").write_text(rules)
+    (folder / "mine.yaml").write_text(recipe)
+    for command in blocks("docs/structured.md", "sh")[0].splitlines():
+        status, out, _ = cli(*shlex.split(command)[1:])
+        assert status == 0
+    assert json.loads(out.splitlines()[0])["fields"] == {"author": ["Ada Lovelace,"], "date": ["1843."]}
+    exec(blocks("docs/structured.md", "python")[0], {})
+    assert eval(capsys.readouterr().out) == {"author": ["Alan Turing,"], "date": ["1950."]}
 
 
 def test_the_example_recipe_parses(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located
-from irltt.importing import import_object, source_of
+from irltt.importing import code_of, import_object
 from irltt.processes import on_main
 from irltt.recipe.record import with_starts
 from irltt.recipe.schema import RUN_KEYS, Data, Recipe, Stage, add_stages, without_stages
@@ -112,9 +112,11 @@ def run_energy_recipe(recipe: EnergyRecipe, splits: Splits, overwrite: bool = Fa
     for stage in base.stages:  # a mistake in the last stage must show before the first has run
         args = base.config(stage, SPENConfig)
         with located(f"{base.path}: stage {stage.name!r}"):
-            check_supervision(task, with_labels(splits["train"], args), args, bool(recipe.reward_func))
+            check_supervision(
+                task, with_labels(splits["train"], args), splits["validation"], args, bool(recipe.reward_func)
+            )
     shared = {f"the {name} data": task.digest(part) for name, part in splits.items()}
-    shared |= {"the task": digest(task.options()), "a reward's code": digest(source_of(recipe.reward_func))}
+    shared |= {"the task": digest(task.options()), "a reward's code": digest(code_of(recipe.reward_func))}
     prints = with_starts(base, {stage.name: of_settings(stage.settings) | shared for stage in base.stages})
     return run_stages(base, SPENConfig, prints, lambda stage, args: _run_stage(recipe, stage, args, splits), overwrite)
 

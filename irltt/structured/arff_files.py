@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import arff
 
-from irltt.errors import InputError, reading
+from irltt.errors import InputError, reading, unknown
 from irltt.tables.files import read_bytes, read_text
 
 
@@ -17,7 +17,15 @@ def read_arff(path: Path, encoding: str | None, labels: Collection[str] | None) 
     with reading(path.name, "ARFF"):
         content = arff.loads(text, return_type=arff.LOD if re.search(r"^[ \t]*\{", text, re.MULTILINE) else arff.DENSE)
     names, kinds = zip(*content["attributes"], strict=True)
-    labels = set(labels or _label_names(path, content["relation"], names))
+    stated = _label_names(path, content["relation"], names)
+    if not (labels := set(labels or stated)):
+        raise InputError(
+            f"does not say which attributes are labels; list them in `labels`, or in Mulan's {path.stem}.xml beside it"
+        )
+    for name in labels - set(names) if labels & set(names) else ():  # a file to predict on may have none of them
+        raise unknown("label attribute", name, names)
+    # Neither a label that is not wanted nor a free text is a feature.
+    skipped = {name for name, kind in content["attributes"] if kind == "STRING"} | set(stated) - labels
     # A sparse row leaves out a nominal attribute that has its first value.
     usual = {column: kind[0] for column, kind in enumerate(kinds) if isinstance(kind, list) and kind[0] != "0"}
     for row in content["data"]:
@@ -26,7 +34,9 @@ def read_arff(path: Path, encoding: str | None, labels: Collection[str] | None) 
         own = {name: given.pop(name) for name in list(given) if name in labels}
         if wrong := [name for name, value in own.items() if value not in (1, "1", None)]:
             raise InputError(f"the label {wrong[0]!r} must be 0, 1 or ?, got {own[wrong[0]]!r}")
-        features = dict(_feature(name, value) for name, value in given.items() if value is not None)
+        features = dict(
+            _feature(name, value) for name, value in given.items() if value is not None and name not in skipped
+        )
         yield {"features": features, "labels": None if None in own.values() or labels.isdisjoint(names) else list(own)}
 
 
@@ -44,6 +54,4 @@ def _label_names(path: Path, relation: str, names: tuple[str, ...]) -> Collectio
                 return [
                     label.attrib["name"] for label in ElementTree.fromstring(read_bytes(file)).iterfind(".//{*}label")
                 ]
-    raise InputError(
-        f"does not say which attributes are labels; list them in `labels`, or in Mulan's {path.stem}.xml beside it"
-    )
+    return ()

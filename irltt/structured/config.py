@@ -16,7 +16,6 @@ _POSITIVE = (
     "search_span",
     "reward_scale",
     "rule_temperature",
-    "max_minutes",
 )
 _NOT_NEGATIVE = ("inference_noise", "reward_margin", "num_labelled", "labelled_share", "rule_weight_updates")
 

@@ -1,6 +1,8 @@
 """Multi-label classification: a binary variable for each label, and an example's F1 as the reward."""
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -10,18 +12,21 @@ import numpy as np
 import torch
 from pydantic import FiniteFloat
 
-from irltt.errors import InputError
+from irltt.errors import InputError, located, unknown
 from irltt.settings import checked
 from irltt.structured.arff_files import read_arff
 from irltt.structured.networks import MultiLabelEnergy
 from irltt.structured.search import Reward
-from irltt.structured.task import Batch, Encoded, Item, Records, Task, lines, numbering
-from irltt.tables.files import TypedNumber
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, lines, numbering
+
+logger = logging.getLogger(__name__)
 
 
 class MultiLabel(Task):
-    """Args:
-    labels: By default, those of the training examples. In an ARFF file, the attributes that are labels.
+    """Give an example any number of labels.
+
+    Args:
+        labels: By default, those of the training examples. In an ARFF file, the attributes that are labels.
     """
 
     kind, metric, network = "multilabel", "f1", MultiLabelEnergy
@@ -45,18 +50,36 @@ class MultiLabel(Task):
                 raise InputError("has neither 'features' nor 'text'")
             features = re.findall(r"\w+", checked("text", record["text"], str).lower())
         if isinstance(features, list):
-            are_names = all(isinstance(each, str) and not isinstance(each, TypedNumber) for each in features)
+            are_names = all(isinstance(each, str) for each in features)
             features = dict.fromkeys(features, 1.0) if are_names else {str(n): v for n, v in enumerate(features)}
         values = checked("features", features, dict[str, FiniteFloat])
-        labels = checked("labels", record.get("labels"), list[str | int] | None)
-        return {name: value for name, value in values.items() if value}, labels and sorted(set(map(str, labels)))
+        return {name: value for name, value in values.items() if value}, self._labels_of(record)
+
+    def _labels_of(self, record: dict[str, Any]) -> list[str] | None:
+        given = checked("labels", record.get("labels"), list[str | int] | None)
+        if given and all(label in (0, 1) for label in given):
+            if self.labels and len(given) == len(self.labels) and not {"0", "1"} <= set(self.labels):
+                return [label for label, is_on in zip(self.labels, given, strict=True) if is_on]
+            if len(set(given)) < len(given):
+                raise InputError(f"labels is a vector of 0 and 1; name its {len(given)} labels in the task's `labels`")
+        return given and sorted(set(map(str, given)))  # type: ignore[return-value]
 
     def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
         labels = self.labels or sorted({label for item in items for label in item.gold or []})
-        features = sorted({name for item in items for name in item.input})
+        # A word of only one text teaches little, and would be published with the model.
+        counts = Counter(name for item in items for name in item.input)
+        named = {name for item in items if item.record.get("features") is not None for name in item.input}
+        features = sorted(name for name, count in counts.items() if count > 1 or name in named)
         if not labels or not features:
             raise InputError(f"the training examples have no {'features' if labels else 'labels; name them in labels'}")
         return {"labels": labels, "features": features}
+
+    def check(self, items: Sequence[Item], config: Any) -> None:
+        check_same("labels", self.labels, config.labels)
+        for item in items:
+            for label in set(item.gold or []).difference(config.labels):
+                with located(f"training example {item.id}"):
+                    raise unknown("label", label, config.labels)
 
     def identity(self, item: Item) -> str:
         return repr(sorted(item.input.items()))
@@ -68,6 +91,10 @@ class MultiLabel(Task):
             gold = None if item.gold is None else [int(label in item.gold) for label in config.labels]
             inputs = torch.tensor(list(known)), torch.tensor(list(known.values()))
             encoded.append(Encoded(item, inputs, len(config.labels), gold))
+        if blind := sum(not each.inputs[1].any() for each in encoded):
+            if blind == len(items) > 1:
+                raise InputError(f"no example has a feature that the model knows, such as {config.features[-1]!r}")
+            logger.warning("%d of %d example(s) have no feature that the model knows", blind, len(items))
         return encoded
 
     def decode(self, output: Sequence[int], config: Any) -> list[str]:

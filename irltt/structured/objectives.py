@@ -13,6 +13,8 @@ from irltt.structured.search import Moves, Reward, search
 
 Logs = dict[str, float]
 
+_LEAST_GOLD_GAIN = 0.01
+
 
 @dataclass
 class Attempt:
@@ -71,7 +73,7 @@ def sgspen(attempt: Attempt, args: SPENConfig) -> tuple[Tensor, Logs]:
     gains = found.gains * (args.accept_small_gains | (found.gains > args.reward_margin))
     if len(rows := np.flatnonzero(labelled & (attempt.gold != predicted).any(1))):
         # The gold output is the better one even where the reward thinks not.
-        gains[rows] = np.maximum(attempt.reward(rows, attempt.gold[rows]) - rewards[rows], args.reward_margin)
+        gains[rows] = np.maximum(attempt.reward(rows, attempt.gold[rows]) - rewards[rows], _LEAST_GOLD_GAIN)
     worse = attempt.energy(attempt.iterates[-1] if args.soft_prediction else attempt.one_hot(predicted))
     better = attempt.energy(attempt.one_hot(attempt.or_gold(found.outputs)))
     loss, logs = hinge(worse, better, gains, args.reward_scale)

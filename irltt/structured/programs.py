@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from irltt.errors import InputError, located, unknown
-from irltt.importing import source_of
+from irltt.importing import code_of
 from irltt.settings import checked
 from irltt.structured.networks import EnergyNetwork, ProgramEnergy
 from irltt.structured.search import Reward
-from irltt.structured.task import Batch, Encoded, Item, Task, numbering
+from irltt.structured.task import Batch, Encoded, Item, Task, check_same, numbering
 
 _PIXELS = {"0": 0, ".": 0, "1": 1, "#": 1}
 
@@ -25,8 +25,10 @@ class Language(Protocol):
 
 
 class Programs(Task):
-    """Args:
-    language: An object with `tokens`, `length` and `draw`; see docs/structured.md. Predicting needs none.
+    """Write a program that draws an image.
+
+    Args:
+        language: An object with `tokens`, `length` and `draw`; see docs/structured.md. Predicting needs none.
     """
 
     kind, metric, network, has_own_reward = "programs", "iou", ProgramEnergy, True
@@ -41,7 +43,7 @@ class Programs(Task):
         return self._language
 
     def options(self) -> Any:
-        return list(self.language.tokens), self.language.length, source_of(type(self.language))
+        return list(self.language.tokens), self.language.length, code_of(type(self.language))
 
     def _parse(self, record: dict[str, Any]) -> tuple[np.ndarray, list[str] | None]:
         try:
@@ -67,6 +69,11 @@ class Programs(Task):
         if network.fit:
             network.fit.set_pictures(torch.as_tensor(self._language.pictures))
         return network
+
+    def check(self, items: Sequence[Item], config: Any) -> None:
+        check_same("tokens", self.language.tokens, config.tokens)
+        if self.language.length != config.length:
+            raise InputError(f"the model writes {config.length} tokens, and the language has {self.language.length}")
 
     def identity(self, item: Item) -> str:
         return np.packbits(item.input).tobytes().hex()

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from irltt.errors import InputError, located, unknown
-from irltt.importing import import_object, source_of
+from irltt.importing import code_of, import_object
 from irltt.settings import checked
 from irltt.structured.search import Reward
 from irltt.yaml_files import read_document
@@ -56,13 +56,10 @@ class Rules:
                 self._rules.append(_rule(spec, path.parent if path else Path()))
         self.weights = np.array(weights)
         self.fields = {name for rule in self._rules for group in rule.groups for name in group}
-        values = [source_of(rule.value) if rule.kind == "function" else rule.value for rule in self._rules]
-        self.options = (
-            self.names,
-            weights,
-            [rule.groups for rule in self._rules],
-            [getattr(v, "pattern", v) for v in values],
-        )
+        values = [code_of(rule.value) if rule.kind == "function" else None for rule in self._rules]
+        self.options = [
+            (name, spec | {"function": code}) for (name, spec), code in zip(specs.items(), values, strict=True)
+        ]
         self._marks = functools.lru_cache(maxsize=100_000)(self._find_marks)
 
     def cues(self, tokens: Sequence[str]) -> list[tuple[np.ndarray, list[str]]]:

@@ -26,15 +26,18 @@ def with_labels(items: Sequence[Item], args: SPENConfig) -> list[Item]:
     return [item if number in kept else replace(item, gold=None) for number, item in enumerate(items)]
 
 
-def check_supervision(task: Task, items: Sequence[Item], args: SPENConfig, has_reward_func: bool) -> None:
-    unlabelled = [item for item in items if item.gold is None]
-    if unlabelled and not (task.has_own_reward or has_reward_func):
-        raise InputError(
-            f"training example {unlabelled[0].id} has no gold output, which the reward {task.metric} needs; "
-            "label it, or give rules or a reward of your own"
-        )
+def check_supervision(
+    task: Task, items: Sequence[Item], held_out: Sequence[Item], args: SPENConfig, has_reward_func: bool
+) -> None:
+    for split, part in (("training", items), ("validation", held_out)):
+        for item in () if task.has_own_reward or has_reward_func else part:
+            if item.gold is None:
+                raise InputError(
+                    f"{split} example {item.id} has no gold output, which the reward {task.metric} needs; "
+                    "label it, or give rules or a reward of your own"
+                )
     for name in ("use_gold", "labelled_share", "rule_weight_updates"):
-        if getattr(args, name) and len(unlabelled) == len(items):
+        if getattr(args, name) and all(item.gold is None for item in items):
             raise InputError(f"{name} needs training examples with gold outputs, and there are none")
     if args.rule_weight_updates and (has_reward_func or not getattr(task, "rules", None)):
         raise InputError("rule_weight_updates needs a tagging task whose reward is its rules")

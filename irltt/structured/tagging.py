@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,19 @@ from irltt.settings import checked
 from irltt.structured.networks import TaggingEnergy
 from irltt.structured.rules import Rules
 from irltt.structured.search import Reward
-from irltt.structured.task import Batch, Encoded, Item, Records, Task, lines, numbering
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, lines, numbering
 
 MAX_TOKENS = 2000
+_HEADER = re.compile(r"(?i)(token|word)s?\s+(field|tag|label)s?")
 _TOKEN = re.compile(r'[^\s.,;:()\[\]"“”]+|\S')
 
 
 class Tagging(Task):
-    """Args:
-    fields: The tags. By default, those that the rules and the training examples name.
-    rules: Rules by name, or their YAML file; see docs/structured.md.
+    """Give each token of a text a field.
+
+    Args:
+        fields: The tags. By default, those that the rules and the training examples name.
+        rules: Rules by name, or their YAML file; see docs/structured.md.
     """
 
     kind, metric, network = "tagging", "accuracy", TaggingEnergy
@@ -62,8 +65,11 @@ class Tagging(Task):
         fields = self.fields or sorted(seen | (self.rules.fields if self.rules else set()))
         if len(fields) < 2:
             raise InputError("tagging needs two fields or more; name them in `fields`, or give labelled examples")
-        counts = Counter(trait for item in items for token in item.input for trait in _traits(token))
+        counts = Counter(trait for item in items for trait in {own for token in item.input for own in _traits(token)})
         return {"fields": fields, "traits": sorted(trait for trait, count in counts.items() if count > 1)}
+
+    def check(self, items: Sequence[Item], config: Any) -> None:
+        check_same("fields", self.fields and sorted(self.fields), sorted(config.fields))
 
     def identity(self, item: Item) -> str:
         return re.sub(r"\W", "", "".join(item.input).lower())
@@ -118,15 +124,18 @@ def _traits(token: str) -> tuple[str, str, str]:
 
 def _columns(numbered: Records) -> Records:
     """A token and perhaps its field on each line, and a blank line after each example."""
-    for is_blank, group in groupby(numbered, lambda pair: not pair[1].strip()):
+    body = dropwhile(lambda pair: _HEADER.fullmatch(pair[1].strip()), numbered)
+    for is_blank, group in groupby(body, lambda pair: not pair[1].strip()):
         if is_blank:
             continue
         rows = [
-            (place, [cell.strip() for cell in line.strip().split("\t" if "\t" in line else None)])
-            for place, line in group
+            (place, re.split(r" *\t\s*" if "\t" in line.strip() else r"\s+", line.strip())) for place, line in group
         ]
         for place, cells in rows:
-            if len(cells) != min(len(rows[0][1]), 2):
-                raise InputError(f"{place}: expected a token, a tab and its field, got {' '.join(cells)!r:.60}")
+            if len(cells) != min(len(rows[0][1]), 2) or any(len(cell.split()) > 3 for cell in cells):
+                raise InputError(
+                    f"{place}: expected a token, a tab and its field, got {' '.join(cells)!r:.60}; "
+                    "for a text a line, use a .txt file"
+                )
         tokens, *tags = map(list, zip(*(cells for _, cells in rows), strict=True))
         yield rows[0][0], {"tokens": tokens, "tags": tags[0] if tags else None}

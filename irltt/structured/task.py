@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import torch
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from irltt.errors import InputError, located, unknown
@@ -75,14 +76,15 @@ class Task(ABC):
         types = {item.name: item.type for item in fields(config) if item.name not in fixed}
         for name in settings.keys() - types.keys():
             raise unknown("model_init_kwargs key", name, types)
-        return self.network(config(**learned, **{k: checked(k, value, types[k]) for k, value in settings.items()}))
+        return self.network(config(**learned, **{k: checked(k, v, _bounded(k, types[k])) for k, v in settings.items()}))
 
     def decode_all(self, batch: Batch, outputs: np.ndarray, config: Any) -> list[list[str]]:
         return [self.decode(own[:size].tolist(), config) for own, size in zip(outputs, batch.sizes, strict=True)]
 
     def digest(self, items: Sequence[Item]) -> str:
         """For a fingerprint."""
-        return digest([(self.identity(item), item.gold) for item in items])
+        columns = ({key: value for key, value in item.record.items() if key != "image"} for item in items)
+        return digest([(self.identity(item), item.gold, own) for item, own in zip(items, columns, strict=True)])
 
     @abstractmethod
     def options(self) -> Any:
@@ -100,7 +102,7 @@ class Task(ABC):
         for place, line in lines(path, encoding):
             if line.strip():
                 with located(place):
-                    yield place, parse_json(line)
+                    yield place, parse_json(line, float)
 
     @abstractmethod
     def _parse(self, record: dict[str, Any]) -> tuple[Any, list[str] | None]:
@@ -109,6 +111,10 @@ class Task(ABC):
     @abstractmethod
     def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
         """The part of a new network's config that comes from the data."""
+
+    @abstractmethod
+    def check(self, items: Sequence[Item], config: Any) -> None:
+        """Refuse a network that does not suit this task and these training examples."""
 
     @abstractmethod
     def identity(self, item: Item) -> str:
@@ -134,6 +140,15 @@ class Task(ABC):
 
 def lines(path: Path, encoding: str | None) -> Records:
     return ((f"line {number}", line) for number, line in enumerate(read_lines(path, encoding_of(path, encoding)), 1))
+
+
+def check_same(name: str, given: Sequence[str] | None, saved: Sequence[str]) -> None:
+    if given is not None and list(given) != list(saved):
+        raise InputError(f"the model was made with other {name} than the task's, or in another order")
+
+
+def _bounded(name: str, kind: Any) -> Any:
+    return Annotated[float, Field(ge=0, lt=1)] if name.endswith("dropout") else PositiveInt if kind is int else kind
 
 
 def numbering(names: Iterable[str], start: int = 0) -> dict[str, int]:

@@ -16,6 +16,7 @@ from transformers.trainer_utils import IntervalStrategy, PredictionOutput, speed
 
 from irltt.errors import InputError
 from irltt.hub.card import write_card
+from irltt.importing import code_of
 from irltt.policies.parallel import through
 from irltt.processes import exclusive, on_main
 from irltt.reports.page import REPORT_FILE, write_report
@@ -73,12 +74,13 @@ class SPENTrainer(Trainer):
         self.task, self._reward_func = copy.copy(task), reward_func
         every = task.read(train_dataset)
         items, held_out = supervision.with_labels(every, args), [] if eval_dataset is None else task.read(eval_dataset)
-        supervision.check_supervision(task, items, args, reward_func is not None)
+        supervision.check_supervision(task, items, held_out, args, reward_func is not None)
         if not held_out:
             args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
         self._pushes, args.push_to_hub = args.push_to_hub, False  # irltt pushes, and not `Trainer`
         self._repository = open_repository(args) if self._pushes else None
         self._origin, network = self._network(model, every, args)
+        task.check(items, network.config)
         train = task.encode(items, network.config)
         self._held_out = task.encode(held_out, network.config)
         self._fingerprint = self._fingerprint_of(args, items, held_out)
@@ -93,10 +95,7 @@ class SPENTrainer(Trainer):
         )
         self.model_accepts_loss_kwargs = False
         self._rules = None if reward_func else copy.copy(getattr(task, "rules", None))
-        if self._rules:
-            self.task.rules = self._rules  # type: ignore[attr-defined]
-            if args.rule_weight_updates:
-                self._rules.weights = supervision.learned_rule_weights(task, train, network.config, args)
+        self._learned_weights = self._weigh_rules(model, train) if self._rules else False
         self._journal, self._signals, self._finite = Journal(0), SaveOnSignal(), StopIfNotFinite()
         self._time, self._scores = TimeLimit(args.max_minutes), {}  # type: TimeLimit, dict[str, float]
         self._add_callbacks()
@@ -180,6 +179,8 @@ class SPENTrainer(Trainer):
 
     def _network(self, model: Any, items: Sequence[Item], args: SPENConfig) -> tuple[SavedModel, EnergyNetwork]:
         origin = SavedModel(self.task.kind)
+        if model is not None and args.model_init_kwargs:
+            raise InputError("model_init_kwargs describes a new network; leave it out to go on from a model")
         if model is None:
             set_seed(args.seed)
             model = self.task.new_network(items, args.model_init_kwargs or {})
@@ -192,9 +193,25 @@ class SPENTrainer(Trainer):
         model.config.inference_steps, model.config.inference_step_size = args.inference_steps, args.inference_step_size
         return origin, model
 
+    def _weigh_rules(self, start: Any, train: Sequence[Encoded]) -> bool:
+        """Whether the weights are learned ones: now, or by the run that this one goes on from."""
+        task: Any = self.task
+        task.rules = self._rules
+        saved = (
+            SavedMix.load(os.path.expanduser(start)).weights
+            if any(s["learned_weights"] for s in self._origin.stages[-1:])
+            else {}
+        )
+        if inherited := list(saved) == task.rules.names:
+            task.rules.weights = np.array(list(saved.values()))
+        if self.args.rule_weight_updates:
+            task.rules.weights = supervision.learned_rule_weights(task, train, self.model.config, self.args)
+        return inherited or bool(self.args.rule_weight_updates)
+
     def _fingerprint_of(self, args: SPENConfig, train: Sequence[Item], held_out: Sequence[Item]) -> dict[str, str]:
         return fingerprint.of_arguments(args) | {
             "the task": fingerprint.digest(self.task.options()),
+            "the reward": fingerprint.digest(code_of(self._reward_func)[0]),
             "the training data": self.task.digest(train),
             "the validation data": self.task.digest(held_out),
         }
@@ -229,7 +246,7 @@ class SPENTrainer(Trainer):
         stage = {
             "stage": args.objective,
             "validation_id": self._fingerprint["the validation data"],
-            "learned_weights": bool(args.rule_weight_updates),
+            "learned_weights": self._learned_weights,
         } | ({"validation": self._scores} if self._scores and not for_resume else {})
         self.model.save_pretrained(folder)
         stated = self._origin.card | (args.model_card or {})

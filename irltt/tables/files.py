@@ -57,9 +57,9 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
             yield line.removesuffix("\n")
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, fraction: type = TypedNumber) -> Any:
     try:
-        return json.loads(text, parse_float=TypedNumber)
+        return json.loads(text, parse_float=fraction)
     except RecursionError as error:
         raise InputError(f"is nested deeper than the limit of {MAX_NESTING} levels") from error
     except json.JSONDecodeError as error:

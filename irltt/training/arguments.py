@@ -11,6 +11,14 @@ from transformers import TrainingArguments
 from irltt.errors import InputError, unknown
 from irltt.hub.card import check_statements
 
+_POSITIVE = (
+    "per_device_train_batch_size",
+    "per_device_eval_batch_size",
+    "gradient_accumulation_steps",
+    "num_train_epochs",
+    "max_minutes",
+)
+
 
 def setting(default: Any, meaning: str) -> Any:
     return field(default=default, metadata={"help": meaning})
@@ -62,8 +70,8 @@ class Arguments(TrainingArguments):
         for name, known in choices.items():
             if getattr(self, name) not in known:
                 raise unknown(name, getattr(self, name), known)
-        for name in (*positive, *not_negative):
-            value, zero_allowed = getattr(self, name), name in not_negative
+        for name in (*_POSITIVE, *positive, "learning_rate", *not_negative):
+            value, zero_allowed = getattr(self, name), name in ("learning_rate", *not_negative)
             if value is not None and not (0 < value < math.inf or (value == 0 and zero_allowed)):
                 raise InputError(f"{name} must be {'0 or more' if zero_allowed else 'above 0'}, got {value}")
         if self.max_steps == 0:

@@ -24,10 +24,6 @@ _CHOICES = {
     "weight_normalization": WEIGHT_NORMALIZATIONS,
 }
 _POSITIVE = (
-    "num_train_epochs",
-    "per_device_train_batch_size",
-    "per_device_eval_batch_size",
-    "gradient_accumulation_steps",
     "epochs_per_round",
     "steps_per_round",
     "weight_updates_per_round",
@@ -36,9 +32,8 @@ _POSITIVE = (
     "max_completion_length",
     "temperature",
     "num_beams",
-    "max_minutes",
 )
-_NOT_NEGATIVE = ("learning_rate", "weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
+_NOT_NEGATIVE = ("weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
 
 

@@ -41,9 +41,19 @@ def test_features_by_name_as_a_list_as_a_vector_or_as_text(tmp_path):
     assert found == [({"a": 1}, ["7"]), ({"a": 1}, None), ({"1": 0.5}, None), ({"a": 1}, None)]
 
 
+def test_a_vector_of_labels_is_read_against_the_tasks(tmp_path):
+    line = '{"text": "a", "labels": [0, 1, 1]}'
+    assert read(MultiLabel(list("xyz")), tmp_path / "a.jsonl", line) == [({"a": 1}, ["y", "z"])]
+
+
+def test_an_unwanted_label_and_a_free_text_are_no_features(tmp_path):
+    text = HEAD.format(": -C -2").replace("size NUMERIC", "note STRING") + "'a secret',1,red,1,1\n"
+    assert read(MultiLabel(["cat"]), tmp_path / "a.arff", text) == [({"is wild": 1, "coat=red": 1}, ["cat"])]
+
+
 def test_tokens_in_columns_in_lines_or_in_records(tmp_path):
     tokens, tags = ["Ada", ",", "1843"], ["who", "who", "when"]
-    for text in ("Ada\twho\n,\twho\n1843\twhen", "\n\nAda who\r\n, who \r\n1843\twhen\t\r\n\t\r\n"):
+    for text in ("Token\tField\nAda\twho\n,\twho\n1843\twhen", "\n\nAda who\r\n, who \r\n1843\twhen\t\r\n\t\r\n"):
         assert read(Tagging(), tmp_path / "a.tsv", text) == [(tokens, tags)]
     assert read(Tagging(), tmp_path / "a.txt", "Ada, 1843\n\nAda , 1843\n") == [(tokens, None)] * 2
     assert read(Tagging(), tmp_path / "a.jsonl", json.dumps({"tokens": tokens, "tags": tags})) == [(tokens, tags)]
@@ -63,6 +73,9 @@ def test_fields_keep_the_spacing_of_their_text():
         (Tagging(), "a.jsonl", '{"text": "a b", "tags": ["x"]}', "a.jsonl: line 1: has 2 tokens and 1 tags"),
         (Tagging(), "a.txt", "a " * 2001, "must have from 1 to 2000"),
         (Tagging(), "a.txt", "\n", "holds no examples"),
+        (Tagging(), "a.tsv", "1\tA. Lovelace. Some notes. 1843.", "for a text a line, use a .txt file"),
+        (MultiLabel(), "a.jsonl", '{"text": "a", "labels": [0, 1, 0]}', "name its 3 labels"),
+        (MultiLabel(["cat", "dgo"]), "a.arff", HEAD.format("") + "2,0,red,0,0\n", "did you mean 'dog'"),
         (Tagging(), "a.csv", "a", "does not read .csv files"),
         (MultiLabel(), "a.jsonl", '{"text": "a"}\n{', "a.jsonl: line 2: not valid JSON"),
         (MultiLabel(), "a.jsonl", '{"features": {"a": NaN}}', "features: input should be a finite number"),

@@ -7,6 +7,7 @@ from irltt.errors import InputError
 from irltt.structured.rule_weights import learn_weights
 from irltt.structured.rules import Rules
 from irltt.structured.search import Moves
+from irltt.training.fingerprint import digest
 
 FIELDS = ["a", "b", "c"]
 TOKENS = "Ada , pp . 12".split()
@@ -57,6 +58,12 @@ def test_each_kind_of_rule_counts_its_breaches_whatever_the_padding(rule, counts
 def test_a_wrong_rule_is_named(rule, message):
     with pytest.raises(InputError, match=message):
         Rules({"it": rule}).counter([TOKENS], FIELDS)(np.zeros(1, dtype=int), numbers("aaaaa"))
+
+
+def test_rules_that_differ_have_different_fingerprints():
+    rules = [{"match": "x", "field": "a"}, {"match": "(?i)x", "field": "a"}, {"present": "a"}, {"contiguous": "a"}]
+    rules += [{"present": "a", "weight": 2}, {"function": numbers}, {"function": test_a_wrong_rule_is_named}]
+    assert len({digest(Rules({"it": rule}).options) for rule in rules}) == len(rules)
 
 
 def test_planted_weights_are_recovered_from_samples_of_their_reward():

@@ -121,6 +121,8 @@ def test_a_few_labels_are_kept_and_repeated(tmp_path):
         (Tagging(["a", "b"]), {}, "has no gold output, which the reward accuracy needs"),
         (Tagging(rules=RULES), {"use_gold": True}, "use_gold needs training examples with gold outputs"),
         (Tagging(rules=RULES), {"num_labelled": 3}, "num_labelled is 3, and 0 training examples"),
+        (Tagging(rules=RULES), {"per_device_eval_batch_size": 0}, "per_device_eval_batch_size must be above 0"),
+        (Tagging(rules=RULES), {"model_init_kwargs": {"dropout": 1.5}}, "dropout: input should be less than 1"),
         (Tagging(rules=RULES), {"objective": "spen"}, "unknown objective"),
         (Tagging(rules=RULES), {"search_budget": 0}, "search_budget must be above 0"),
         (Tagging(rules=RULES), {"model_init_kwargs": {"filter": 3}}, "did you mean 'filters'"),
@@ -129,6 +131,28 @@ def test_a_few_labels_are_kept_and_repeated(tmp_path):
 def test_what_cannot_work_is_refused_at_once(task, settings, message, tmp_path):
     with pytest.raises(InputError, match=message):
         trainer_of(task, tmp_path, ["Ada , 1850"], **settings)
+
+
+def test_examples_that_do_not_suit_the_labels_or_the_features_are_refused(tmp_path):
+    data = [{"text": "a b", "labels": ["sport"]}, {"text": "a c", "labels": []}]
+    with pytest.raises(InputError, match="training example 1: unknown label 'sport'"):
+        trainer_of(MultiLabel(["Sport"]), tmp_path, data)
+    with pytest.raises(InputError, match="validation example 1 has no gold output"):
+        trainer_of(MultiLabel(), tmp_path, data, ["a"])
+    trainer = trainer_of(MultiLabel(), tmp_path, data)
+    assert trainer.model.config.features == ["a"]
+    with pytest.raises(InputError, match="no example has a feature that the model knows"):
+        trainer.predict([{"features": [0, 1]}] * 2)
+
+
+def test_a_run_that_goes_on_keeps_the_learned_weights(tmp_path):
+    data, task = list(notes(4)), Tagging(rules=RULES)
+    first = trainer_of(task, tmp_path / "a", data, max_steps=1, rule_weight_updates=3, rule_temperature=2)
+    first.train()
+    second = trainer_of(task, tmp_path / "b", data, extra={"model": tmp_path / "a"})
+    assert second.reward_weights == first.reward_weights != trainer_of(task, tmp_path / "c", data).reward_weights
+    with pytest.raises(InputError, match="other fields"):
+        trainer_of(Tagging(["who", "when", "why"]), tmp_path / "b", data, extra={"model": tmp_path / "a"})
 
 
 @pytest.fixture

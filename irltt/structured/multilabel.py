@@ -62,7 +62,7 @@ class MultiLabel(Task):
                 return [label for label, is_on in zip(self.labels, given, strict=True) if is_on]
             if len(set(given)) < len(given):
                 raise InputError(f"labels is a vector of 0 and 1; name its {len(given)} labels in the task's `labels`")
-        return given and sorted(set(map(str, given)))  # type: ignore[return-value]
+        return given and sorted(set(map(str, given)))
 
     def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
         labels = self.labels or sorted({label for item in items for label in item.gold or []})

@@ -8,7 +8,7 @@ from comparing import Bench, Predict
 from irltt.structured.search import Moves, Reward
 from irltt.structured.task import Batch
 
-_BEAMS, _NEIGHBOURS, _PATIENCE, _RESTARTS = 3, 8, 10, 10
+_BEAMS, _PATIENCE, _RESTARTS = 3, 10, 10
 
 
 def iterative_beam_search(bench: Bench, args: argparse.Namespace) -> Predict:
@@ -28,18 +28,18 @@ def iterative_beam_search(bench: Bench, args: argparse.Namespace) -> Predict:
 
 
 def _climb(reward: Reward, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
-    """From random outputs, until each example's beams have stood for `_PATIENCE` rounds."""
+    """From random outputs, until each example's best rewards have stood for `_PATIENCE` rounds."""
     count, width = len(moves.sizes), moves.sizes.max()
     beams = moves.rng.integers(moves.values, size=(count, _BEAMS, width))
     rewards = reward(np.arange(count).repeat(_BEAMS), beams.reshape(-1, width)).reshape(count, _BEAMS)
-    stood = np.zeros(count, dtype=int)
+    stood, neighbours = np.zeros(count, dtype=int), max(8, moves.values // 16)
     while len(rows := np.flatnonzero(stood < _PATIENCE)):
-        owners = rows.repeat(_BEAMS * _NEIGHBOURS)
-        tried = moves(owners, beams[rows].reshape(-1, width).repeat(_NEIGHBOURS, 0))
-        outputs = np.hstack([beams[rows], tried.reshape(len(rows), -1, width)])
-        earned = np.hstack([rewards[rows], reward(owners, tried).reshape(len(rows), -1)])
+        owners = rows.repeat(_BEAMS * neighbours)
+        tried = moves(owners, beams[rows].reshape(-1, width).repeat(neighbours, 0))
+        outputs = np.hstack([tried.reshape(len(rows), -1, width), beams[rows]])  # in a tie the new one wins
+        earned = np.hstack([reward(owners, tried).reshape(len(rows), -1), rewards[rows]])
         best = np.argsort(-earned, 1, kind="stable")[:, :_BEAMS]
-        stood[rows] = (stood[rows] + 1) * (best < _BEAMS).all(1)
+        stood[rows] = (stood[rows] + 1) * (np.take_along_axis(earned, best, 1) == rewards[rows]).all(1)
         beams[rows], rewards[rows] = (
             np.take_along_axis(outputs, best[..., None], 1),
             np.take_along_axis(earned, best, 1),

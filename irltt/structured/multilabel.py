@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -48,7 +49,7 @@ class MultiLabel(Task):
         if (features := record.get("features")) is None:
             if "text" not in record:
                 raise InputError("has neither 'features' nor 'text'")
-            features = re.findall(r"\w+", checked("text", record["text"], str).lower())
+            features = re.findall(r"\w+", normalize("NFC", checked("text", record["text"], str)).lower())
         if isinstance(features, list):
             are_names = all(isinstance(each, str) for each in features)
             features = dict.fromkeys(features, 1.0) if are_names else {str(n): v for n, v in enumerate(features)}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import dropwhile, groupby
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -114,6 +115,7 @@ class Tagging(Task):
 
 def _traits(token: str) -> tuple[str, str, str]:
     """The word, its ending, and its shape, such as Aaa for "Press" and 0000 for "1997"."""
+    token = normalize("NFC", token)
     shape = "".join("A" if c.isupper() else "a" if c.islower() else "0" if c.isdigit() else c for c in token)
     return (
         f"word {token.lower()}",
@@ -137,5 +139,12 @@ def _columns(numbered: Records) -> Records:
                     f"{place}: expected a token, a tab and its field, got {' '.join(cells)!r:.60}; "
                     "for a text a line, use a .txt file"
                 )
-        tokens, *tags = map(list, zip(*(cells for _, cells in rows), strict=True))
+        tokens, *tags = map(list, zip(*(map(_unquoted, cells) for _, cells in rows), strict=True))
+        if not tags and len(tokens) > 1 and all(re.search(r".[,;]\w", token) for token in tokens):
+            raise InputError(f"{rows[0][0]}: has a comma or a semicolon between token and field; save it with tabs")
         yield rows[0][0], {"tokens": tokens, "tags": tags[0] if tags else None}
+
+
+def _unquoted(cell: str) -> str:
+    """A spreadsheet's quotes. A CSV reader would take a lone quote, which is a common token, for the start of a cell."""
+    return cell[1:-1].replace('""', '"') if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell

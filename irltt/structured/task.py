@@ -95,7 +95,7 @@ class Task(ABC):
         return Item(str(record.get("id", number)), *self._parse(record), record)
 
     def _records(self, path: Path, encoding: str | None) -> Records:
-        if path.suffix.lower() not in (".jsonl", ".ndjson", ".json"):
+        if path.suffix.lower() not in (".jsonl", ".ndjson"):
             raise InputError(
                 f"the task {self.kind} does not read {path.suffix or 'such'} files; see docs/structured.md"
             )

@@ -59,6 +59,12 @@ def test_tokens_in_columns_in_lines_or_in_records(tmp_path):
     assert read(Tagging(), tmp_path / "a.jsonl", json.dumps({"tokens": tokens, "tags": tags})) == [(tokens, tags)]
 
 
+def test_a_spreadsheets_quotes_and_decomposed_accents_change_nothing(tmp_path):
+    for text in ('"\twho\nAda\twho', '""""\twho\n"Ada"\t"who"'):
+        assert read(Tagging(), tmp_path / "a.tsv", text) == [(['"', "Ada"], ["who", "who"])]
+    assert MultiLabel().read(["cafe\u0301s"])[0].input == {"caf\u00e9s": 1}
+
+
 def test_fields_keep_the_spacing_of_their_text():
     (item,) = Tagging().read(["A. Lovelace (1843).  Notes, by A."])
     tags = ["who"] * 3 + ["when"] * 4 + ["what"] * 2 + ["who"] * 3
@@ -76,6 +82,7 @@ def test_fields_keep_the_spacing_of_their_text():
         (Tagging(), "a.tsv", "1\tA. Lovelace. Some notes. 1843.", "for a text a line, use a .txt file"),
         (MultiLabel(), "a.jsonl", '{"text": "a", "labels": [0, 1, 0]}', "name its 3 labels"),
         (MultiLabel(["cat", "dgo"]), "a.arff", HEAD.format("") + "2,0,red,0,0\n", "did you mean 'dog'"),
+        (Tagging(), "a.tsv", "Ada;who\n1843;when", "save it with tabs"),
         (Tagging(), "a.csv", "a", "does not read .csv files"),
         (MultiLabel(), "a.jsonl", '{"text": "a"}\n{', "a.jsonl: line 2: not valid JSON"),
         (MultiLabel(), "a.jsonl", '{"features": {"a": NaN}}', "features: input should be a finite number"),

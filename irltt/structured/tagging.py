@@ -146,5 +146,5 @@ def _columns(numbered: Records) -> Records:
 
 
 def _unquoted(cell: str) -> str:
-    """A spreadsheet's quotes. A CSV reader would take a lone quote, which is a common token, for the start of a cell."""
+    """A spreadsheet's quotes. A CSV reader would take a lone quote, a common token, for the start of a cell."""
     return cell[1:-1].replace('""', '"') if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell

@@ -65,7 +65,7 @@ def render_card(folder: Path, name: str) -> str:
         saved=saved,
         is_adapter=is_adapter,
         stages=stages,
-        score_names=_ENERGY_TASKS.get(saved.kind, ("", SCORES))[1],
+        score_names=_task_and_scores(saved)[1],
         weights=SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
     )
 
@@ -82,9 +82,13 @@ def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
     }
 
 
+def _task_and_scores(saved: SavedModel) -> tuple[str, tuple[str, ...]]:
+    return _ENERGY_TASKS.get(saved.kind, ("table-to-text", SCORES))
+
+
 def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], is_adapter: bool) -> ModelCardData:
     dataset, tags, last = saved.card.get("dataset"), saved.card.get("tags", []), [*stages.values()][-1]
-    task, metrics = _ENERGY_TASKS.get(saved.kind, ("table-to-text", SCORES))
+    task, metrics = _task_and_scores(saved)
     results = [
         EvalResult(
             task_type=task,

@@ -28,7 +28,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         for name, result in results.items():
             scores[name] = result[split]
             scores |= {f"{name}, {decoder}": own[split] for decoder, own in result.get("decoders", {}).items()}
-        Console(width=200, markup=False, highlight=False).print(side_by_side(scores))  # no figure is cut short
+        Console(width=200, markup=False, highlight=False).print(_side_by_side(scores))  # no figure is cut short
     for name, result in results.items():
         if result.get("out_of_time"):
             console.print(f"\nThe time limit ended {name} after {result['steps']} step(s).")
@@ -49,7 +49,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
     )
 
 
-def side_by_side(scores: dict[str, dict[str, float]]) -> Table:
+def _side_by_side(scores: dict[str, dict[str, float]]) -> Table:
     """A column for each stage or, for a comparison of many, a row."""
     names = dict.fromkeys(name for row in scores.values() for name in row if name != "loss")
     cells = [["", *scores]]

@@ -18,7 +18,7 @@ from irltt.settings import checked
 from irltt.structured.arff_files import read_arff
 from irltt.structured.networks import MultiLabelEnergy
 from irltt.structured.search import Reward
-from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, lines, numbering
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, filled_lines, numbering
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class MultiLabel(Task):
         if path.suffix.lower() == ".arff":
             return ((f"row {n}", record) for n, record in enumerate(read_arff(path, encoding, self.labels), 1))
         if path.suffix.lower() == ".txt":
-            return ((place, line) for place, line in lines(path, encoding) if line.strip())
+            return filled_lines(path, encoding)
         return super()._records(path, encoding)
 
     def _parse(self, record: dict[str, Any]) -> tuple[dict[str, float], list[str] | None]:

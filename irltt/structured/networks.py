@@ -154,7 +154,7 @@ class ProgramEnergy(EnergyNetwork):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         hidden, tokens, filters = config.hidden_size, len(config.tokens), config.filters
-        self.image = image_encoder(config.channels, hidden)
+        self.image = _image_encoder(config.channels, hidden)
         self.local, self.code = nn.Linear(hidden, config.length * tokens), nn.Linear(hidden, filters)
         self.embedding, self.over_tokens = nn.Linear(tokens, filters, bias=False), _Windows(filters, filters)
         self.fit = PictureFit(config.length, tokens) if config.has_pictures else None
@@ -192,7 +192,7 @@ class PictureFit(nn.Module):
         return self.maps(self.shrink(images[:, None].float())).flatten(2) @ self.pictures.T
 
 
-def image_encoder(channels: int, size: int) -> nn.Module:
+def _image_encoder(channels: int, size: int) -> nn.Module:
     return nn.Sequential(
         *(nn.AdaptiveAvgPool2d(32), nn.Conv2d(1, channels, 4, 2, 1), nn.ReLU()),
         *(nn.Conv2d(channels, 2 * channels, 4, 2, 1), nn.ReLU()),

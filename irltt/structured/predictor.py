@@ -45,7 +45,7 @@ class Predictor:
             for batch, found in inferred(self.model, self.task.encode(items, self.model.config), batch_size)
             for output in self.task.decode_all(batch, found, self.model.config)
         ]
-        results = [{"id": item.id, **self.task.describe(item, own)} for item, own in zip(items, outputs, strict=True)]
+        results = self.task.results(items, outputs)
         return results[0] if isinstance(examples, Mapping) else results
 
 

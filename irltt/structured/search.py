@@ -49,13 +49,13 @@ def search(
     start: np.ndarray,
     rewards: np.ndarray,
     moves: Moves,
-    margins: float | np.ndarray,
+    margin: float,
     budgets: int | np.ndarray,
     cross_ties: bool = False,
 ) -> Found:
-    """Keep each gain and undo each loss, until an example gains more than its margin or has spent its budget."""
+    """Keep each gain and undo each loss, until an example gains more than the margin or has spent its budget."""
     outputs, best, calls = start.copy(), rewards.copy(), np.zeros(len(start), dtype=int)
-    while len(rows := np.flatnonzero((best - rewards <= margins) & (calls < budgets))):
+    while len(rows := np.flatnonzero((best - rewards <= margin) & (calls < budgets))):
         tried = moves(rows, outputs[rows])
         earned = reward(rows, tried)
         kept = earned >= best[rows] if cross_ties else earned > best[rows]

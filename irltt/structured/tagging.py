@@ -16,7 +16,7 @@ from irltt.settings import checked
 from irltt.structured.networks import TaggingEnergy
 from irltt.structured.rules import Rules
 from irltt.structured.search import Reward
-from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, lines, numbering
+from irltt.structured.task import Batch, Encoded, Item, Records, Task, check_same, filled_lines, lines, numbering
 
 MAX_TOKENS = 2000
 _HEADER = re.compile(r"(?i)(token|word)s?\s+(field|tag|label)s?")
@@ -44,7 +44,7 @@ class Tagging(Task):
         if path.suffix.lower() in (".tsv", ".conll"):
             return _columns(lines(path, encoding))
         if path.suffix.lower() == ".txt":
-            return ((place, line) for place, line in lines(path, encoding) if line.strip())
+            return filled_lines(path, encoding)
         return super()._records(path, encoding)
 
     def _parse(self, record: dict[str, Any]) -> tuple[list[str], list[str] | None]:

@@ -81,6 +81,9 @@ class Task(ABC):
     def decode_all(self, batch: Batch, outputs: np.ndarray, config: Any) -> list[list[str]]:
         return [self.decode(own[:size].tolist(), config) for own, size in zip(outputs, batch.sizes, strict=True)]
 
+    def results(self, items: Sequence[Item], outputs: Sequence[list[str]]) -> list[dict[str, Any]]:
+        return [{"id": item.id, **self.describe(item, own)} for item, own in zip(items, outputs, strict=True)]
+
     def digest(self, items: Sequence[Item]) -> str:
         """For a fingerprint."""
         columns = ({key: value for key, value in item.record.items() if key != "image"} for item in items)
@@ -99,10 +102,9 @@ class Task(ABC):
             raise InputError(
                 f"the task {self.kind} does not read {path.suffix or 'such'} files; see docs/structured.md"
             )
-        for place, line in lines(path, encoding):
-            if line.strip():
-                with located(place):
-                    yield place, parse_json(line, float)
+        for place, line in filled_lines(path, encoding):
+            with located(place):
+                yield place, parse_json(line, float)
 
     @abstractmethod
     def _parse(self, record: dict[str, Any]) -> tuple[Any, list[str] | None]:
@@ -140,6 +142,10 @@ class Task(ABC):
 
 def lines(path: Path, encoding: str | None) -> Records:
     return ((f"line {number}", line) for number, line in enumerate(read_lines(path, encoding_of(path, encoding)), 1))
+
+
+def filled_lines(path: Path, encoding: str | None) -> Records:
+    return ((place, line) for place, line in lines(path, encoding) if line.strip())
 
 
 def check_same(name: str, given: Sequence[str] | None, saved: Sequence[str]) -> None:

@@ -1,7 +1,6 @@
 """`SPENTrainer`: train an energy network from a reward, inside `Trainer`'s own loop."""
 
 import copy
-import logging
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -37,8 +36,6 @@ from irltt.training.journal import Journal
 from irltt.training.progress import Progress
 from irltt.training.publishing import PushOnSave, open_repository, try_to_push
 from irltt.training.time_limit import TimeLimit
-
-logger = logging.getLogger(__name__)
 
 
 class SPENTrainer(Trainer):
@@ -238,8 +235,9 @@ class SPENTrainer(Trainer):
             outputs += self.task.decode_all(batch, found, self.model.config)
             rewards += self._reward(batch)(np.arange(len(found)), found).tolist() if has_reward else []
         scores = {self.task.metric: self.task.score(items, outputs), "reward": np.mean(rewards) if rewards else None}
-        results = [{"id": item.id, **self.task.describe(item, own)} for item, own in zip(items, outputs, strict=True)]
-        return results, {name: float(value) for name, value in scores.items() if value is not None}
+        return self.task.results(items, outputs), {
+            name: float(value) for name, value in scores.items() if value is not None
+        }
 
     def _write(self, folder: Path, for_resume: bool) -> None:
         args = self.args

@@ -11,12 +11,11 @@ seed: 0
 per_device_train_batch_size: 8
 per_device_eval_batch_size: 24
 max_completion_length: 192
-generation_kwargs: {no_repeat_ngram_size: 12, length_penalty: 1.5}
 lr_scheduler_type: linear
 save_steps: 26
 
 stages:
-  mle: {num_train_epochs: 4, learning_rate: 2e-3, warmup_steps: 5, eval_steps: 104}
+  mle: {num_train_epochs: 4, learning_rate: 2e-3, warmup_steps: 5, eval_steps: 208}
   # Maximum likelihood for about as long as `irl` takes.
   control: {stage: mle, num_train_epochs: 4, learning_rate: 5e-4, eval_steps: 104}
   irl:

@@ -1,6 +1,7 @@
 """A recipe's `scoring`: further metrics, other decoders and paired intervals, all from what its stages saved."""
 
 import functools
+import json
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.specs import resolve_rewards
 from irltt.saved import predictions_file
 from irltt.storage import json_lines, write_text
+from irltt.tables.checks import check_text
 from irltt.tables.example import Example
 from irltt.tables.matching import mentions
 from irltt.training.fingerprint import digest
@@ -24,6 +26,7 @@ from irltt.training.fingerprint import digest
 logger = logging.getLogger(__name__)
 
 _TOGETHER = 64
+_NEUTRAL = {"length_penalty": 1.0, "no_repeat_ngram_size": 0}  # what a stage decodes with unless it says otherwise
 
 
 class Scorer:
@@ -42,12 +45,11 @@ class Scorer:
         for split, examples in self.splits.items():
             result[split] = result[split] | self._figures(self._texts(stage.name, split), examples, result["protocol"])
             for name, settings in decoders.items():
-                texts = self._decode(stage, examples, settings)
+                records = self._decode(stage, split, settings)
                 path = predictions_file(self.recipe.folder(stage.name), f"{split}_{name}")
-                on_main(write_text, path, json_lines(texts))
-                result["decoders"][name][split] = self._figures(
-                    [t["text"] for t in texts], examples, result["protocol"]
-                )
+                on_main(write_text, path, json_lines(records))
+                texts = [record["text"] for record in records]
+                result["decoders"][name][split] = self._figures(texts, examples, result["protocol"])
         return result
 
     def intervals(self, results: dict[str, Any]) -> dict[str, Any]:
@@ -73,13 +75,25 @@ class Scorer:
     def _texts(self, stage: str, split: str) -> list[str]:
         return read_predictions(predictions_file(self.recipe.folder(stage), split), len(self.splits[split]))
 
-    def _decode(self, stage: Stage, examples: list[Example], settings: dict[str, Any]) -> list[dict[str, Any]]:
+    def _decode(self, stage: Stage, split: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
+        examples, args = self.splits[split], self.recipe.config(stage)
+        own = {**_NEUTRAL, "num_beams": args.num_beams, **(args.generation_kwargs or {})}
+        if all(key in own and own[key] == value for key, value in settings.items()):
+            return self._written_already(stage, split)
         reranks = settings.get("candidates", 1) > 1 and stage.reward_funcs
         rewards = resolve_rewards(stage.reward_funcs, self.recipe.path.parent) if reranks else None
         folder = self.recipe.folder(stage.name)
         generator = TableToText.from_pretrained(folder, device=PartialState().device, reward_funcs=rewards)
         settings = {"batch_size": _TOGETHER, "progress": False, **settings}
         return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
+
+    def _written_already(self, stage: Stage, split: str) -> list[dict[str, Any]]:
+        """The stage's own texts, as `TableToText` would give them."""
+        saved = map(json.loads, predictions_file(self.recipe.folder(stage.name), split).read_bytes().splitlines())
+        return [
+            {"text": line["text"], **check_text(example.table, line["text"], line["cut_off"])}
+            for line, example in zip(saved, self.splits[split], strict=True)
+        ]
 
     def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
         metrics = self.scoring.metrics

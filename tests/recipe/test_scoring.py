@@ -7,6 +7,7 @@ from statistics import harmonic_mean
 import pytest
 from helpers import towns
 
+from irltt import TableToText
 from irltt.metrics.predictions import read_predictions
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
@@ -60,6 +61,17 @@ def test_scoring_can_be_added_to_a_finished_run_and_agrees_with_the_commands(fol
     assert (
         results["intervals"]["irl"]["mle"] == json.loads(cli("evaluate", "test.jsonl", *words)[1])["against_baseline"]
     )
+
+
+def test_a_stage_is_decoded_again_only_by_a_decoder_that_is_not_its_own(folder, cli, monkeypatch):
+    loaded, load = [], TableToText.from_pretrained
+    monkeypatch.setattr(TableToText, "from_pretrained", lambda name, **kw: loaded.append(name.name) or load(name, **kw))
+    words = ["--scoring.decoders.plain", "{num_beams: 3, length_penalty: 1.0}", "--stages.irl.num_beams", "2"]
+    assert cli("train", "mine.yaml", *words)[0] == 0
+    assert set(loaded) == {"irl"}
+    stage = folder / "runs/mine/stages/mle"
+    kept = [json.loads(line) for line in (stage / "test_plain_predictions.jsonl").read_text().splitlines()]
+    assert kept == load(stage)(load_splits(load_recipe("mine.yaml")).test, num_beams=3, length_penalty=1.0)
 
 
 def test_an_override_of_one_stage_leaves_those_that_share_its_anchor():

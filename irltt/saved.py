@@ -75,7 +75,7 @@ class SavedModel:
         """`None` for a model that irltt did not train."""
         path = find_file(name, MODEL_FILE, **hub)
         saved = cls(**read_json(path)) if path else None
-        if saved and saved.linearization != LINEARIZATION_VERSION:
+        if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
 

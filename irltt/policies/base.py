@@ -17,7 +17,7 @@ from irltt.policies.parallel import through
 from irltt.policies.sampling import Decoder, Sample, draw
 from irltt.policies.search import NoLoops, Search
 from irltt.tables.example import Table
-from irltt.tables.linearize import linearize
+from irltt.tables.linearize import LINEARIZATION_VERSION, linearize
 
 
 @dataclass
@@ -40,16 +40,17 @@ class Policy(ABC):
         self.tokenizer = tokenizer
         self.adapter: Any = None  # the `PeftModel` around `model`, if there is one
         self.fast = True  # whether to take a fast path, if the model has one
+        self.linearization = LINEARIZATION_VERSION  # a saved model keeps the one that it was trained on
 
     def frozen_copy(self) -> "Policy":
         """The policy as it is now. Frozen weights are shared, so a new adapter's copy is the adapter switched off."""
         shared = {id(weight): weight for weight in self.model.parameters() if not weight.requires_grad}
         frozen = type(self)(copy.deepcopy(self.model, shared).requires_grad_(False).eval(), self.tokenizer)
-        frozen.fast = self.fast
+        frozen.fast, frozen.linearization = self.fast, self.linearization
         return frozen
 
     def prompt(self, table: Table) -> str:
-        return linearize(table)
+        return linearize(table, self.linearization)
 
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
         """The model's inputs, padded, on its device."""

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
 from irltt.tables.example import Table
-from irltt.tables.linearize import linearize
 
 PROMPT_SUFFIX = "\ndescription:"
 
@@ -55,7 +54,7 @@ class CausalPolicy(Policy):
             tokenizer.pad_token = tokenizer.eos_token
 
     def prompt(self, table: Table) -> str:
-        return linearize(table) + PROMPT_SUFFIX
+        return super().prompt(table) + PROMPT_SUFFIX
 
     def room(self, input_length: int) -> int | None:
         return None if self.max_positions is None else max(0, self.max_positions - input_length)

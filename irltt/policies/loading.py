@@ -36,7 +36,10 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
             has_own = not adapter_config or find_file(name, "tokenizer_config.json", **hub)
             source = name if has_own else model.config.name_or_path
             tokenizer = AutoTokenizer.from_pretrained(source, **hub, trust_remote_code=kwargs["trust_remote_code"])
-    return policy_of(model, tokenizer)
+    policy = policy_of(model, tokenizer)
+    if saved:
+        policy.linearization = saved.linearization
+    return policy
 
 
 def policy_of(model: Any, tokenizer: Any = None) -> Policy:

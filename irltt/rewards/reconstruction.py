@@ -16,6 +16,7 @@ from irltt.packed.distilbert import span_logits
 from irltt.packed.paths import is_distilbert
 from irltt.rewards.model_reward import ModelReward, Precision
 from irltt.tables.example import Table
+from irltt.tables.linearize import slot_words
 
 # Appendix A.3.
 PAPER_QUESTIONS = {
@@ -76,8 +77,7 @@ class Reconstruction(ModelReward):
         self.slots = None if slots is None else set(map(_key, slots))
 
     def question(self, slot: str) -> str:
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", slot).lower()
-        return self.questions.get(_key(slot), f"What is the {words}?")
+        return self.questions.get(_key(slot), f"What is the {slot_words(slot)}?")
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
         asked = list(zip(completions, map(self.ask, tables), strict=True))

@@ -4,22 +4,28 @@ import re
 
 from irltt.tables.example import Slot, Table
 
-# Saved with each model. A change to the format needs a new version beside this one.
-LINEARIZATION_VERSION = 1
+# Saved with each model. A change to the format needs a new version beside the older ones.
+LINEARIZATION_VERSION = 2
 
 
-def linearize(table: Table) -> str:
+def linearize(table: Table, version: int = LINEARIZATION_VERSION) -> str:
     """`name: Ada | team: Rovers; Rovers > founded: 1900`: a bar between rows, a semicolon within one."""
     line = ""
     for index, slot in enumerate(table):
         if index:
             line += "; " if slot["row"] == table[index - 1]["row"] else " | "
-        line += _cell(slot)
+        line += _cell(slot, version)
     return " ".join(line.split())
 
 
-def _cell(slot: Slot) -> str:
-    name = _quoted(slot["slot"].lower().replace("_", " "), "|;:>")
+def slot_words(name: str) -> str:
+    """`birthPlace` and `Birth_Place` are "birth place", which a pretrained model has read before."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+
+
+def _cell(slot: Slot, version: int) -> str:
+    # Version 1 ran the words of a name in camel case together.
+    name = _quoted(slot_words(slot["slot"].lower() if version == 1 else slot["slot"]), "|;:>")
     subject = _quoted(slot["subject"], "|;:>") + " > " if "subject" in slot else ""
     return f"{subject}{name}: {_quoted(slot['value'], '|;')}"
 

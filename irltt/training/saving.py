@@ -31,7 +31,8 @@ class Saver:
         }
         if validation := {name: scores[name] for name in SCORES if name in scores}:
             stage["validation"] = validation
-        replace(self.origin, stages=[*self.origin.stages, stage], card=self.stated).save(folder)
+        stages = [*self.origin.stages, stage]
+        replace(self.origin, linearization=self.policy.linearization, stages=stages, card=self.stated).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
         if mix:
             mix.save(folder)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from transformers import set_seed
@@ -65,6 +66,14 @@ def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, t
     if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
         raise InputError("T5 overflows in fp16; use bf16 or float32")
     return policy
+
+
+def keep_input_format(checkpoint: Path, train: Corpus) -> None:
+    """A run that an older irltt began goes on with its input format, and with the batches that follow from it."""
+    saved, policy = SavedModel.find(str(checkpoint)), train.policy
+    if saved and saved.linearization != policy.linearization:
+        policy.linearization = saved.linearization
+        train.input_lengths = [policy.input_length(example.table) for example in train.examples]
 
 
 def settle(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | None) -> None:

@@ -82,6 +82,7 @@ class IRLTrainer(Trainer):
         self._repository = open_repository(args) if self._pushes else None
 
         policy = setup.make_policy(model, processing_class, peft_config, args, train)
+        policy.linearization = origin.linearization
         self._corpus, self._held_out = Corpus(train, policy), Corpus(held_out, policy) if held_out else None
         setup.settle(args, policy, self._corpus, self._held_out)
         self._saver = Saver(policy, args, origin, self._columns, self._fingerprint["the validation data"])
@@ -265,6 +266,7 @@ class IRLTrainer(Trainer):
         if checkpoint:
             state = fingerprint.resumed_state(checkpoint, self._fingerprint)
             self._load_mix(checkpoint)
+            setup.keep_input_format(checkpoint, self._corpus)
         self._validation = None
         self._time.begin(state.get("seconds", 0.0) if checkpoint else 0.0)
         if self._learner:

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 from irltt import TableToText
 from irltt.policies.loading import policy_of
 
-TABLE = {"Name_ID": "Ørjan  </s> 50%C3", "born: when": '1815 | "or"; so'}
+TABLE = {"Name_ID": "Ørjan  </s> 50%C3", "born: whenAnd_where": '1815 | "or"; so'}
 WITHOUT_IRLTT = """
 import contextlib, io, json, sys
 sys.modules["irltt"] = None

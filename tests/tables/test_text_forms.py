@@ -42,6 +42,9 @@ def test_the_linearisation_is_fixed():
     ]
     assert linearize(slots) == "name id: Ada L. | team: Rovers; Rovers > founded: 1900"
     assert linearize(table(a="1 | b: 2")) == 'a: "1 | b: 2"' != linearize(table(a="1", b="2"))
+    camel = table(birthPlace="Oslo", ISBN_number="1", elevationAboveSea_m="2")
+    assert linearize(camel) == "birth place: Oslo | isbn number: 1 | elevation above sea m: 2"
+    assert linearize(camel, 1) == "birthplace: Oslo | isbn number: 1 | elevationabovesea m: 2"
 
 
 def test_the_synthetic_corpus_is_seeded_and_its_references_are_complete():

@@ -81,6 +81,9 @@ class IRLConfig(Arguments):
     # What is saved
     merge_adapter: bool = setting(False, "Save a PEFT adapter merged into its base model, and not by itself.")
 
+    # Evaluation
+    quick_eval: bool = setting(False, "Evaluate without the loss and the rewards, unless one chooses the best model.")
+
     # Other defaults than Transformers'. `None` is filled in from the stage, the model or a related setting.
     num_train_epochs: float | None = setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
     learning_rate: float | None = setting(None, "By default, one that suits the stage and the kind of model.")

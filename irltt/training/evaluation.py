@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
+
 from irltt.metrics.names import WITH_PARENT
 from irltt.metrics.protocols import Scoresheet
 from irltt.packed.language import Text
@@ -40,12 +42,14 @@ class Evaluation:
 
 
 def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
-    """The scores are the protocol's, the references' loss, and the unscaled mean of every other reward."""
-    corpus, batch_size = rollouts.corpus, rollouts.args.per_device_eval_batch_size
-    rows = rollouts.each_table(lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", batch_size)
-    texts, best_by = [row.text for row in rows], rollouts.args.metric_for_best_model.removeprefix("eval_")
+    """The scores are the protocol's and, without `quick_eval`, the references' loss and each reward's unscaled mean."""
+    corpus, args = rollouts.corpus, rollouts.args
+    rows = rollouts.each_table(
+        lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", args.per_device_eval_batch_size
+    )
+    texts, best_by = [row.text for row in rows], args.metric_for_best_model.removeprefix("eval_")
     extras = ["parent"] if "parent" in rollouts.rewards.names or best_by in WITH_PARENT else []
-    scores = Scoresheet(texts, corpus.examples, rollouts.args.protocol, extras).figures()
+    scores = Scoresheet(texts, corpus.examples, args.protocol, extras).figures()
     if tokens := sum(row.tokens for row in rows):
         scores["loss"] = sum(row.nll for row in rows) / tokens
     means = matrix([row.components for row in rows]).nanmean(0).tolist()
@@ -56,15 +60,29 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
 
 
 def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
-    corpus, policy = rollouts.corpus, rollouts.corpus.policy
+    args, end = rollouts.args, rollouts.corpus.policy.tokenizer.eos_token_id
+
+    def is_wanted(name: str) -> bool:
+        return not args.quick_eval or name == args.metric_for_best_model.removeprefix("eval_")
+
     texts = rollouts.decode(indices)
+    losses = _losses(rollouts, indices) if is_wanted("loss") else [(0.0, 0)] * len(indices)
+    wanted = torch.tensor([[is_wanted(name) for name in rollouts.rewards.names]] * len(texts))
+    components = rollouts.raw_components(texts, wanted).tolist()
+    return [
+        _Row(item.text, item.ids[-1] != end, own, *loss)
+        for item, own, loss in zip(texts, components, losses, strict=True)
+    ]
+
+
+def _losses(rollouts: Rollouts, indices: list[int]) -> list[tuple[float, int]]:
+    """For each table, the negative log-likelihood of all its references, and their tokens."""
+    corpus, policy = rollouts.corpus, rollouts.corpus.policy
     nll = [0.0] * len(indices)
     if references := [Text(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
         with evaluating(policy.model), rollouts.autocast():
-            log_probs = policy.log_probs([text.example.table for text in texts], references)
+            log_probs = policy.log_probs([corpus.examples[index].table for index in indices], references)
         for reference, log_prob in zip(references, log_probs.tolist(), strict=True):
             nll[reference.owner] -= log_prob
     tokens = [sum(map(policy.target_size, corpus.targets[index])) for index in indices]
-    components = rollouts.raw_components(texts).tolist()
-    cut_off = [item.ids[-1] != policy.tokenizer.eos_token_id for item in texts]
-    return list(map(_Row, [item.text for item in texts], cut_off, components, nll, tokens))
+    return list(zip(nll, tokens, strict=True))

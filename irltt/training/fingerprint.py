@@ -24,7 +24,7 @@ _HARMLESS = (
     *("output_dir", "resume_from_checkpoint", "save_", "log", "num_logged_samples", "disable_tqdm"),
     *("report_to", "run_name", "project", "trackio_", "push_to_hub", "hub_", "model_card"),
     *("per_device_eval_batch_size", "use_cpu", "ddp_", "dataloader_pin_memory", "activation_checkpointing"),
-    "fast_paths",
+    *("fast_paths", "quick_eval"),
     "max_minutes",  # like the length, it may grow; a recipe minds it only where it has ended a stage
 )
 # Of `TrainingArguments`' many settings, those that shape a run from Python. The length is not among them.

@@ -20,6 +20,7 @@ eval_steps: 52
 learning_rate: 1e-3
 lr_scheduler_type: linear
 temperature: 0.7
+quick_eval: true
 
 stages:
   mle: {num_train_epochs: 32, learning_rate: 2e-3, lr_scheduler_type: constant, max_grad_norm: 10, eval_steps: 208}
@@ -29,7 +30,7 @@ stages:
     stage: rl
     from: mle
     reward_funcs: [recall, bleu, &fluency {perplexity: {model: distilbert/distilgpt2}}]
-    reward_shares: {perplexity: 0.125}
+    reward_shares: {perplexity: 0.0625}
   rl_all: &all
     stage: rl
     from: mle
@@ -39,7 +40,7 @@ stages:
       - repetition
       - *fluency
       - bleu
-    reward_shares: {perplexity: 0.125, reconstruction: 0.125}
+    reward_shares: {perplexity: 0.0625, reconstruction: 0.0625}
   irl_rec_b: {stage: irl, from: mle, reward_funcs: [recall, bleu]}
   irl_rec_b_ppl: {<<: *three, stage: irl}
   irl_all: {<<: *all, stage: irl}

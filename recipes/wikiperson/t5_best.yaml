@@ -13,6 +13,7 @@ per_device_eval_batch_size: 24
 max_completion_length: 192
 lr_scheduler_type: linear
 save_steps: 26
+quick_eval: true
 
 stages:
   mle: {num_train_epochs: 4, learning_rate: 2e-3, warmup_steps: 5, eval_steps: 208}

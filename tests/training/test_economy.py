@@ -48,6 +48,21 @@ def test_each_epoch_scores_its_share_of_whole_groups(tmp_path):
     assert logged(trainer, "rewards/costly/mean") == [0.5] * 3
 
 
+@pytest.mark.parametrize(
+    ("best_by", "left_out"),
+    [("f1", {"loss", "variety", "other"}), ("loss", {"variety", "other"}), ("eval_other", {"loss", "variety"})],
+)
+def test_a_quick_evaluation_scores_only_the_texts_and_what_chooses_the_best_model(tmp_path, best_by, left_out):
+    def scores(quick):
+        settings = {"held_out": towns(3, 1), "rewards": [variety, other], "metric_for_best_model": best_by, **SHORT}
+        trainer = make_trainer("pointer", tmp_path, quick_eval=quick, **settings)
+        return trainer._evaluation(trainer._held_out).scores
+
+    whole = scores(False)
+    assert left_out < whole.keys()
+    assert scores(True) == {name: score for name, score in whole.items() if name not in left_out}
+
+
 def test_weight_updates_compare_experts_and_samples_on_the_same_few_tables(tmp_path):
     def size(tables):
         return [len(table[0]["value"]) / 10 for table in tables]  # alike for a table's expert and its sample

@@ -1,6 +1,7 @@
-# t5-small for WebNLG, sized for about an hour on two CPU cores. NOT RUN: it has no results, and nothing in it is tuned.
+# The recommended t5-small for WebNLG, sized for two CPU cores.
 # It is not flan-t5-small, whose instruction tuning included WebNLG.
 model: google-t5/t5-small
+model_init_kwargs: {dropout_rate: 0}  # no pair is seen twice
 output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
@@ -14,12 +15,14 @@ per_device_train_batch_size: 16
 per_device_eval_batch_size: 48
 max_completion_length: 128
 lr_scheduler_type: linear
-save_steps: 25
+save_steps: 100
+eval_steps: 1000  # only the last model of a stage is scored
+quick_eval: true
 
 stages:
-  mle: {max_steps: 400, learning_rate: 2e-3, warmup_steps: 10}
-  # Maximum likelihood for about as long as `irl` takes.
-  control: {stage: mle, max_steps: 200, learning_rate: 5e-4, seed: 1}
+  mle: {max_steps: 600, learning_rate: 2e-3, warmup_steps: 10}
+  # Maximum likelihood for at least as long as `irl` takes.
+  control: {stage: mle, max_steps: 200, learning_rate: 3e-4, seed: 1}
   irl:
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]
@@ -28,9 +31,10 @@ stages:
     weight_learning_rate: 0.3
     weight_updates_per_round: 1
     num_weight_samples: 32
-    steps_per_round: 30
+    steps_per_round: 40
     per_device_train_batch_size: 8
-    max_steps: 90
-    learning_rate: 3e-4
+    max_steps: 80
+    learning_rate: 1e-4
+    warmup_steps: 4
     ce_coef: 0.3
     temperature: 0.7

@@ -19,8 +19,14 @@ quick_eval: true
 
 stages:
   mle: {num_train_epochs: 4, learning_rate: 2e-3, warmup_steps: 5}
-  irl:
+  # Maximum likelihood for as long as `irl` takes.
+  control:
     <<: &decoder {generation_kwargs: {no_repeat_ngram_size: 8, length_penalty: 2.0}}
+    stage: mle
+    max_steps: 338
+    learning_rate: 3e-4
+  irl:
+    <<: *decoder
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]
     min_reward_weights: {recall: 0.45, precision: 0.1, repetition: 0.2}

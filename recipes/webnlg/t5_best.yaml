@@ -20,9 +20,9 @@ eval_steps: 1000  # only the last model of a stage is scored
 quick_eval: true
 
 stages:
-  mle: {max_steps: 600, learning_rate: 2e-3, warmup_steps: 10}
+  mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
   # Maximum likelihood for at least as long as `irl` takes.
-  control: {stage: mle, max_steps: 200, learning_rate: 3e-4, seed: 1}
+  control: {stage: mle, max_steps: 180, learning_rate: 3e-4, seed: 1}
   irl:
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]

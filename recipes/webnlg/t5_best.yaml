@@ -22,19 +22,24 @@ quick_eval: true
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
   # Maximum likelihood for at least as long as `irl` takes.
-  control: {stage: mle, max_steps: 180, learning_rate: 3e-4, seed: 1}
+  control:
+    <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
+    stage: mle
+    max_steps: 160
+    learning_rate: 3e-4
+    seed: 1
   irl:
+    <<: *decoder
     from: mle
-    reward_funcs: [recall, precision, repetition, bleu]
+    reward_funcs: [recall, precision, concision, bleu]
     weight_learner: shortfall
-    min_reward_weights: {recall: 0.45, precision: 0.1, repetition: 0.1}
-    weight_learning_rate: 0.3
+    min_reward_weights: {recall: 0.55, precision: 0.05, concision: 0.1, bleu: 0.25}
     weight_updates_per_round: 1
     num_weight_samples: 32
-    steps_per_round: 40
+    steps_per_round: 60
     per_device_train_batch_size: 8
-    max_steps: 80
-    learning_rate: 1e-4
+    max_steps: 60
+    learning_rate: 3e-4
     warmup_steps: 4
     ce_coef: 0.3
     temperature: 0.7

@@ -1,7 +1,7 @@
 # The recommended t5-small for WebNLG, sized for two CPU cores.
 # It is not flan-t5-small, whose instruction tuning included WebNLG.
 model: google-t5/t5-small
-model_init_kwargs: {dropout_rate: 0}  # no pair is seen twice
+model_init_kwargs: {dropout_rate: 0}  # few pairs are seen twice
 output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
@@ -21,11 +21,11 @@ quick_eval: true
 
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
-  # Maximum likelihood for about as long as `irl` takes.
+  # Maximum likelihood for at least as long as `irl` takes.
   control:
     <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
     stage: mle
-    max_steps: 160
+    max_steps: 540
     learning_rate: 3e-4
     seed: 1
   irl:
@@ -36,9 +36,8 @@ stages:
     min_reward_weights: {recall: 0.55, precision: 0.05, concision: 0.1, bleu: 0.25}
     weight_updates_per_round: 1
     num_weight_samples: 32
-    steps_per_round: 60
-    per_device_train_batch_size: 8
-    max_steps: 60
+    steps_per_round: 55
+    max_steps: 110
     learning_rate: 3e-4
     warmup_steps: 4
     ce_coef: 0.3

@@ -21,7 +21,7 @@ quick_eval: true
 
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
-  # Maximum likelihood for at least as long as `irl` takes.
+  # Maximum likelihood for about as long as `irl` takes.
   control:
     <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
     stage: mle

@@ -40,6 +40,7 @@ stages:
   # A second epoch, for the last of the recall.
   irl_longer:
     <<: *irl
+    stage: irl
     from: irl
     min_reward_weights: {recall: 0.55, precision: 0.05, repetition: 0.15}
     seed: 1

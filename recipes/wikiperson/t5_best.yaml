@@ -6,7 +6,7 @@ fallback_data: {train: valid_P.pkl, validation: 0.1, test: test_half_P.pkl}
 scoring:
   metrics: [parent, omissions]
   decoders: {plain: {no_repeat_ngram_size: 0, length_penalty: 1.0}}
-  compare: {irl: [control], irl_longer: [irl]}
+  compare: {irl: [control]}
 
 seed: 0
 per_device_train_batch_size: 8
@@ -25,7 +25,7 @@ stages:
     stage: mle
     max_steps: 338
     learning_rate: 3e-4
-  irl: &irl
+  irl:
     <<: *decoder
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]
@@ -37,10 +37,3 @@ stages:
     warmup_steps: 4
     ce_coef: 0.3
     temperature: 0.7
-  # A second epoch, for the last of the recall.
-  irl_longer:
-    <<: *irl
-    stage: irl
-    from: irl
-    min_reward_weights: {recall: 0.55, precision: 0.05, repetition: 0.15}
-    seed: 1

@@ -10,10 +10,14 @@ from irltt.tables.example import Table
 
 
 class Recall:
-    """The share of the table's values that the text mentions."""
+    """The share of the table's values that the text mentions or, if `strict`, spells exactly as the table does."""
+
+    def __init__(self, strict: bool = False) -> None:
+        self.strict = strict
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
-        return [matching.recall(table, text) for table, text in zip(tables, completions, strict=True)]
+        recall = matching.strict_recall if self.strict else matching.recall
+        return [recall(table, text) for table, text in zip(tables, completions, strict=True)]
 
 
 class Precision:

@@ -18,13 +18,13 @@ importance_weights: per_token
 stages:
   mle: {}
   rl_b: {stage: rl, from: mle, reward_funcs: [bleu]}
-  rl_rec_b: {stage: rl, from: mle, reward_funcs: &two [recall, bleu]}
-  rl_rec_b_ppl: {stage: rl, from: mle, reward_funcs: &three [recall, bleu, perplexity]}
+  rl_rec_b: {stage: rl, from: mle, reward_funcs: &two [&recall {recall: {strict: true}}, bleu]}
+  rl_rec_b_ppl: {stage: rl, from: mle, reward_funcs: &three [*recall, bleu, perplexity]}
   rl_all:
     stage: rl
     from: mle
     reward_funcs: &all
-      - recall
+      - *recall
       - reconstruction: {slots: [Name_ID, place of birth, place of death, country of citizenship]}
       - repetition
       - perplexity

@@ -31,6 +31,13 @@ def test_the_built_in_rewards_score_an_empty_text_and_skip_a_missing_reference()
     torch.testing.assert_close(score(["recall", "repetition", "bleu"]), expected, equal_nan=True)
 
 
+@pytest.mark.parametrize(("options", "expected"), [({}, [1, 1, 1]), ({"strict": True}, [1, 0.5, 0.5])])
+def test_strict_recall_counts_only_values_spelt_as_in_the_table(options, expected):
+    person = table(name="Ada Byron", born="10 December 1815")
+    texts = ["Ada Byron, 10 December 1815", "ada Byron, 10 December 1815", "Ada Byron, December 10, 1815"]
+    assert resolve_rewards([{"recall": options}])["recall"](texts, [person] * 3) == expected
+
+
 def test_a_callable_gets_what_it_names_and_may_return_arrays():
     rewards = {
         "worth": lambda worth, **kwargs: worth,
@@ -81,6 +88,7 @@ def test_rewards_come_from_files_and_modules(tmp_path):
         (["math:nothing"], "unknown function 'nothing'"),
         ([{"perplexity": {"modle": "x"}}], "did you mean 'model'"),
         ([{"reconstruction": {"slots": "name"}}], "reward 'reconstruction': slots: "),
+        ([{"recall": {"strict": "exactly"}}], "reward 'recall': strict: "),
         ([3], "must be a name or a callable"),
     ],
 )

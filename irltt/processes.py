@@ -1,5 +1,6 @@
 """Share work among the processes of a run, and keep other runs out of its folder."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TypeVar
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from filelock import FileLock, Timeout
+from torch import distributed
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
@@ -54,6 +56,16 @@ def on_main(work: Callable[..., Result], *arguments: object) -> Result | None:
     for message in filter(None, gather_object([problem and str(problem)])):
         raise problem or InputError(message)
     return result
+
+
+def leave_group() -> None:
+    """End gloo's threads before Python ends: one that frees a tensor after that aborts a process whose work is done.
+
+    NCCL's group is left alone, as ending it can wait for a process that has failed.
+    """
+    if distributed.is_available() and distributed.is_initialized() and distributed.get_backend() == "gloo":
+        gc.collect()  # a finished trainer is in a cycle, and its DDP model keeps the threads alive
+        distributed.destroy_process_group()
 
 
 @contextmanager

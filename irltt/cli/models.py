@@ -1,6 +1,7 @@
 """The commands that work with models and runs: `train`, `generate`, `report` and `push`."""
 
 import argparse
+import atexit
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,7 @@ def train(args: argparse.Namespace) -> None:
     from irltt.recipe.schema import load_document
     from irltt.saved import ENERGY_KINDS
 
-    tune_allocator()
-    hide_brief_bars()
+    _prepare_process()
     task, path, document = load_document(args.recipe, parse_overrides(args.overrides))
     if task in ENERGY_KINDS:
         from irltt.cli.structured import train_network
@@ -99,9 +99,16 @@ def load_generator(args: argparse.Namespace) -> Any:
 
     from irltt.generator import TableToText
 
+    _prepare_process()
+    return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
+
+
+def _prepare_process() -> None:
+    from irltt.processes import leave_group
+
     tune_allocator()
     hide_brief_bars()
-    return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
+    atexit.register(leave_group)
 
 
 def hide_brief_bars() -> None:

@@ -64,6 +64,12 @@ def test_generation_is_shared_and_comes_out_in_order(runs):
     assert generated == validated
 
 
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads the names of threads from /proc")
+def test_the_command_ends_gloos_threads_before_python_ends(runs):
+    for at_work, at_exit in (rank["gloo_threads"] for rank in runs.ranks):
+        assert at_work > at_exit == 0
+
+
 def test_fsdp_and_deepspeed_are_refused_by_name(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="FSDP is not supported"):
         IRLConfig(tmp_path, fsdp=True)

@@ -1,5 +1,6 @@
 """Train every stage, alone or under a launcher, and write down what this process saw."""
 
+import atexit
 import os
 import sys
 from pathlib import Path
@@ -19,6 +20,17 @@ def spy(completions, completion_ids, references, id, log_metric):
     log_metric(f"only_on_rank_{rank}", 1)
     calls.extend((table, text, text in given) for table, text, given in zip(id, completions, references, strict=True))
     return [sum(ids) % 7 / 7 for ids in completion_ids]
+
+
+def gloo_threads():
+    return sum("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm"))
+
+
+@atexit.register
+def save():
+    """Registered before the command's own handler, so it runs after it."""
+    report["gloo_threads"].append(gloo_threads())
+    torch.save(report, folder / f"rank{rank}.pt")
 
 
 def policy(kind):
@@ -49,6 +61,7 @@ for name, (kind, settings) in cases.items():
         "scores": {key: logged(trainer, key) for key in ("eval_recall", "eval_loss", "eval_spy", "reward", "loss")},
         "calls": calls,
     }
+del trainer
 report["recipe"] = main(
     ["train", "quickstart", "--data.synthetic", "30", "--max_steps", "2", "--output_dir", str(folder / "recipe")]
 )
@@ -58,4 +71,4 @@ job.Job._describe = lambda self, window: described.extend(entry.id for entry in 
 tables = folder / "irl/validation_predictions.jsonl"
 main(["generate", str(folder / "irl"), str(tables), "--output", str(folder / "generated.jsonl")])
 report["described"] = described
-torch.save(report, folder / f"rank{rank}.pt")
+report["gloo_threads"] = [gloo_threads()]

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+from irltt.faithfulness.claims import precision, unsupported_claims
+from irltt.faithfulness.matching import Span, mentions, missing_values, recall
 from irltt.tables.example import Table
-from irltt.tables.matching import Span, mentions, missing_values, recall
-from irltt.tables.readers import read_examples
-from irltt.tables.support import precision, unsupported_claims
+from irltt.tables.io.readers import read_examples
 
 
 def measure(path: Path, seed: int = 0) -> dict[str, float]:

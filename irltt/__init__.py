@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from irltt.generator import TableToText
+    from irltt.generation.table_to_text import TableToText
     from irltt.metrics.evaluate_base import load_metric
-    from irltt.tables.dataset import load_tables
+    from irltt.tables.io.dataset import load_tables
     from irltt.training.config import IRLConfig
     from irltt.training.trainer import IRLTrainer
 
@@ -17,9 +17,9 @@ __all__ = ["IRLConfig", "IRLTrainer", "TableToText", "load_metric", "load_tables
 _HOMES = {
     "IRLConfig": "irltt.training.config",
     "IRLTrainer": "irltt.training.trainer",
-    "TableToText": "irltt.generator",
+    "TableToText": "irltt.generation.table_to_text",
     "load_metric": "irltt.metrics.evaluate_base",
-    "load_tables": "irltt.tables.dataset",
+    "load_tables": "irltt.tables.io.dataset",
 }
 
 

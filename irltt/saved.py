@@ -81,7 +81,7 @@ class SavedModel:
 
 
 @dataclass
-class SavedMix:
+class SavedReward:
     """`reward_weights.json`: the reward that trained the model."""
 
     weights: dict[str, float]
@@ -92,7 +92,7 @@ class SavedMix:
         write_json(folder / WEIGHTS_FILE, asdict(self))
 
     @classmethod
-    def load(cls, run: str) -> "SavedMix":
+    def load(cls, run: str) -> "SavedReward":
         """`run` is the file itself, a folder, or a model on the Hub."""
         with loading(run):
             path = Path(run) if Path(run).is_file() else find_file(run, WEIGHTS_FILE)

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from irltt.errors import InputError
-from irltt.tables.files import read_text
+from irltt.tables.io.files import read_text
 
 _BOOL = "tag:yaml.org,2002:bool"
 

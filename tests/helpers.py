@@ -14,8 +14,8 @@ from irltt import IRLConfig, IRLTrainer
 from irltt.policies.loading import policy_of
 from irltt.policies.pointer import PointerPolicy
 from irltt.tables.linearize import linearize
+from irltt.tables.prepare.synthetic import synthetic_towns
 from irltt.tables.records import to_example
-from irltt.tables.synthetic import synthetic_towns
 
 ROOT = Path(__file__).parent.parent
 KINDS = ["pointer", "t5", "bart", "gpt2", "llama"]

@@ -6,12 +6,12 @@ import torch
 import transformers as hf
 from datasets import Dataset
 
+from irltt.faithfulness.matching import recall
 from irltt.metrics.overlap import repetition, sentence_bleu
 from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy
 from irltt.policies.spelling import with_exact_spelling
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
-from irltt.tables.matching import recall
 from speed.turns import Turns
 from speed.workloads import LEARNING_RATE, SAMPLES, Workload, autocast, sampled_texts, step_reward
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 
 from irltt import IRLConfig, IRLTrainer
+from irltt.faithfulness.matching import recall
 from irltt.policies.loading import load_policy
+from irltt.runtime.randomness import uniforms
 from irltt.tables.example import Example
+from irltt.tables.io.readers import read_examples
 from irltt.tables.linearize import linearize
-from irltt.tables.matching import recall
-from irltt.tables.readers import read_examples
-from irltt.tables.split import split
-from irltt.training.randomness import uniforms
+from irltt.tables.prepare.split import split
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))

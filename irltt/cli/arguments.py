@@ -6,8 +6,8 @@ from typing import Any
 
 from irltt import __version__
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
-from irltt.tables.entities import NER_MODEL
-from irltt.tables.filtering import Thresholds
+from irltt.tables.prepare.entities import NER_MODEL
+from irltt.tables.prepare.filtering import Thresholds
 
 
 def make_parser() -> argparse.ArgumentParser:

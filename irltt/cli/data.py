@@ -9,10 +9,10 @@ from irltt.cli.common import check_output_file, print_figures, print_grid, print
 from irltt.errors import InputError, located
 from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
-from irltt.tables.filtering import Thresholds, filter_examples
-from irltt.tables.readers import read_examples
-from irltt.tables.split import split
-from irltt.tables.stats import describe
+from irltt.tables.io.readers import read_examples
+from irltt.tables.prepare.filtering import Thresholds, filter_examples
+from irltt.tables.prepare.split import split
+from irltt.tables.prepare.stats import describe
 
 _COLUMNS_SHOWN = 20
 

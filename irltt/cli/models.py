@@ -11,7 +11,7 @@ from irltt.cli.allocator import tune_allocator
 from irltt.cli.common import check_output_file, decoding_settings, reading_options
 from irltt.errors import InputError
 from irltt.storage import check_writable
-from irltt.tables.readers import Reader
+from irltt.tables.io.readers import Reader
 
 
 def train(args: argparse.Namespace) -> None:
@@ -57,13 +57,13 @@ def _train_extractor(path: Path, document: dict[str, Any], args: argparse.Namesp
 
 
 def generate(args: argparse.Namespace) -> None:
-    from irltt.bulk.job import Job
+    from irltt.generation.bulk import Job
 
     if args.output:
         check_output_file(args.output, args)
     generator = load_generator(args)
-    options = reading_options(args, generator._columns)
-    generator._columns = Reader(**options).columns  # the flags win over what the model saved
+    options = reading_options(args, generator.columns)
+    generator.columns = Reader(**options).columns  # the flags win over what the model saved
     job = Job(generator, lambda: Reader(**options), decoding_settings(args), args.batch_size, args.only_missing)
     if args.output and not args.output.is_char_device():
         job.to_file(args.output, args.overwrite)
@@ -97,7 +97,7 @@ def load_generator(args: argparse.Namespace) -> Any:
     import torch
     from accelerate import PartialState
 
-    from irltt.generator import TableToText
+    from irltt.generation.table_to_text import TableToText
 
     _prepare_process()
     return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)

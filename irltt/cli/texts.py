@@ -8,9 +8,9 @@ from pathlib import Path
 
 from irltt.cli.common import decoding_settings, print_figures, print_grid, print_records, reading_options
 from irltt.errors import InputError, located
-from irltt.metrics.predictions import read_predictions
-from irltt.tables.checks import FINDINGS, check_text, summarize_findings
-from irltt.tables.readers import Reader, read_examples
+from irltt.faithfulness.checks import FINDINGS, check_text, summarize_findings
+from irltt.tables.io.predictions import read_predictions
+from irltt.tables.io.readers import Reader, read_examples
 from irltt.tables.records import GENERATED_TEXT, added_by_generate
 
 logger = logging.getLogger(__name__)
@@ -26,8 +26,8 @@ def evaluate(args: argparse.Namespace) -> None:
         from irltt.cli.models import load_generator
 
         generator = load_generator(args)
-        examples = read_examples(**reading_options(args, generator._columns))
-        generator._columns = examples.columns  # the flags win over what the model saved
+        examples = read_examples(**reading_options(args, generator.columns))
+        generator.columns = examples.columns  # the flags win over what the model saved
     baseline = args.baseline and read_predictions(args.baseline, len(examples))
     if not any(example.references for example in examples):
         logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)

@@ -12,7 +12,7 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from irltt.errors import InputError, unknown
 from irltt.metrics.names import SCORES, format_score
-from irltt.saved import ADAPTER, ENERGY_KINDS, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, files_of
+from irltt.saved import ADAPTER, ENERGY_KINDS, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, files_of
 from irltt.settings import checked
 from irltt.storage import read_json, write_text
 
@@ -66,7 +66,7 @@ def render_card(folder: Path, name: str) -> str:
         is_adapter=is_adapter,
         stages=stages,
         score_names=_task_and_scores(saved)[1],
-        weights=SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
+        weights=SavedReward.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
     )
 
 

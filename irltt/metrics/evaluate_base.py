@@ -11,7 +11,7 @@ from irltt.errors import InputError, unknown
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
 from irltt.metrics.scoring import score_system
 from irltt.tables.example import Example
-from irltt.tables.readers import read_examples
+from irltt.tables.io.readers import read_examples
 
 
 def load_metric(name: str) -> evaluate.Metric:

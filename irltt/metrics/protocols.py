@@ -9,12 +9,12 @@ from sacrebleu.metrics import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
 from irltt.errors import unknown
+from irltt.faithfulness.claims import precision
+from irltt.faithfulness.matching import recall, strict_recall
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS, SCORES
 from irltt.metrics.overlap import repetition, rouge_l, sentence_bleu
 from irltt.metrics.parent import parent
 from irltt.tables.example import Example
-from irltt.tables.matching import recall, strict_recall
-from irltt.tables.support import precision
 
 _UNSEEN_IN_WEBNLG_2017 = {"Artist", "Athlete", "CelestialBody", "MeanOfTransportation", "Politician"}
 _13A = Tokenizer13a()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from irltt.packed.caches import Seating, TableCache, TextCache
-from irltt.packed.language import LanguagePath, Prompts, Text
+from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
 from irltt.packed.layers import FewRows, attention, call
 from irltt.packed.packing import Packing
 from irltt.packed.stacks import Stack
@@ -29,7 +29,7 @@ class CausalPath(LanguagePath):
 
         return self.stack(self.model, packing.tokens, packing.positions, attend, call)
 
-    def _states(self, prompts: Prompts, texts: Sequence[Text]) -> tuple[Tensor, list[list[int]]]:
+    def _states(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> tuple[Tensor, list[list[int]]]:
         rows = [[*prompts[text.owner], *text.ids[:-1]] for text in texts]
         packing = Packing(rows, self.device, [0] * len(rows))
         return self.read(packing), [row[-len(text.ids) :] for row, text in zip(packing.places, texts, strict=True)]

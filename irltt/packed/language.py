@@ -14,7 +14,7 @@ Prompts = Sequence[Sequence[int]]
 
 
 @dataclass
-class Text:
+class WeightedSequence:
     """A sequence to score. Its part in a loss is `weight · (penalty - log q)`."""
 
     owner: int  # the index of its table in the batch
@@ -28,18 +28,20 @@ class LanguagePath(ABC):
     def __init__(self, model: Any) -> None:
         self.model, self.device = model, model.device
 
-    def log_probs(self, prompts: Prompts, texts: Sequence[Text]) -> Tensor:
+    def log_probs(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> Tensor:
         states, targets, uses, owners = self._predictions(prompts, texts)
         each = output.log_probs(states, self.model.lm_head.weight, targets)
         return each.new_zeros(len(texts)).index_add(0, owners, each[uses])
 
-    def loss(self, prompts: Prompts, texts: Sequence[Text]) -> Tensor:
+    def loss(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> Tensor:
         states, targets, uses, owners = self._predictions(prompts, texts)
         weights = torch.tensor([text.weight for text in texts], dtype=torch.float32, device=self.device)
         factors = weights.new_zeros(len(targets)).index_add(0, uses, weights[owners])
         return output.weighted_nll(states, self.model.lm_head.weight, targets, factors)
 
-    def _predictions(self, prompts: Prompts, texts: Sequence[Text]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _predictions(
+        self, prompts: Prompts, texts: Sequence[WeightedSequence]
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The distinct (state, target) pairs; and for each token of the texts, its pair and its text."""
         states, places = self._states(prompts, texts)
         distinct: dict[tuple[int, int, float], int] = {}
@@ -54,7 +56,7 @@ class LanguagePath(ABC):
         return states.index_select(0, at) / temperatures[:, None].to(states.dtype), targets, used, owners
 
     @abstractmethod
-    def _states(self, prompts: Prompts, texts: Sequence[Text]) -> tuple[Tensor, list[list[int]]]:
+    def _states(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> tuple[Tensor, list[list[int]]]:
         """The output layer's inputs, and for each text the rows of them that predict its tokens."""
 
     @abstractmethod

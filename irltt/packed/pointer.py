@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from irltt.models.modeling_pointer import TableEncoding
-from irltt.packed.language import Text
+from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import drop
 from irltt.packed.pointer_heads import Heads, mixture_logits, target_log_probs
 from irltt.packed.scans import CoverageScan, GruScan
@@ -22,17 +22,17 @@ class PointerPath:
     def __init__(self, model: Any) -> None:
         self.model, self.config = model, model.config
 
-    def log_probs(self, inputs: Inputs, texts: Sequence[Text]) -> Tensor:
+    def log_probs(self, inputs: Inputs, texts: Sequence[WeightedSequence]) -> Tensor:
         return self._sums(inputs, texts)[:, 0]
 
-    def loss(self, inputs: Inputs, texts: Sequence[Text]) -> Tensor:
+    def loss(self, inputs: Inputs, texts: Sequence[WeightedSequence]) -> Tensor:
         factors = torch.tensor([[-text.weight, text.weight * text.penalized] for text in texts])
         return (self._sums(inputs, texts) * factors).sum()
 
     def decoder(self, inputs: Inputs, max_length: int) -> "PointerSteps":
         return PointerSteps(self.model, self.model.encoder(**inputs))
 
-    def _sums(self, inputs: Inputs, texts: Sequence[Text]) -> Tensor:
+    def _sums(self, inputs: Inputs, texts: Sequence[WeightedSequence]) -> Tensor:
         """Each text's log-probability and coverage penalty."""
         model, table = self.model, self.model.encoder(**inputs)
         order = torch.tensor(sorted(range(len(texts)), key=lambda row: -len(texts[row].ids)))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from irltt.packed.caches import Seating, TableCache, TextCache
-from irltt.packed.language import LanguagePath, Prompts, Text
+from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
 from irltt.packed.layers import FewRows, Project, attention, call, drop, embed, run_block
 from irltt.packed.packing import Packing
 from irltt.packed.stacks import activate
@@ -31,7 +31,7 @@ class T5Path(LanguagePath):
         states = _stack(self.model.decoder, embedded, to_text, to_table, project)
         return states * self.model.model_dim**-0.5 if self.model.config.scale_decoder_outputs else states
 
-    def _states(self, prompts: Prompts, texts: Sequence[Text]) -> tuple[Tensor, list[list[int]]]:
+    def _states(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> tuple[Tensor, list[list[int]]]:
         tables, encoded = self.encode(prompts)
         roots = [text.owner for text in texts]
         packing = Packing([[self.start_id, *text.ids[:-1]] for text in texts], self.device, roots)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList
 
-from irltt.packed.language import Text
+from irltt.packed.language import WeightedSequence
 from irltt.policies.modes import evaluating
 from irltt.policies.parallel import through
 from irltt.policies.sampling import Decoder, Sample, draw
@@ -90,12 +90,14 @@ class Policy(ABC):
             return draw(self._writer(tables, uniforms.shape[2]), uniforms.to(self.model.device), end, temperature)
 
     @torch.no_grad()
-    def log_probs(self, tables: Sequence[Table], texts: Sequence[Text]) -> Tensor:
+    def log_probs(self, tables: Sequence[Table], texts: Sequence[WeightedSequence]) -> Tensor:
         if path := self.fast and self._fast_path():
             return path.log_probs(self._fast_inputs(tables), texts)
         return self._score_texts(tables, texts).log_probs
 
-    def loss(self, tables: Sequence[Table], texts: Sequence[Text], wrapper: nn.Module | None = None) -> Tensor:
+    def loss(
+        self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None = None
+    ) -> Tensor:
         """The sum of the texts' parts. Texts without weight, and tables without texts, are not computed."""
         texts = [text for text in texts if text.weight] or texts[:1]  # every process has to run a backward pass
         numbers = {owner: number for number, owner in enumerate(dict.fromkeys(text.owner for text in texts))}
@@ -106,7 +108,9 @@ class Policy(ABC):
         weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
         return (weights * (penalized * scores.penalties - scores.log_probs)).sum()
 
-    def _score_texts(self, tables: Sequence[Table], texts: Sequence[Text], wrapper: nn.Module | None = None) -> Scores:
+    def _score_texts(
+        self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None = None
+    ) -> Scores:
         owners, sequences = [text.owner for text in texts], [text.ids for text in texts]
         return self.score(tables, owners, sequences, [text.temperature for text in texts], wrapper)
 

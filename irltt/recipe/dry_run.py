@@ -14,7 +14,7 @@ from irltt.errors import located
 from irltt.recipe.run import checked_rewards, make_trainer
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
-from irltt.training.rehearsal import Projection, Rehearsal
+from irltt.training.dry_run import DryRun, Projection
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def project(recipe: Recipe, splits: Splits) -> dict[str, Projection]:
                 if any(later.start == stage.name for later in recipe.stages):
                     trainer._saver.write_model(scratch.folder(stage.name))
                 tests = trainer._corpus_of(splits.test, "test") if splits.test else None
-                projections[stage.name] = Rehearsal(trainer).project(tests)
+                projections[stage.name] = DryRun(trainer).project(tests)
             del trainer
     return projections
 

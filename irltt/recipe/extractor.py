@@ -16,12 +16,12 @@ from irltt.recipe.record import commit_of, model_digest, provenance
 from irltt.recipe.schema import Recipe, without_stages
 from irltt.recipe.splits import Splits
 from irltt.rewards.reconstruction import Reconstruction
+from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.fingerprint import changes, data_digest, of_settings
 from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
 from irltt.settings import checked
 from irltt.storage import read_json, write_json
-from irltt.training.checkpoints import checkpoints_in
 from irltt.training.extractor import accuracy, fine_tune
-from irltt.training.fingerprint import changes, data_digest, of_settings
 
 _RECORD_FILE = "extractor.json"
 _OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}

@@ -13,10 +13,10 @@ from irltt.importing import source_of
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import BUILT_IN, Reward
-from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, SavedMix, files_of
+from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
+from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, SavedReward, files_of
 from irltt.storage import read_json, write_json
-from irltt.training.checkpoints import checkpoints_in
-from irltt.training.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
 
 _RECORD_FILE = "stage.json"
 
@@ -30,7 +30,7 @@ def stage_fingerprints(
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
         if isinstance(run := own.get("reward_weights"), str):
-            own["reward_weights"] = vars(SavedMix.load(run))
+            own["reward_weights"] = vars(SavedReward.load(run))
         prints[stage.name] = of_settings(own) | data | {"a reward's code": digest([*filter(None, code)])}
     return with_starts(recipe, prints)
 

@@ -12,7 +12,7 @@ from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
 from irltt.recipe.stages import how_it_ended, run_stages
 from irltt.rewards.specs import Reward, resolve_rewards
-from irltt.training.checkpoints import last_whole_checkpoint
+from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.preflight import check_stage
 from irltt.training.trainer import IRLTrainer

@@ -8,20 +8,20 @@ from typing import Any
 
 from accelerate import PartialState
 
-from irltt.generator import TableToText
-from irltt.metrics.predictions import read_predictions
+from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.matching import mentions
+from irltt.generation.table_to_text import TableToText
 from irltt.metrics.protocols import Scoresheet
 from irltt.processes import on_main, shared_map
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.specs import resolve_rewards
+from irltt.runtime.fingerprint import digest
 from irltt.saved import predictions_file
 from irltt.storage import json_lines, write_text
-from irltt.tables.checks import check_text
 from irltt.tables.example import Example
-from irltt.tables.matching import mentions
-from irltt.training.fingerprint import digest
+from irltt.tables.io.predictions import read_predictions
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from irltt.errors import InputError, located, unknown
 from irltt.recipe.schema import Data, Recipe
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
-from irltt.tables.readers import read_examples
-from irltt.tables.sources import is_hub_name
-from irltt.tables.split import split
-from irltt.tables.synthetic import synthetic_towns
+from irltt.tables.io.readers import read_examples
+from irltt.tables.io.sources import is_hub_name
+from irltt.tables.prepare.split import split
+from irltt.tables.prepare.synthetic import synthetic_towns
 
 logger = logging.getLogger(__name__)
 

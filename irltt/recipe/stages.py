@@ -12,10 +12,10 @@ from irltt.recipe.record import claim_folder, commit_of, finished_result, proven
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
 from irltt.reports.page import REPORT_FILE, write_report
+from irltt.runtime.fingerprint import Fingerprint
+from irltt.runtime.publishing import open_repository
 from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
 from irltt.storage import write_json
-from irltt.training.fingerprint import Fingerprint
-from irltt.training.publishing import open_repository
 
 logger = logging.getLogger(__name__)
 

@@ -12,6 +12,9 @@ from irltt.processes import on_main
 from irltt.recipe.record import with_starts
 from irltt.recipe.schema import RUN_KEYS, Data, Recipe, Stage, add_stages, without_stages
 from irltt.recipe.stages import how_it_ended, run_stages
+from irltt.runtime.checkpoints import last_whole_checkpoint
+from irltt.runtime.fingerprint import digest, of_settings
+from irltt.runtime.randomness import stream
 from irltt.settings import checked
 from irltt.storage import json_lines, write_text
 from irltt.structured.config import OBJECTIVES, SPENConfig
@@ -19,9 +22,6 @@ from irltt.structured.predictor import TASKS
 from irltt.structured.supervision import check_supervision, with_labels
 from irltt.structured.task import Item, Task
 from irltt.structured.trainer import SPENTrainer
-from irltt.training.checkpoints import last_whole_checkpoint
-from irltt.training.fingerprint import digest, of_settings
-from irltt.training.randomness import stream
 
 logger = logging.getLogger(__name__)
 

@@ -5,13 +5,13 @@ from typing import Any
 from rich.console import Console
 from rich.table import Column, Table
 
+from irltt.faithfulness.matching import missing_values
 from irltt.metrics.names import format_score
-from irltt.metrics.predictions import read_predictions
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.saved import predictions_file
-from irltt.tables.matching import missing_values
+from irltt.tables.io.predictions import read_predictions
 
 _MOST_COLUMNS = 5
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import jinja2
 
+from irltt.faithfulness.checks import CAVEAT, FINDINGS, check_text
+from irltt.faithfulness.claims import claims
+from irltt.faithfulness.matching import mentions
 from irltt.metrics.names import format_score
 from irltt.reports.charts import training_charts, validation_charts
 from irltt.reports.runs import read_run
 from irltt.storage import write_text
-from irltt.tables.checks import CAVEAT, FINDINGS, check_text
-from irltt.tables.matching import mentions
-from irltt.tables.support import claims
 
 REPORT_FILE = "report.html"
 _MOST_TEXTS = 100  # for each stage

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, reading
-from irltt.saved import MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedMix, SavedModel, predictions_file
+from irltt.saved import MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, predictions_file
 from irltt.storage import read_json
 
 
@@ -29,7 +29,7 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")
     saved: Any = SavedModel.find(str(folder))
-    weights = SavedMix.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {}
+    weights = SavedReward.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {}
     return [_stage(folder, prefix + saved.stages[-1]["stage"], saved.stages[-1] | {"reward_weights": weights})]
 
 

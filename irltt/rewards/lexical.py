@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from irltt.faithfulness import claims, matching, padding
 from irltt.metrics import overlap
 from irltt.metrics.parent import parent
-from irltt.tables import matching, padding, support
 from irltt.tables.example import Table
 
 
@@ -24,7 +24,7 @@ class Precision:
     """The share of the text's numbers, dates and names that the table supports."""
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float]:
-        return [support.precision(table, text) for table, text in zip(tables, completions, strict=True)]
+        return [claims.precision(table, text) for table, text in zip(tables, completions, strict=True)]
 
 
 class Repetition:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM
 
-from irltt.packed.language import Text
+from irltt.packed.language import WeightedSequence
 from irltt.packed.paths import causal_path
 from irltt.rewards.model_reward import ModelReward, Precision
 
@@ -49,7 +49,9 @@ class Perplexity(ModelReward):
     @torch.no_grad()
     def _log_probs(self, path: Any, windows: Sequence[list[int]]) -> Tensor:
         if path:
-            return path.log_probs([ids[:1] for ids in windows], [Text(row, ids[1:]) for row, ids in enumerate(windows)])
+            return path.log_probs(
+                [ids[:1] for ids in windows], [WeightedSequence(row, ids[1:]) for row, ids in enumerate(windows)]
+            )
         rows = [torch.tensor(window, device=self.model.device) for window in windows]
         inputs = nn.utils.rnn.pad_sequence([row[:-1] for row in rows], batch_first=True)
         logits = self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import arff
 
 from irltt.errors import InputError, reading, unknown
-from irltt.tables.files import read_bytes, read_text
+from irltt.tables.io.files import read_bytes, read_text
 
 
 def read_arff(path: Path, encoding: str | None, labels: Collection[str] | None) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.training.arguments import Arguments, setting
+from irltt.runtime.arguments import Arguments, setting
 
 OBJECTIVES = ("sgspen", "rspen", "dvn")
 

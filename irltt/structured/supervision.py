@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from irltt.errors import InputError
+from irltt.runtime.randomness import stream
 from irltt.structured.config import SPENConfig
 from irltt.structured.rule_weights import learn_weights
 from irltt.structured.search import Moves, Reward
 from irltt.structured.task import Batch, Encoded, Item, Task
-from irltt.training.randomness import stream
 
 
 def with_labels(items: Sequence[Item], args: SPENConfig) -> list[Item]:

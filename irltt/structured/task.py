@@ -13,11 +13,11 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from irltt.errors import InputError, located, unknown
+from irltt.runtime.fingerprint import digest
 from irltt.settings import checked
 from irltt.structured.networks import EnergyConfig, EnergyNetwork
 from irltt.structured.search import Reward
-from irltt.tables.files import encoding_of, parse_json, read_lines
-from irltt.training.fingerprint import digest
+from irltt.tables.io.files import encoding_of, parse_json, read_lines
 
 Records = Iterator[tuple[str, Any]]  # each with its place in the file
 

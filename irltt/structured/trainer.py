@@ -19,7 +19,15 @@ from irltt.importing import code_of
 from irltt.policies.parallel import through
 from irltt.processes import exclusive, on_main
 from irltt.reports.page import REPORT_FILE, write_report
-from irltt.saved import RESULTS_FILE, RUN_STATE_FILE, WEIGHTS_FILE, SavedMix, SavedModel
+from irltt.runtime import fingerprint
+from irltt.runtime.callbacks import DropEarlierRun, ExactResume, SaveBest
+from irltt.runtime.checkpoints import resolve_checkpoint
+from irltt.runtime.guards import SaveOnSignal, StopIfNotFinite
+from irltt.runtime.metrics_buffer import MetricsBuffer
+from irltt.runtime.progress import Progress
+from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
+from irltt.runtime.time_limit import TimeLimit
+from irltt.saved import RESULTS_FILE, RUN_STATE_FILE, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.storage import write_json
 from irltt.structured import supervision
 from irltt.structured.config import SPENConfig
@@ -28,14 +36,6 @@ from irltt.structured.objectives import LOSSES, Attempt
 from irltt.structured.predictor import inferred, load_network
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task
-from irltt.training import fingerprint
-from irltt.training.callbacks import DropEarlierRun, ExactResume, SaveBest
-from irltt.training.checkpoints import resolve_checkpoint
-from irltt.training.guards import SaveOnSignal, StopIfNotFinite
-from irltt.training.journal import Journal
-from irltt.training.progress import Progress
-from irltt.training.publishing import PushOnSave, open_repository, try_to_push
-from irltt.training.time_limit import TimeLimit
 
 
 class SPENTrainer(Trainer):
@@ -93,7 +93,7 @@ class SPENTrainer(Trainer):
         self.model_accepts_loss_kwargs = False
         self._rules = None if reward_func else copy.copy(getattr(task, "rules", None))
         self._learned_weights = self._weigh_rules(model, train) if self._rules else False
-        self._journal, self._signals, self._finite = Journal(0), SaveOnSignal(), StopIfNotFinite()
+        self._journal, self._signals, self._finite = MetricsBuffer(0), SaveOnSignal(), StopIfNotFinite()
         self._time, self._scores = TimeLimit(args.max_minutes), {}  # type: TimeLimit, dict[str, float]
         self._add_callbacks()
 
@@ -195,7 +195,7 @@ class SPENTrainer(Trainer):
         task: Any = self.task
         task.rules = self._rules
         saved = (
-            SavedMix.load(os.path.expanduser(start)).weights
+            SavedReward.load(os.path.expanduser(start)).weights
             if any(s["learned_weights"] for s in self._origin.stages[-1:])
             else {}
         )
@@ -252,7 +252,7 @@ class SPENTrainer(Trainer):
         for name in (WEIGHTS_FILE, RESULTS_FILE):  # an earlier run's
             (folder / name).unlink(missing_ok=True)
         if self.reward_weights:
-            SavedMix(self.reward_weights).save(folder)
+            SavedReward(self.reward_weights).save(folder)
         if for_resume:
             state = {"fingerprint": self._fingerprint, "processes": args.world_size, "seconds": self._time.seconds}
             write_json(folder / RUN_STATE_FILE, state)

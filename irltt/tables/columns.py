@@ -11,7 +11,7 @@ import yaml
 
 from irltt.errors import InputError, unknown
 from irltt.tables.example import Example, Slot, column_key
-from irltt.tables.files import read_text
+from irltt.tables.io.files import read_text
 from irltt.tables.limits import MAX_NESTING
 from irltt.tables.records import as_text, as_texts, reference_columns
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from irltt.errors import InputError, unknown
 from irltt.tables.example import Example, Slot, Table, column_key
-from irltt.tables.files import TypedNumber
+from irltt.tables.io.files import TypedNumber
 from irltt.tables.limits import MAX_CELL_CHARACTERS, MAX_NESTING, MAX_SLOTS
 
 # What `irltt generate` adds to a spreadsheet. Where its three checks are all there, none of these is a slot.

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from irltt.runtime.randomness import stream
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
-from irltt.training.randomness import stream
 
 Item = tuple[int, int | None]  # an example, and which of its references the cross-entropy reads
 

@@ -11,7 +11,7 @@ from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.weights import WEIGHT_LEARNERS, WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
-from irltt.training.arguments import Arguments, setting
+from irltt.runtime.arguments import Arguments, setting
 
 STAGES = ("mle", "rl", "irl")
 

@@ -9,7 +9,7 @@ import torch
 
 from irltt.metrics.names import WITH_PARENT
 from irltt.metrics.protocols import Scoresheet
-from irltt.packed.language import Text
+from irltt.packed.language import WeightedSequence
 from irltt.policies.modes import evaluating
 from irltt.saved import predictions_file
 from irltt.storage import json_lines, write_text
@@ -79,7 +79,7 @@ def _losses(rollouts: Rollouts, indices: list[int]) -> list[tuple[float, int]]:
     """For each table, the negative log-likelihood of all its references, and their tokens."""
     corpus, policy = rollouts.corpus, rollouts.corpus.policy
     nll = [0.0] * len(indices)
-    if references := [Text(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
+    if references := [WeightedSequence(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
         with evaluating(policy.model), rollouts.autocast():
             log_probs = policy.log_probs([corpus.examples[index].table for index in indices], references)
         for reference, log_prob in zip(references, log_probs.tolist(), strict=True):

@@ -7,10 +7,10 @@ from typing import Any
 from transformers import DataCollatorWithPadding, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 
 from irltt.errors import InputError
+from irltt.faithfulness.matching import find_value
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
+from irltt.runtime.progress import Progress
 from irltt.tables.example import Example
-from irltt.tables.matching import find_value
-from irltt.training.progress import Progress
 
 
 def _answerable(reader: Reconstruction, examples: Sequence[Example]) -> Iterator[tuple[str, str, list[str], Any]]:

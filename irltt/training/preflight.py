@@ -7,32 +7,34 @@ from irltt.errors import InputError, located, unknown
 from irltt.metrics.names import REFERENCE_SCORES, SCORES, WITH_PARENT
 from irltt.rewards.reward_set import RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
-from irltt.saved import SavedMix
+from irltt.saved import SavedReward
 from irltt.tables.example import Example
 from irltt.training.config import IRLConfig
-from irltt.training.mix import Mix
+from irltt.training.reward_learning.weights import RewardWeights
 
 
 def check_stage(
     args: IRLConfig, specs: Any, train: Sequence[Example], held_out: Sequence[Example]
-) -> tuple[RewardSet, Mix | None]:
+) -> tuple[RewardSet, RewardWeights | None]:
     """The stage's rewards and, unless it is `mle`, their starting weights."""
     saved = _starting_mix(args)
     rewards = _make_rewards(specs, args, saved, train, held_out)
-    return rewards, None if args.stage == "mle" else Mix(rewards.names, args, saved.weights if saved else None)
+    return rewards, None if args.stage == "mle" else RewardWeights(
+        rewards.names, args, saved.weights if saved else None
+    )
 
 
-def _starting_mix(args: IRLConfig) -> SavedMix | None:
+def _starting_mix(args: IRLConfig) -> SavedReward | None:
     if args.stage == "mle" or args.reward_weights is None:
         return None
     if isinstance(args.reward_weights, str):
         with located("reward_weights"):
-            return SavedMix.load(args.reward_weights)
-    return SavedMix(args.reward_weights)
+            return SavedReward.load(args.reward_weights)
+    return SavedReward(args.reward_weights)
 
 
 def _make_rewards(
-    specs: Any, args: IRLConfig, mix: SavedMix | None, train: Sequence[Example], held_out: Sequence[Example]
+    specs: Any, args: IRLConfig, mix: SavedReward | None, train: Sequence[Example], held_out: Sequence[Example]
 ) -> RewardSet:
     has_references = any(example.references for example in train)
     if args.stage != "rl" and not has_references:
@@ -56,7 +58,7 @@ def _make_rewards(
     return rewards
 
 
-def _default_rewards(args: IRLConfig, mix: SavedMix | None, has_references: bool) -> list[Any]:
+def _default_rewards(args: IRLConfig, mix: SavedReward | None, has_references: bool) -> list[Any]:
     metric = args.metric_for_best_model.removeprefix("eval_")
     if args.stage == "mle":
         return [metric] if metric in BUILT_IN and metric not in SCORES else []

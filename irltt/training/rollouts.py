@@ -11,9 +11,9 @@ from torch import Tensor
 from irltt.policies.sampling import Sample
 from irltt.processes import shared_map
 from irltt.rewards.reward_set import Completion, RewardSet
+from irltt.runtime.randomness import uniforms
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
-from irltt.training.randomness import uniforms
 
 Result = TypeVar("Result")
 

@@ -7,7 +7,7 @@ from irltt.hub.card import CARD_FILE, is_users_own, write_card
 from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
-from irltt.saved import ADAPTER, RESULTS_FILE, WEIGHTS_FILE, WHOLE_MODEL, SavedMix, SavedModel, files_of
+from irltt.saved import ADAPTER, RESULTS_FILE, WEIGHTS_FILE, WHOLE_MODEL, SavedModel, SavedReward, files_of
 from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
@@ -20,7 +20,7 @@ class Saver:
         self.origin = replace(origin, kind=policy.kind, columns=asdict(columns))
         self.stated = origin.card | (args.model_card or {})
 
-    def describe(self, folder: Path, mix: SavedMix | None, scores: dict[str, float], step: int) -> None:
+    def describe(self, folder: Path, mix: SavedReward | None, scores: dict[str, float], step: int) -> None:
         """irltt's own files, for the model as it was at `step`."""
         stage = {
             "stage": self.args.stage,

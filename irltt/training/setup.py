@@ -19,7 +19,7 @@ from irltt.pretrained import hub_arguments, is_missing_folder, loading
 from irltt.saved import SavedModel
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
-from irltt.tables.readers import read_examples
+from irltt.tables.io.readers import read_examples
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 

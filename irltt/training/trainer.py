@@ -16,27 +16,28 @@ from irltt.policies.modes import without_dropout
 from irltt.processes import exclusive, on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import options_of
-from irltt.saved import RUN_STATE_FILE, SavedMix, predictions_file
+from irltt.runtime import fingerprint
+from irltt.runtime.callbacks import DropEarlierRun, ExactResume, Rounds, SaveBest
+from irltt.runtime.checkpoints import resolve_checkpoint
+from irltt.runtime.guards import SaveOnSignal, StopIfNotFinite
+from irltt.runtime.metrics_buffer import MetricsBuffer
+from irltt.runtime.progress import Progress
+from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
+from irltt.runtime.time_limit import TimeLimit
+from irltt.saved import RUN_STATE_FILE, SavedReward, predictions_file
 from irltt.storage import write_json
 from irltt.tables.columns import Columns
-from irltt.training import fingerprint, setup
+from irltt.training import setup
 from irltt.training.batches import Batches
-from irltt.training.callbacks import DropEarlierRun, ExactResume, Rounds, SaveBest
-from irltt.training.checkpoints import resolve_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import Evaluation, evaluate_corpus
-from irltt.training.guards import SaveOnSignal, StopIfNotFinite
-from irltt.training.journal import Journal
-from irltt.training.learner import RewardLearner
-from irltt.training.objective import MaximumLikelihood, PolicyGradient
 from irltt.training.preflight import check_stage
-from irltt.training.progress import Progress
-from irltt.training.publishing import PushOnSave, open_repository, try_to_push
+from irltt.training.reward_learning.rounds import RewardLearner
+from irltt.training.reward_learning.shortfall import ShortfallLearner
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import Saver
-from irltt.training.shortfall_learner import ShortfallLearner
-from irltt.training.time_limit import TimeLimit
+from irltt.training.step import MaximumLikelihood, PolicyGradient
 
 
 class IRLTrainer(Trainer):
@@ -97,7 +98,7 @@ class IRLTrainer(Trainer):
         )
 
         self._rewards.to(args.device)
-        self._journal = Journal(args.num_logged_samples)
+        self._journal = MetricsBuffer(args.num_logged_samples)
         rollouts = self._rollouts(self._corpus)
         learner = ShortfallLearner if args.weight_learner == "shortfall" else RewardLearner
         self._learner = learner(rollouts, mix) if mix else None
@@ -274,13 +275,13 @@ class IRLTrainer(Trainer):
 
     def _load_mix(self, checkpoint: str | Path) -> None:
         if self._learner:
-            saved = SavedMix.load(str(checkpoint))
+            saved = SavedReward.load(str(checkpoint))
             self._learner.mix.set_weights(saved.weights)
             self._rewards.ranges = saved.scaling
 
     def _describe(self, folder: Path, step: int) -> None:
         mix = (
-            SavedMix(self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards))
+            SavedReward(self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards))
             if self._learner
             else None
         )

@@ -7,21 +7,22 @@ import argparse
 import dataclasses
 import inspect
 import json
-from importlib import import_module
+from pkgutil import resolve_name
 
 from transformers import TrainingArguments
 
 from irltt.cli.arguments import make_parser
 
 PACKAGES = ("irltt", "irltt.structured", "irltt.models")
+DOCUMENTED = ("irltt.cli.main", "irltt.processes.leave_group")  # named in the manual, outside any `__all__`
 
 
 def surface():
     """A description of each thing on offer, by its name."""
     found = dict(_flags(make_parser()))
-    for package in map(import_module, PACKAGES):
-        for name in package.__all__:
-            found |= _described(f"{package.__name__}.{name}", getattr(package, name))
+    exported = [f"{package}.{name}" for package in PACKAGES for name in resolve_name(package).__all__]
+    for name in (*exported, *DOCUMENTED):
+        found |= _described(name, resolve_name(name))
     return json.loads(json.dumps(found, default=str))
 
 

@@ -7,7 +7,7 @@ from helpers import flat, tiny_policy, towns
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from irltt.packed import output
-from irltt.packed.language import Text
+from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import dropout
 from irltt.packed.packing import Packing
 from irltt.policies import sampling
@@ -15,8 +15,8 @@ from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import load_policy
 from irltt.policies.modes import without_dropout
 from irltt.policies.search import Search
-from irltt.tables.synthetic import synthetic_towns
-from irltt.training.randomness import uniforms
+from irltt.runtime.randomness import uniforms
+from irltt.tables.prepare.synthetic import synthetic_towns
 
 EXAMPLES = [*towns(2), synthetic_towns(1, seed=4)[0]]
 TABLES = [EXAMPLES[0].table, EXAMPLES[1].table[:1], EXAMPLES[2].table]
@@ -68,7 +68,9 @@ def texts_of(policy, temperature):
     ]
     owners, weights = [2, 0, 0, 0, 0, 1, 2], [0.3, 0.1, -1.0, 2.0, 0.5, -0.7, 0.0]
     return [
-        Text(owner, policy.target(TABLES[owner], text), temperature if row > 1 else 1.0, weight, penalized=row < 2)
+        WeightedSequence(
+            owner, policy.target(TABLES[owner], text), temperature if row > 1 else 1.0, weight, penalized=row < 2
+        )
         for row, (owner, text, weight) in enumerate(zip(owners, words, weights, strict=True))
     ]
 

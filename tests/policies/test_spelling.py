@@ -7,7 +7,7 @@ from helpers import tiny_model
 from transformers import AutoTokenizer
 
 from irltt.policies.spelling import with_exact_spelling
-from irltt.tables.readers import read_examples
+from irltt.tables.io.readers import read_examples
 
 AWKWARD = [
     "Ørjan Nyland",

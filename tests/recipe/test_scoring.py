@@ -8,11 +8,11 @@ import pytest
 from helpers import towns
 
 from irltt import TableToText
-from irltt.metrics.predictions import read_predictions
+from irltt.faithfulness.matching import mentions
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.storage import json_lines
-from irltt.tables.matching import mentions
+from irltt.tables.io.predictions import read_predictions
 
 RECIPE = """
 model: {model}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from irltt.errors import InputError
+from irltt.runtime.fingerprint import digest
 from irltt.structured.rule_weights import learn_weights
 from irltt.structured.rules import Rules
 from irltt.structured.search import Moves
-from irltt.training.fingerprint import digest
 
 FIELDS = ["a", "b", "c"]
 TOKENS = "Ada , pp . 12".split()

@@ -6,8 +6,8 @@ from helpers import table, towns
 
 from irltt.storage import json_lines
 from irltt.tables.example import Example
-from irltt.tables.readers import read_examples
-from irltt.tables.split import split
+from irltt.tables.io.readers import read_examples
+from irltt.tables.prepare.split import split
 
 SHARES = {"test": 0.1, "validation": 0.1}
 

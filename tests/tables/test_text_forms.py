@@ -1,10 +1,10 @@
 import pytest
 from helpers import table
 
+from irltt.faithfulness.matching import recall, strict_recall
 from irltt.tables.linearize import linearize
-from irltt.tables.matching import recall, strict_recall
-from irltt.tables.stats import describe
-from irltt.tables.synthetic import synthetic_towns
+from irltt.tables.prepare.stats import describe
+from irltt.tables.prepare.synthetic import synthetic_towns
 
 
 @pytest.mark.parametrize(

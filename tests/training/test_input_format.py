@@ -33,7 +33,7 @@ def old_run(tmp_path, monkeypatch):
 
 
 def prompt_of(folder):
-    return TableToText.from_pretrained(folder)._policy.prompt(table(**TABLE))
+    return TableToText.from_pretrained(folder).policy.prompt(table(**TABLE))
 
 
 def test_a_new_model_reads_words_and_an_old_one_what_it_always_did(tmp_path, old_run):

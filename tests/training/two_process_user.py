@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from helpers import flat, logged, tiny_policy, towns, train
 
-from irltt.bulk import job
 from irltt.cli import main
+from irltt.generation import bulk
 
 folder, rank, processes = Path(sys.argv[1]), os.environ.get("RANK", "0"), int(os.environ.get("WORLD_SIZE", 1))
 data, held_out, report = towns(9), towns(5, seed=1), {}
@@ -65,9 +65,9 @@ del trainer
 report["recipe"] = main(
     ["train", "quickstart", "--data.synthetic", "30", "--max_steps", "2", "--output_dir", str(folder / "recipe")]
 )
-job.WINDOW = 2
-described, describe = [], job.Job._describe
-job.Job._describe = lambda self, window: described.extend(entry.id for entry in window) or describe(self, window)
+bulk.WINDOW = 2
+described, describe = [], bulk.Job._describe
+bulk.Job._describe = lambda self, window: described.extend(entry.id for entry in window) or describe(self, window)
 tables = folder / "irl/validation_predictions.jsonl"
 main(["generate", str(folder / "irl"), str(tables), "--output", str(folder / "generated.jsonl")])
 report["described"] = described

@@ -1,1 +1,0 @@
-"""`irltt generate`: describe a file of any size, resumably, and write the texts beside its rows."""

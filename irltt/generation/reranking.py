@@ -1,0 +1,45 @@
+"""Choose among a table's candidate texts by the reward that trained the model."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from irltt.rewards.reward_set import Completion, RewardSet
+from irltt.rewards.specs import BUILT_IN, resolve_rewards
+from irltt.saved import SavedReward
+
+logger = logging.getLogger(__name__)
+
+_WITHOUT_A_LEARNED_REWARD = ("recall", "precision", "repetition")
+
+
+class Reranker:
+    """Only components that need no reference can judge a new text. A user's own count only if they are passed again."""
+
+    def __init__(self, mix: SavedReward, reward_funcs: Any, device: torch.device) -> None:
+        given = resolve_rewards(reward_funcs or [])
+        weights = {name: weight for name, weight in mix.weights.items() if weight}
+        for name in weights.keys() - given.keys() - BUILT_IN.keys():
+            logger.warning(
+                "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)", name
+            )
+        known = {name: given.get(name) or BUILT_IN.get(name) for name in weights}
+        usable = [name for name, reward in known.items() if reward and not getattr(reward, "needs_references", False)]
+        if not usable:
+            logger.warning("no learned reward can rank the candidates; using %s", ", ".join(_WITHOUT_A_LEARNED_REWARD))
+            usable, weights = list(_WITHOUT_A_LEARNED_REWARD), dict.fromkeys(_WITHOUT_A_LEARNED_REWARD, 1.0)
+        self.rewards = RewardSet(resolve_rewards({name: given.get(name) or mix.options.get(name) for name in usable}))
+        self.rewards.ranges = {name: extremes for name, extremes in mix.scaling.items() if name in usable}
+        self.rewards.to(device)
+        self.weights = torch.tensor([weights[name] for name in usable], dtype=torch.float64)
+
+    def best(self, candidates: Sequence[Completion]) -> Completion:
+        """Among equals, the first."""
+        self.rewards.columns = list(candidates[0].example.extra)
+        unused = {"trainer_state": None, "log_metric": lambda *_: None, "log_extra": lambda *_: None}
+        scores = self.rewards.scaled(self.rewards.raw(candidates, None, **unused))
+        # A component that does not apply to a candidate neither helps nor harms it.
+        totals = (scores - scores.nanmean(0)).nan_to_num(0.0) @ self.weights
+        return candidates[int(totals.argmax())]

@@ -1,0 +1,123 @@
+"""`TableToText`: describe tables with a trained model, and check the descriptions."""
+
+import logging
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import torch
+from tqdm.auto import tqdm
+
+from irltt.errors import InputError
+from irltt.faithfulness.checks import check_text
+from irltt.generation.reranking import Reranker
+from irltt.policies.base import Policy
+from irltt.policies.describing import by_length, check_room, warn_of_unknown_characters
+from irltt.policies.loading import load_policy
+from irltt.pretrained import find_file, hub_arguments
+from irltt.rewards.reward_set import Completion
+from irltt.saved import WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.tables.columns import Columns
+from irltt.tables.example import Example
+from irltt.tables.io.readers import is_one_table, read_examples
+
+logger = logging.getLogger(__name__)
+
+
+class TableToText:
+    """A generator that irltt trained. Make one with `from_pretrained`, and call it on a table or on many."""
+
+    def __init__(self, policy: Policy, mix: SavedReward, columns: Columns, reward_funcs: Any = None) -> None:
+        self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
+        self.model, self.tokenizer = policy.model, policy.tokenizer
+        self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
+
+    @classmethod
+    def from_pretrained(
+        cls, name: str | os.PathLike[str], *, device: Any = None, reward_funcs: Any = None, **kwargs: Any
+    ) -> "TableToText":
+        """Load from a folder or the Hub.
+
+        Args:
+            device: By default, a GPU if there is one.
+            reward_funcs: The user's own rewards, if they are to rank candidates. Loading never imports them.
+            kwargs: For Transformers, such as `revision`, `token` or `dtype`.
+        """
+        name, hub = os.path.expanduser(name), hub_arguments(kwargs)
+        policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
+        if saved is None:
+            logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
+            policy.set_decoding(num_beams=3, max_new_tokens=128)
+        policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        mix = SavedReward.load(str(file)) if (file := find_file(name, WEIGHTS_FILE, **hub)) else SavedReward({})
+        return cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
+
+    def __call__(
+        self,
+        tables: Any,
+        *,
+        candidates: int = 1,
+        block_loops: bool = False,
+        batch_size: int = 16,
+        progress: bool = True,
+        **settings: Any,
+    ) -> Any:
+        """Give `{"text", "missing", "unsupported", "problems"}` for one table, and a list of those for many.
+
+        Args:
+            tables: A dict, a list of slots, or anything that `load_tables` takes.
+            candidates: Write this many texts for a table, and keep the best by the learned reward.
+            block_loops: Forbid a text to repeat a run of its own words.
+            batch_size: How many tables are decoded together. It does not change the texts.
+            progress: Show a progress bar when the work takes over a second.
+            settings: Changes to the saved decoding settings, such as `num_beams` or `max_new_tokens`.
+        """
+        if min(batch_size, candidates) < 1:
+            raise InputError("batch_size and candidates must be at least 1")
+        if "num_return_sequences" in settings:
+            raise InputError("TableToText writes one text a table; to choose among several, set candidates")
+        examples = read_examples(tables, saved=self.columns)
+        lengths = [self.fitting_length(example, settings) for example in examples]
+        warn_of_unknown_characters(self.policy, examples)
+        results: list[Any] = [None] * len(examples)
+        with tqdm(
+            total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1
+        ) as bar:
+            for batch in by_length(lengths, max(1, batch_size // candidates)):
+                chosen = self._write([examples[index] for index in batch], candidates, block_loops, settings)
+                for index, item in zip(batch, chosen, strict=True):
+                    cut_off = item.ids[-1] != self.tokenizer.eos_token_id
+                    results[index] = {"text": item.text, **check_text(item.example.table, item.text, cut_off)}
+                bar.update(len(batch))
+        return results[0] if is_one_table(tables) else results
+
+    def fitting_length(self, example: Example, settings: dict[str, Any]) -> int:
+        length = self.policy.input_length(example.table)
+        check_room(
+            self.policy, example, length, settings.get("max_new_tokens") or self.model.generation_config.max_new_tokens
+        )
+        return length
+
+    def _write(
+        self, examples: Sequence[Example], candidates: int, block_loops: bool, settings: Any
+    ) -> list[Completion]:
+        policy, tables = self.policy, [example.table for example in examples]
+        options = [[ids] for ids in policy.generate(tables, block_loops, **settings)]
+        if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
+            wider = settings | {"num_beams": candidates, "num_return_sequences": candidates}
+            for index, ids in enumerate(policy.generate(tables, block_loops, **wider)):
+                if ids not in (own := options[index // candidates]) and len(own) < candidates:
+                    own.append(ids)
+        texts = [
+            [
+                Completion(example, policy.decode(example.table, ids), ids, policy.prompt(example.table), [])
+                for ids in own
+            ]
+            for example, own in zip(examples, options, strict=True)
+        ]
+        return [self._reranker.best(own) if len(own) > 1 else own[0] for own in texts]
+
+    @cached_property
+    def _reranker(self) -> Reranker:
+        return Reranker(self._mix, self._reward_funcs, self.model.device)

@@ -1,0 +1,86 @@
+"""What `IRLTrainer` adds to `Trainer`'s loop, through its callback hooks."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+from transformers.trainer_callback import ExportableState
+
+from irltt.errors import InputError
+from irltt.runtime.checkpoints import checkpoints_in
+from irltt.training.reward_learning.rounds import RewardLearner
+
+
+class Rounds(TrainerCallback):
+    """Open each round with its weight updates.
+
+    They run before the round's first step, so a checkpoint always holds the weights that trained its model.
+    """
+
+    def __init__(self, learner: RewardLearner, steps_per_round: int, log: Callable[[dict[str, float]], None]) -> None:
+        self.learner, self.steps_per_round, self.log = learner, steps_per_round, log
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        for logs in self.learner.run_round(state.global_step // self.steps_per_round):
+            self.log(logs)
+
+
+class SaveBest(TrainerCallback):
+    """Save every new best model, whatever the schedule of checkpoints."""
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
+        name = "eval_" + args.metric_for_best_model.removeprefix("eval_")
+        if "eval_runtime" not in metrics or not args.load_best_model_at_end:
+            return
+        if name not in metrics:
+            raise InputError(f"metric_for_best_model={name!r} applied to no validation table; choose another")
+        sign = 1 if args.greater_is_better else -1
+        control.should_save |= state.best_metric is None or sign * metrics[name] > sign * state.best_metric
+
+
+class DropEarlierRun(TrainerCallback):
+    """Once a fresh run has a checkpoint, remove those of an earlier run, which a resume would prefer."""
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.earlier = checkpoints_in(Path(args.output_dir)) if args.should_save and not state.global_step else []
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        for checkpoint in self.earlier:
+            if checkpoint.name != f"checkpoint-{state.global_step}":
+                shutil.rmtree(checkpoint, ignore_errors=True)
+        self.earlier = []
+
+
+class ExactResume(TrainerCallback):
+    """Mend the ways in which `Trainer` would resume differently from how it would have gone on."""
+
+    def __init__(self, steps_per_epoch: int, callbacks: Callable[[], list[Any]]) -> None:
+        self.steps_per_epoch, self.callbacks = steps_per_epoch, callbacks
+        self.postponed = False
+        self.saved_step = 0
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.saved_step = state.global_step
+        # The path in the checkpoint is wrong if the run has moved.
+        if (best := Path(args.output_dir, f"checkpoint-{state.best_global_step}")).is_dir():
+            state.best_model_checkpoint = str(best)
+        # A callback that the checkpoint did not know would raise a KeyError at the next save.
+        for callback in self.callbacks():
+            if isinstance(callback, ExportableState):
+                state.stateful_callbacks.setdefault(type(callback).__name__, callback.state())
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # A checkpoint of an epoch's last step waits for the epoch's evaluation, which a resume would skip.
+        ends_epoch = state.global_step % self.steps_per_epoch == 0 or control.should_training_stop
+        if ends_epoch and args.eval_strategy == "epoch":
+            self.postponed, control.should_save = control.should_save, False
+
+    def on_epoch_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        # Writing a checkpoint a second time would put the only copy at risk.
+        control.should_save = (control.should_save or self.postponed) and state.global_step != self.saved_step
+        self.postponed = False
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.saved_step = state.global_step

@@ -1,0 +1,64 @@
+"""What is gathered between two logs: running means, and a few texts."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from irltt.rewards.reward_set import Completion
+from irltt.storage import json_lines
+
+SAMPLES_FILE = "samples.jsonl"
+
+
+class MetricsBuffer:
+    """Texts go to a file of their own. The logs hold only numbers, because trackers and checkpoints carry them off."""
+
+    def __init__(self, num_texts: int) -> None:
+        self.num_texts = num_texts
+        self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
+        self._extra: dict[str, Sequence[Any]] = {}
+        self._texts: list[dict[str, Any]] = []
+
+    def add(self, name: str, values: Iterable[float]) -> None:
+        for value in values:
+            if not math.isnan(value):
+                self._totals[name][0] += value
+                self._totals[name][1] += 1
+
+    def log_metric(self, name: str, value: float) -> None:
+        """For rewards to call: the mean of `value` is logged as `name`."""
+        self.add(name, [float(value)])
+
+    def log_extra(self, column: str, values: Sequence[Any]) -> None:
+        """For rewards to call: a value for each text, shown beside the logged ones."""
+        self._extra[column] = values
+
+    def add_texts(self, texts: Sequence[Completion], components: Mapping[str, Sequence[float]]) -> None:
+        for name, values in components.items():
+            self.add(f"rewards/{name}/mean", values)
+        columns = {name: values for name, values in {**self._extra, **components}.items() if len(values) == len(texts)}
+        rows = list({item.example.id: row for row, item in enumerate(texts)}.values())[: self.num_texts]
+        self._texts = [
+            {name: values[row] for name, values in columns.items() if values[row] == values[row]}  # without NaN
+            | {"id": texts[row].example.id, "table": texts[row].prompt, "text": texts[row].text}
+            for row in rows
+        ]
+        self._extra = {}
+
+    def take_means(self) -> dict[str, float]:
+        """The means over all processes, which may have logged different names."""
+        merged: dict[str, list[list[float]]] = defaultdict(list)
+        for name, total in gather_object(list(self._totals.items())):
+            merged[name].append(total)
+        self._totals.clear()
+        return {name: sum(total for total, _ in parts) / sum(n for _, n in parts) for name, parts in merged.items()}
+
+    def write_texts(self, folder: Path, step: int) -> None:
+        if self._texts:
+            with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
+                file.write(json_lines({"step": step, **record} for record in self._texts))
+        self._texts = []

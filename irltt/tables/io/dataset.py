@@ -1,0 +1,58 @@
+"""`load_tables`: examples as a `datasets.Dataset`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from datasets import Dataset, DatasetInfo, Features, List, Value
+
+from irltt.errors import InputError
+from irltt.tables.columns import Columns
+from irltt.tables.io.readers import read_examples
+
+
+def load_tables(
+    source: Any,
+    *,
+    text_column: str | None = None,
+    context_columns: Sequence[str] = (),
+    reward_columns: Sequence[str] = (),
+    ignore_columns: Sequence[str] = (),
+    aliases: Any = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Dataset:
+    """Load tables and their descriptions, with the columns `id`, `table`, `references` and `category`.
+
+    A model trained on the result remembers the columns' roles and the aliases.
+
+    Args:
+        source: A file or folder (see docs/data.md), a name on the Hub, a dict, a list of dicts, or a `Dataset`.
+        text_column: The column with the descriptions, if it is not named text, description or reference.
+        context_columns: Columns that a text may use but need not mention.
+        reward_columns: Columns that only the rewards see.
+        ignore_columns: Columns that are dropped.
+        aliases: Words that count as a value, as `{slot: {value: [phrase, ...]}}` or a YAML file of that.
+        encoding: The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        sheet: The sheet of a workbook that has several.
+    """
+    roles = {"context_columns": context_columns, "reward_columns": reward_columns, "ignore_columns": ignore_columns}
+    examples = read_examples(source, Columns.of(text_column, aliases, **roles), encoding=encoding, sheet=sheet)
+    if not examples:
+        raise InputError("there are no tables to load")
+    text = Value("string")
+    optional = {"subject": text, "role": text, "aliases": List(text), "contrary": List(text)}
+    used = {key for example in examples for slot in example.table for key in slot}
+    slot = {"slot": text, "value": text, "row": Value("int32")} | {
+        key: optional[key] for key in optional if key in used
+    }
+    features = Features(id=text, table=List(slot), references=List(text), category=text)
+    columns = {name: [getattr(example, name) for example in examples] for name in features}
+    dataset = Dataset.from_dict(
+        columns, info=DatasetInfo(description=examples.columns.as_note(), features=features), features=features
+    )
+    for name in dict.fromkeys(name for example in examples for name in example.extra if name not in features):
+        try:
+            dataset = dataset.add_column(name, [example.extra.get(name) for example in examples])
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the column {name!r} mixes types ({error}); give it one type") from error
+    return dataset

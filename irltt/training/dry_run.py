@@ -1,0 +1,188 @@
+"""Try a stage on a few batches, and project what all of it will take."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from irltt.policies.sampling import Sample
+from irltt.rewards.reward_set import Completion
+from irltt.runtime.randomness import uniforms
+from irltt.training.batches import Batch, Batches
+from irltt.training.corpus import Corpus
+from irltt.training.evaluation import evaluate_corpus
+from irltt.training.rollouts import Rollouts
+from irltt.training.step import PolicyGradient
+from irltt.training.trainer import IRLTrainer
+
+_TIMED_STEPS = 5
+_PATIENCE = 20  # seconds after which no further step is timed
+
+
+@dataclass
+class Projection:
+    steps: int
+    training_seconds: float
+    other_seconds: float  # evaluations and weight updates
+    peak_bytes: int  # of this process so far
+    model_bytes: int
+    checkpoint_bytes: int  # of all that exist at one time
+
+
+class _StandIns(Rollouts):
+    """An untrained model's texts say nothing of a trained one's cost. It does the work, and references stand in."""
+
+    longest = False  # whether every text runs to the length limit
+
+    def sample(self, indices: Sequence[int], samples: int, purpose: str, time: int) -> list[Sample]:
+        texts = [self._text(index, turn) for index in indices for turn in range(samples)]
+        numbers = uniforms(0, purpose, time, indices, samples, max(map(len, texts)))
+        with self.autocast():
+            self.corpus.policy.sample([self.corpus.examples[i].table for i in indices], numbers, to_the_limit=True)
+        return [Sample(row // samples, ids, 0.0) for row, ids in enumerate(texts)]
+
+    def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:
+        texts = [self._text(index, 0) for index in indices]
+        length = max(map(len, texts))
+        super().decode(indices, **settings, min_new_tokens=length, max_new_tokens=length)
+        return [self.corpus.completion(index, ids) for index, ids in zip(indices, texts, strict=True)]
+
+    def _text(self, index: int, turn: int) -> list[int]:
+        """Rotated by `turn`, since texts that begin alike cost less. Without references, the table is read out."""
+        policy, table, limit = self.corpus.policy, self.corpus.examples[index].table, self.args.max_completion_length
+        targets = self.corpus.targets[index] or [policy.target(table, " and ".join(slot["value"] for slot in table))]
+        ids = [token for token in targets[0] if token != policy.unpredicted_id] or [policy.tokenizer.eos_token_id]
+        length = limit if self.longest else min(len(targets[0]), limit or math.inf)
+        return [ids[(turn + place) % len(ids)] for place in range(int(length or 0))]
+
+
+class _NothingSkipped(PolicyGradient):
+    def _advantages(self, *arguments: Any, **keywords: Any) -> torch.Tensor:
+        return super()._advantages(*arguments, **keywords) + 1e-3
+
+
+class DryRun:
+    """It changes the trainer's model, so that trainer is of no further use."""
+
+    def __init__(self, trainer: IRLTrainer) -> None:
+        self.trainer, self.args, self.corpus = trainer, trainer.args, trainer._corpus
+        self.rollouts = self._stand_ins(self.corpus)
+        self.learner = trainer._learner and type(trainer._learner)(self.rollouts, trainer._learner.mix)
+        if self.learner:
+            trainer._objective = _NothingSkipped(self.learner, trainer._journal)
+            self.learner.yardsticks.restore(
+                {"experts": [], "greedy": [[0.0] * len(trainer._rewards.names)] * len(self.corpus)}
+            )
+        if self.args.activation_checkpointing:  # `Trainer` switches it on only in `train`
+            every = (self.args.activation_checkpointing_kwargs or {}).get("every_n_layers", 1)
+            trainer.model.activation_checkpointing_enable(every_n_layers=every)
+        trainer.current_gradient_accumulation_steps = 1
+        self.optimizer = trainer.create_optimizer()
+
+    def project(self, tests: Corpus | None) -> Projection:
+        args, batches = self.args, Batches(self.corpus, self.args)
+        steps = args.max_steps if args.max_steps > 0 else math.ceil(args.num_train_epochs * batches.steps)
+        self._take_longest(batches)
+        step_seconds = self._mean_step(batches) * args.gradient_accumulation_steps
+
+        def count(strategy: str, every: float) -> int:
+            interval = batches.steps if strategy == "epoch" else every * steps if every and every < 1 else every
+            return 0 if strategy == "no" else math.ceil(steps / (interval or steps))
+
+        evaluations = count(args.eval_strategy, args.eval_steps)
+        other = (evaluations + 1) * self._evaluation(self.trainer._held_out) + self._evaluation(tests)
+        other += self._weight_updates(steps, batches.steps)
+        saves = count(args.save_strategy, args.save_steps)
+        saves = min(saves, (args.save_total_limit or saves) + 1)  # an old one goes only when the new one is whole
+        model, state = self._sizes()
+        return Projection(steps, steps * step_seconds, other, _peak_bytes(args.device), model, saves * (model + state))
+
+    def _stand_ins(self, corpus: Corpus) -> _StandIns:
+        return _StandIns(**vars(self.trainer._rollouts(corpus)))
+
+    def _step(self, batch: Batch) -> None:
+        self.trainer.training_step(self.trainer.model, {"batch": batch})
+        torch.nn.utils.clip_grad_norm_(self.trainer.model.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+
+    def _take_longest(self, batches: Batches) -> None:
+        """In training, after a small step that makes the optimiser's state; and in validation."""
+        items = sorted(batches.dataset, key=batches.length)[-self.args.per_device_train_batch_size :]
+        batch = Batch(items, 0, 1 / len(items), 1 / sum(map(batches.length, items)))
+        self._step(replace(batch, items=items[:1]))
+        self.rollouts.longest = True
+        self._step(batch)
+        self.rollouts.longest = False
+        if held_out := self.trainer._held_out:
+            ranked = sorted(range(len(held_out)), key=held_out.input_lengths.__getitem__)
+            decoding = self._stand_ins(held_out)
+            decoding.longest = True
+            decoding.decode(ranked[-self.args.per_device_eval_batch_size :])
+
+    def _mean_step(self, batches: Batches) -> float:
+        """Batches from the middle of the range of lengths outwards, scaled to the mean length."""
+        ranked = sorted((each["batch"] for each in batches), key=lambda batch: sum(map(batches.length, batch.items)))
+        sizes = [sum(map(batches.length, batch.items)) for batch in ranked]
+        chosen = sorted(range(len(ranked)), key=lambda rank: abs(rank - len(ranked) // 2))[:_TIMED_STEPS]
+        seconds, size = 0.0, 0
+        for rank in chosen:
+            seconds, size = seconds + _timed(self._step, ranked[rank]), size + sizes[rank]
+            if seconds > _PATIENCE:
+                break
+        return seconds / size * sum(sizes) / len(sizes)
+
+    def _evaluation(self, corpus: Corpus | None) -> float:
+        """One batch of middling length for each process, scaled to them all."""
+        if corpus is None:
+            return 0.0
+        ranked = sorted(range(len(corpus)), key=corpus.input_lengths.__getitem__)
+        size = min(len(corpus), self.args.per_device_eval_batch_size * self.args.world_size)
+        part = Corpus([corpus.examples[index] for index in ranked[(len(corpus) - size) // 2 :][:size]], corpus.policy)
+        part.targets = [[ids[: self.args.max_completion_length] for ids in own] for own in part.targets]
+        return _timed(evaluate_corpus, self._stand_ins(part)) * len(corpus) / size
+
+    def _weight_updates(self, steps: int, steps_per_epoch: int) -> float:
+        """Their samples and experts, the texts that set a reward's scale, and the greedy baseline's."""
+        if not self.learner:
+            return 0.0
+        args, pool = self.args, self.corpus.referenced or list(range(len(self.corpus)))
+        drawn, rounds = min(args.num_weight_samples, len(pool)), 0
+        if args.stage == "irl":
+            rounds = math.ceil(steps / (args.steps_per_round or args.epochs_per_round * steps_per_epoch))
+        sampled = drawn * (rounds * args.weight_updates_per_round + bool(self.rollouts.rewards.uncalibrated))
+        experts = min(sampled, sum(map(len, self.corpus.targets)))
+        sampled += len(self.corpus) * (args.advantage == "greedy_baseline")
+        if not sampled:
+            return 0.0
+        indices = pool[: args.per_device_train_batch_size * args.num_generations]
+        texts = [self.corpus.completion(index, self.rollouts._text(index, 0)) for index in indices]
+        scoring = _timed(self.rollouts.raw_components, texts, self.learner.economy.in_panel(indices))
+        return (sampled * _timed(self.learner._draw, indices, 0) + experts * scoring) / len(indices) / args.world_size
+
+    def _sizes(self) -> tuple[int, int]:
+        """The bytes of the saved weights, and of the optimiser's state."""
+        is_adapter = self.corpus.policy.adapter is not None
+        weights = [each for each in self.trainer.model.parameters() if each.requires_grad or not is_adapter]
+        state = [each for own in self.optimizer.state.values() for each in own.values() if torch.is_tensor(each)]
+        return sum(each.nbytes for each in weights), sum(each.nbytes for each in state)
+
+
+def _timed(work: Callable[..., Any], *arguments: Any) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    if torch.accelerator.is_available():
+        torch.accelerator.synchronize()
+    return time.perf_counter() - start
+
+
+def _peak_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device)
+    import resource  # which Windows lacks
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from irltt.generation.table_to_text import TableToText
-    from irltt.metrics.evaluate_base import load_metric
+    from irltt.metrics.evaluate_module import load_metric
     from irltt.tables.io.dataset import load_tables
     from irltt.training.config import IRLConfig
     from irltt.training.trainer import IRLTrainer
@@ -18,7 +18,7 @@ _HOMES = {
     "IRLConfig": "irltt.training.config",
     "IRLTrainer": "irltt.training.trainer",
     "TableToText": "irltt.generation.table_to_text",
-    "load_metric": "irltt.metrics.evaluate_base",
+    "load_metric": "irltt.metrics.evaluate_module",
     "load_tables": "irltt.tables.io.dataset",
 }
 

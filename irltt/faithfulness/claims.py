@@ -34,17 +34,18 @@ _PEOPLES = {
 
 
 class Claim(NamedTuple):
+    """A name, number or date that stands at `text[start:end]`, and whether the table supports it."""
+
     start: int
     end: int
     supported: bool
 
 
 def claims(table: Table, text: str) -> list[Claim]:
+    """Return the text's claims in order. An ambiguous date is read in the way that the table supports best."""
     facts = _Facts(table)
-    found = min(
-        (list(_claims(facts, text, terms)) for terms in readings(text)),
-        key=lambda found: sum(not c.supported for c in found),
-    )
+    by_reading = [list(_claims(facts, text, terms)) for terms in readings(text)]
+    found = min(by_reading, key=lambda reading: sum(not claim.supported for claim in reading))
     return sorted([*found, *(Claim(*span, supported=False) for span in contradictions(table, text))])
 
 
@@ -53,12 +54,14 @@ def unsupported_claims(table: Table, text: str) -> list[str]:
 
 
 def precision(table: Table, text: str) -> float:
-    """The share of distinct claims that are supported. Repeating one gains nothing, and an empty text gets 0."""
+    """Return the share of distinct claims that are supported. An empty text gets 0."""
     found = {text[claim.start : claim.end].lower(): claim.supported for claim in claims(table, text)}
     return sum(found.values()) / len(found) if found else float(bool(text.strip()))
 
 
 class _Facts:
+    """Holds the terms of a table's values, subjects, aliases and slot names, in which claims are looked up."""
+
     def __init__(self, table: Table) -> None:
         texts = [text for slot in table for text in (slot["value"], slot.get("subject", ""), *slot.get("aliases", []))]
         names = [re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", slot["slot"]) for slot in table]
@@ -69,16 +72,13 @@ class _Facts:
         self.initials = ["".join(term.key[0] for term in terms if term.key not in _COMMON) for terms in phrases]
 
     def has_date(self, parts: list[str]) -> bool:
-        """As one value, or spread over columns such as year, month and day."""
+        """Tell whether the table has the date, as one value or spread over columns such as year, month and day."""
         line = f" {' '.join(parts)} "
         return any(line in own for own in self.lines) or all(part.removeprefix("day ") in self.lone for part in parts)
 
     def has_word(self, key: str, word: str) -> bool:
-        if (
-            key in self.keys
-            or key in _COMMON
-            or any(f" {_PEOPLES.get(key.removesuffix('s'))} " in own for own in self.lines)
-        ):
+        country = _PEOPLES.get(key.removesuffix("s"))
+        if key in self.keys or key in _COMMON or any(f" {country} " in own for own in self.lines):
             return True
         if word.isupper() and len(key) > 1 and any(key in initials for initials in self.initials):
             return True
@@ -110,9 +110,8 @@ def _claims(facts: _Facts, text: str, terms: tuple[Term, ...]) -> Iterator[Claim
 
 
 def _name_claim(facts: _Facts, text: str, name: list[Term]) -> Claim:
-    return Claim(
-        name[0].start, name[-1].end, all(facts.has_word(term.key, text[term.start : term.end]) for term in name)
-    )
+    supported = all(facts.has_word(term.key, text[term.start : term.end]) for term in name)
+    return Claim(name[0].start, name[-1].end, supported)
 
 
 def _is_name(text: str, terms: tuple[Term, ...], index: int) -> bool:

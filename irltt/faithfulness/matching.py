@@ -19,13 +19,18 @@ _CODES_THAT_ARE_WORDS = frozenset("A I AM AN AS AT BE BY DO HE IF IN IS IT ME MY
 
 @dataclass
 class Mention:
+    """A value of the table, whether a text is required to mention it, and where the text does."""
+
     value: str
     required: bool
     spans: list[Span]  # where the text has it
 
 
 def mentions(table: Table, text: str) -> list[Mention]:
-    """One for each distinct value and subject. Case, accents, punctuation and the spelling of figures do not matter."""
+    """Look for each of the table's distinct values and subjects in `text`.
+
+    Case, accents, punctuation and the format of dates and numbers do not matter.
+    """
     found: dict[str, Mention] = {}
     for slot in table:
         for value in filter(None, (slot.get("subject"), slot["value"])):
@@ -46,7 +51,10 @@ def missing_values(table: Table, text: str) -> list[str]:
 
 
 def contradictions(table: Table, text: str) -> list[Span]:
-    """Where the text has a phrase for another value of one of its slots, and no value of the table accounts for it."""
+    """Find the phrases that give a slot another value than the table does, such as "family friendly" for "no".
+
+    The phrases come from the user's aliases. One that is part of a mention of a true value does not count.
+    """
     if not (contrary := [phrase for slot in table for phrase in slot.get("contrary", [])]):
         return []
     own, spans = [span for mention in mentions(table, text) for span in mention.spans], _find_any(contrary, text)
@@ -54,24 +62,30 @@ def contradictions(table: Table, text: str) -> list[Span]:
 
 
 def recall(table: Table, text: str) -> float:
-    """The share of the values that must be mentioned which `text` does mention."""
+    """Return the share of the required values that `text` mentions."""
     required = [bool(mention.spans) for mention in mentions(table, text) if mention.required]
     return sum(required) / len(required) if required else 1.0
 
 
 def strict_recall(table: Table, text: str) -> float:
-    """The paper's: the share of distinct values that `text` holds exactly as spelt, on word boundaries."""
+    """Return the paper's recall: the share of distinct values that `text` spells exactly, on word boundaries."""
     values, text = {_plain(slot["value"]) for slot in table if "role" not in slot}, _plain(text)
     return sum(any(_verbatim(value, text)) for value in values) / len(values) if values else 1.0
 
 
 def reference_recall(table: Table, text: str) -> float:
-    """For statistics and the filter: never below the paper's recall, which finds "15" even in "15 May"."""
+    """Return the higher of the two recalls, for data statistics and the filter.
+
+    The strict one can be higher, since it finds the value "15" even in "15 May".
+    """
     return max(recall(table, text), strict_recall(table, text))
 
 
 def find_value(value: str, text: str) -> list[Span]:
-    """A value counts also without a note in brackets at its end, and a list if all its items are there."""
+    """Return the places where `text` mentions `value`.
+
+    A note in brackets at the value's end may be left out, and a list may be written item by item in any order.
+    """
     if spans := _find(value, text):
         return spans
     bare = re.sub(r"(?<=\S)[\s_]+\([^()]*\)\W*$", "", value)
@@ -85,10 +99,9 @@ def _find_any(phrases: list[str], text: str) -> list[Span]:
     return [span for phrase in phrases for span in _find(phrase, text)]
 
 
-def outside(spans: list[Span], longer: list[Span]) -> list[Span]:
-    return [
-        (a, b) for a, b in spans if not any(start <= a and b <= end and end - start > b - a for start, end in longer)
-    ]
+def outside(spans: list[Span], others: list[Span]) -> list[Span]:
+    """Return those of `spans` that do not lie inside a longer one of `others`."""
+    return [(a, b) for a, b in spans if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in others)]
 
 
 def _find(phrase: str, text: str) -> list[Span]:
@@ -107,18 +120,15 @@ def _find(phrase: str, text: str) -> list[Span]:
 
 @lru_cache(maxsize=4096)
 def _sought(phrase: str) -> tuple[list[tuple[str, ...]], bool]:
-    """The keys of each reading of `phrase`, without a leading "the"; and whether it is a number alone."""
-    forms = [
-        own[1:] if own[0] == "the" and len(own) > 2 else own
-        for own in dict.fromkeys(map(keys, readings(phrase)))
-        if own
-    ]
+    """Return the keys of each reading of `phrase`, without a leading "the", and whether it is only a number."""
+    distinct = dict.fromkeys(map(keys, readings(phrase)))
+    forms = [own[1:] if own[0] == "the" and len(own) > 2 else own for own in distinct if own]
     return forms, [term.kind for term in readings(phrase)[0]] == ["number"]
 
 
 @lru_cache(maxsize=64)
 def _indexed(text: str) -> list[tuple[tuple[Term, ...], tuple[str, ...], dict[str, list[int]]]]:
-    """For each reading of `text`, its terms, their keys and the places of each."""
+    """Return, for each reading of `text`, its terms, their keys, and the positions of each key."""
     indexes = []
     for terms in readings(text):
         places: dict[str, list[int]] = {}

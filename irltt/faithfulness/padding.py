@@ -1,4 +1,4 @@
-"""Tell a text that is padded with values: by repeats, and by values in the wrong place."""
+"""Detect a text that is padded with its table's values, because it repeats them or puts them in the wrong place."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ _LEAD_IN = 2  # words before a value that show its role, such as "born in"
 
 
 def concision(table: Table, text: str) -> float:
-    """The share of the mentions that are not repeats. A value may come once for each slot that holds it."""
+    """Return the share of mentions that are not repeats. A value may come once for each slot that holds it."""
     slots = Counter(value for slot in table for value in (slot.get("subject"), slot["value"]))
     counts = [(_times(spans, text), slots[value]) for value, spans in _places(table, text)]
     total = sum(count for count, _ in counts)
@@ -21,7 +21,7 @@ def concision(table: Table, text: str) -> float:
 
 
 def placement(table: Table, text: str, references: Sequence[str]) -> float:
-    """Over the mentions, the share of the words before each that a reference also has before that value.
+    """Return the share of the two words before each mention that a reference also has before that value, on average.
 
     A value that no reference mentions is left out. A text without mentions gets 0.
     """
@@ -34,18 +34,18 @@ def placement(table: Table, text: str, references: Sequence[str]) -> float:
 
 
 def _places(table: Table, text: str) -> list[tuple[str, set[Span]]]:
-    """Each value and its mentions. One inside a longer one, as of "York" in "New York", does not count."""
+    """Return each value with its mentions. One inside a longer one, as "York" is in "New York", does not count."""
     found = mentions(table, text)
     everywhere = [span for mention in found for span in mention.spans]
     return [(mention.value, set(outside(mention.spans, everywhere))) for mention in found]
 
 
 def _times(spans: set[Span], text: str) -> int:
-    """A list that is written item by item has a span for each, so the spans are counted by their words."""
+    """Count how often a value is said. A list has a span for each item, so its most frequent item is counted."""
     return max(Counter(keys(readings(text[start:end])[0]) for start, end in spans).values(), default=0)
 
 
 def _lead_ins(spans: set[Span], text: str) -> list[Counter[str]]:
-    """Punctuation counts as a word, and so does the start of the text."""
+    """Return the words before each span. Punctuation counts as a word, and so does the start of the text."""
     before = ([""] * _LEAD_IN + re.findall(r"\w+|\S", text[max(0, start - 60) : start].lower()) for start, _ in spans)
     return [Counter(words[-_LEAD_IN:]) for words in before]

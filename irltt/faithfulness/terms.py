@@ -1,10 +1,16 @@
-"""Cut a text into terms that compare equal across the usual spellings. Months and number words are English."""
+"""Cut a text into terms: words, numbers and parts of dates that compare equal however they are spelt.
+
+For example "1,000" and "1000.0" give the same term. Month names and number words are English.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+
+Ngrams = Counter[tuple[str, ...]]
 
 MONTHS = "january february march april may june july august september october november december".split()
 _NUMBER_WORDS = (
@@ -42,6 +48,8 @@ _TERM = re.compile(
 
 
 class Term(NamedTuple):
+    """A word, a number or a part of a date, with its place in the text. `key` is its normalised spelling."""
+
     key: str
     kind: str  # word, number or date
     start: int
@@ -49,7 +57,7 @@ class Term(NamedTuple):
 
 
 def fold(word: str) -> str:
-    """Without case or accents."""
+    """Return `word` in lower case and without accents."""
     if word.isascii():
         return word.lower()
     decomposed = unicodedata.normalize("NFKD", word.casefold().translate(_LETTERS))
@@ -58,7 +66,11 @@ def fold(word: str) -> str:
 
 @lru_cache(maxsize=4096)
 def readings(text: str) -> tuple[tuple[Term, ...], ...]:
-    """The terms of `text`; twice if it has a date such as 01/02/2024, with the day first and with the month first."""
+    """Return each way to read `text` as a sequence of terms.
+
+    There is one way, unless the text has a date such as 01/02/2024, which is read with the day first and then with the
+    month first.
+    """
     day_first = tuple(_terms(text, day_first=True))
     if not re.search(r"\d[-/.]\d\d?[-/.]\d{4}", text):
         return (day_first,)
@@ -67,6 +79,11 @@ def readings(text: str) -> tuple[tuple[Term, ...], ...]:
 
 def keys(terms: tuple[Term, ...]) -> tuple[str, ...]:
     return tuple(term.key for term in terms)
+
+
+def ngrams(words: Sequence[str], n: int) -> Ngrams:
+    """Count each run of `n` words."""
+    return Counter(zip(*(words[i:] for i in range(n)), strict=False))
 
 
 def _terms(text: str, day_first: bool) -> Iterator[Term]:
@@ -83,7 +100,7 @@ def _terms(text: str, day_first: bool) -> Iterator[Term]:
 
 
 def _number(figure: str, scale: str | None) -> str:
-    """1,000 and 1000.0 are 1000, and 12,50 is 12.5. A code such as 007 or 1.2.3 stays as it is."""
+    """Normalise a number: 1,000 and 1000.0 become 1000, and 12,50 becomes 12.5. A code such as 007 or 1.2.3 is kept."""
     figure = fold(figure)
     if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?", figure):
         figure = re.sub("[, ]", "", figure)
@@ -97,13 +114,12 @@ def _number(figure: str, scale: str | None) -> str:
 
 
 def _date(match: re.Match[str], day_first: bool) -> list[str]:
-    """Year, month, day: in that order "March 1932" and "15 March" are both parts of the whole date."""
+    """Return a date as year, month and day. In that order, both "March 1932" and "15 March" match within it."""
     found = {name[0]: value for name, value in match.groupdict().items() if value and re.fullmatch(r"[ymd]\d", name)}
     if match["digits"]:
         is_day_first = int(match["a"]) > 12 or (day_first and int(match["b"]) <= 12)
         found["d"], found["m"] = (match["a"], match["b"]) if is_day_first else (match["b"], match["a"])
     month = found["m"]
     names = MONTHS[int(month) - 1 :] if month.isdigit() else [name for name in MONTHS if name[:3] == fold(month[:3])]
-    return list(
-        filter(None, [found.get("y"), names[0] if names else month, found.get("d") and f"day {int(found['d'])}"])
-    )
+    parts = [found.get("y"), names[0] if names else month, found.get("d") and f"day {int(found['d'])}"]
+    return [part for part in parts if part]

@@ -13,20 +13,23 @@ from irltt.saved import SavedReward
 logger = logging.getLogger(__name__)
 
 _WITHOUT_A_LEARNED_REWARD = ("recall", "precision", "repetition")
+_NOT_BUILT_IN = "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)"
 
 
 class Reranker:
-    """Only components that need no reference can judge a new text. A user's own count only if they are passed again."""
+    """Picks the best of a table's candidate texts, by the weighted rewards that were saved with the model.
+
+    A new table has no references, so rewards that need them are left out. A user's own reward is never imported from
+    a saved model, and counts only if it is passed again in `reward_funcs`.
+    """
 
     def __init__(self, mix: SavedReward, reward_funcs: Any, device: torch.device) -> None:
         given = resolve_rewards(reward_funcs or [])
+        known = BUILT_IN | given
         weights = {name: weight for name, weight in mix.weights.items() if weight}
-        for name in weights.keys() - given.keys() - BUILT_IN.keys():
-            logger.warning(
-                "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)", name
-            )
-        known = {name: given.get(name) or BUILT_IN.get(name) for name in weights}
-        usable = [name for name, reward in known.items() if reward and not getattr(reward, "needs_references", False)]
+        for name in weights.keys() - known.keys():
+            logger.warning(_NOT_BUILT_IN, name)
+        usable = [name for name in weights if name in known and not getattr(known[name], "needs_references", False)]
         if not usable:
             logger.warning("no learned reward can rank the candidates; using %s", ", ".join(_WITHOUT_A_LEARNED_REWARD))
             usable, weights = list(_WITHOUT_A_LEARNED_REWARD), dict.fromkeys(_WITHOUT_A_LEARNED_REWARD, 1.0)
@@ -36,7 +39,7 @@ class Reranker:
         self.weights = torch.tensor([weights[name] for name in usable], dtype=torch.float64)
 
     def best(self, candidates: Sequence[Completion]) -> Completion:
-        """Among equals, the first."""
+        """Return the candidate with the highest reward, or the first of several that tie."""
         self.rewards.columns = list(candidates[0].example.extra)
         unused = {"trainer_state": None, "log_metric": lambda *_: None, "log_extra": lambda *_: None}
         scores = self.rewards.scaled(self.rewards.raw(candidates, None, **unused))

@@ -1,1 +1,1 @@
-"""Scores of generated text. Nothing here imports torch."""
+"""This package scores generated texts. Only `perplexity` imports torch."""

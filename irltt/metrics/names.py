@@ -1,4 +1,4 @@
-"""The names of the protocols and of their figures, and how a figure is printed."""
+"""This module names the protocols and their scores. It imports nothing, so that `irltt --help` starts quickly."""
 
 PROTOCOLS = ("paper", "e2e", "webnlg")
 REFERENCE_SCORES = ("bleu", "rouge_l", "f1")  # from 0 to 100, as PARENT is
@@ -8,6 +8,7 @@ EXTRA_METRICS = ("parent", "perplexity")
 
 
 def format_score(name: str, value: float) -> str:
+    """Format a score for print: with two decimals on a scale up to 100, and with three on a scale up to 1."""
     if isinstance(value, int):
         return str(value)
     return f"{value:.{2 if name in (*REFERENCE_SCORES, *EXTRA_METRICS) or abs(value) > 1 else 3}f}"

@@ -1,10 +1,11 @@
-"""Scoring protocols: how a set of texts becomes the figures that are reported."""
+"""Turn a set of texts into the scores that are reported, by the protocol "paper", "e2e" or "webnlg"."""
 
 import re
 from collections.abc import Callable, Sequence
 from statistics import harmonic_mean
 
 import numpy as np
+from more_itertools import map_reduce
 from sacrebleu.metrics import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
@@ -12,7 +13,7 @@ from irltt.errors import unknown
 from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import recall, strict_recall
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS, SCORES
-from irltt.metrics.overlap import repetition, rouge_l, sentence_bleu
+from irltt.metrics.overlap import bleu_statistics, repetition, rouge_l, sentence_bleu
 from irltt.metrics.parent import parent
 from irltt.tables.example import Example
 
@@ -23,11 +24,17 @@ _TOKENIZERS: dict[str, Callable[[str], str]] = {
     "e2e": lambda text: _13A(text.lower()),
     "webnlg": lambda text: " ".join(" ".join(re.split(r"(\W)", text.lower())).split()),
 }
-_CORPUS_BLEU = BLEU(tokenize="none", effective_order=True, force=True)
 
 
 class Scoresheet:
-    """Each text's part in each figure, so that the figures of any subset or resample follow without rescoring."""
+    """Scores each text once and keeps the results, so that any subset or resample of the texts is quick to sum up.
+
+    Args:
+        texts: One description for each of `examples`.
+        protocol: "paper", "e2e" or "webnlg"; see docs/metrics.md.
+        extras: With "parent" among them, PARENT is computed too.
+        perplexities: The perplexity of each text, if their mean is to be reported.
+    """
 
     def __init__(
         self,
@@ -43,7 +50,7 @@ class Scoresheet:
             raise unknown("metric", name, EXTRA_METRICS)
         self.examples, self.protocol = examples, protocol
         rows = [_score(text, example, protocol, extras) for text, example in zip(texts, examples, strict=True)]
-        self.parts = {}  # by figure: a row for each text, NaN where the figure does not apply to it
+        self.parts = {}  # for each score, a row for each text; NaN where the score does not apply to the text
         for name in dict.fromkeys(name for row in rows for name in row):
             blank = np.full_like(next(row[name] for row in rows if name in row), np.nan, dtype=float)
             self.parts[name] = np.array([row.get(name, blank) for row in rows], dtype=float)
@@ -51,6 +58,7 @@ class Scoresheet:
             self.parts["perplexity"] = np.array(perplexities, dtype=float)
 
     def figures(self, rows: Sequence[int] | np.ndarray | slice = slice(None)) -> dict[str, float]:
+        """Return the scores of all the texts, or of those in `rows`. A row that is listed twice counts twice."""
         figures = {}
         for name, parts in self.parts.items():
             if not np.isnan(chosen := parts[rows]).all():
@@ -64,17 +72,16 @@ class Scoresheet:
         return {name: figures[name] for name in (*SCORES, *EXTRA_METRICS, "overall") if name in figures}
 
     def by_category(self) -> dict[str, dict[str, float]]:
-        groups: dict[str, list[int]] = {}
-        for row, example in enumerate(self.examples):
-            groups.setdefault(example.column("category") or "(none)", []).append(row)
-        groups = dict(sorted(groups.items()))
+        """Return the scores of each category and, for WebNLG, of the seen and the unseen categories together."""
+        categories = [example.column("category") or "(none)" for example in self.examples]
+        groups = dict(sorted(map_reduce(range(len(categories)), categories.__getitem__).items()))
         if self.protocol == "webnlg" and (unseen := _UNSEEN_IN_WEBNLG_2017 & groups.keys()) and unseen != groups.keys():
             sides = {"seen": groups.keys() - unseen, "unseen": unseen}
             groups = {side: [row for name in names for row in groups[name]] for side, names in sides.items()} | groups
         return {name: {"tables": len(rows), **self.figures(rows)} for name, rows in groups.items()}
 
     def against(self, baseline: "Scoresheet", resamples: int = 1000, seed: int = 0) -> dict[str, dict[str, float]]:
-        """Each figure less the baseline's, with a 95% paired bootstrap interval over the tables."""
+        """Return each score's difference from the baseline's, with a 95% paired bootstrap interval over the tables."""
         rng, size = np.random.default_rng(seed), len(self.examples)
         ours, theirs = self.figures(), baseline.figures()
         draws = []
@@ -97,7 +104,7 @@ def _score(text: str, example: Example, protocol: str, extras: Sequence[str]) ->
     if example.references:
         words, references = _TOKENIZERS[protocol](text), list(map(_TOKENIZERS[protocol], example.references))
         if protocol == "webnlg":
-            references = [*references, "", ""][:3]
+            references = [*references, "", ""][:3]  # the challenge used exactly three
         row["bleu"] = 100 * sentence_bleu(words, references) if protocol == "paper" else _bleu_counts(words, references)
         row["rouge_l"] = 100 * rouge_l(words, references)
         if "parent" in extras:
@@ -106,10 +113,12 @@ def _score(text: str, example: Example, protocol: str, extras: Sequence[str]) ->
 
 
 def _bleu_counts(text: str, references: list[str]) -> list[int]:
-    score = _CORPUS_BLEU.sentence_score(text, references)
+    """Return a text's BLEU statistics as one row. Summing such rows gives the statistics of a corpus."""
+    score = bleu_statistics(text, references)
     return [*score.counts, *score.totals, score.sys_len, score.ref_len]
 
 
 def _corpus_bleu(totals: np.ndarray) -> float:
+    """Return what sacrebleu's `corpus_score` gives for the texts whose statistics sum to `totals`."""
     counts = totals.astype(int).tolist()
     return BLEU.compute_bleu(counts[:4], counts[4:8], *counts[8:]).score

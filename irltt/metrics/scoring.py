@@ -1,4 +1,4 @@
-"""Score a system: its figures and, if asked, those of each category and its difference from a baseline."""
+"""Score the texts of one system. `irltt evaluate` and `load_metric` both call this."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,14 +16,23 @@ def score_system(
     baseline: Sequence[str] | None = None,
     language_model: str | None = None,
 ) -> dict[str, Any]:
-    fluency: Any = None
-    if "perplexity" in metrics:
-        from irltt.rewards.perplexity import Perplexity  # the one metric that needs torch
+    """Return the scores of `texts`, which hold one description for each of `examples`.
 
-        fluency = Perplexity(language_model) if language_model else Perplexity()
+    Args:
+        protocol: "paper", "e2e" or "webnlg". It decides how words are split and how BLEU and recall are computed.
+        metrics: Further scores to compute: "parent", "perplexity" or both.
+        by_category: Add the scores of each category, under "categories".
+        baseline: Another system's texts. The differences from it are added under "against_baseline".
+        language_model: The model for perplexity, in place of GPT-2.
+    """
+    perplexities = None
+    if "perplexity" in metrics:
+        from irltt.metrics.perplexity import GPT2, LanguageModel  # the one metric that needs torch
+
+        perplexities = LanguageModel(language_model or GPT2).perplexities
 
     def sheet(system: Sequence[str]) -> Scoresheet:
-        return Scoresheet(system, examples, protocol, metrics, fluency and [-score for score in fluency(system)])
+        return Scoresheet(system, examples, protocol, metrics, perplexities(system) if perplexities else None)
 
     scores = sheet(texts)
     result: dict[str, Any] = scores.figures()

@@ -1,1 +1,1 @@
-"""The reward components, and the set that scores texts with them."""
+"""This package holds the built-in rewards, and `RewardSet`, which scores texts with several rewards at once."""

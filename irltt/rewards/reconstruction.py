@@ -1,24 +1,25 @@
-"""Reconstruction: can a question-answering model read the table back from the text?"""
+"""The reward for a text from which a question-answering model can read the table's values back."""
 
 import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
 import torch
+from more_itertools import map_reduce
 from torch import Tensor
 from transformers import AutoModelForQuestionAnswering
 
 from irltt.packed.distilbert import span_logits
 from irltt.packed.paths import is_distilbert
-from irltt.rewards.model_reward import ModelReward, Precision
+from irltt.scoring_model import DType, ScoringModel
 from irltt.tables.example import Table
 from irltt.tables.linearize import slot_words
 
-# Appendix A.3.
+# From appendix A.3 of Ghosh et al. 2021.
 PAPER_QUESTIONS = {
     "Name_ID": "What is the name of the person in the description?",
     "place of birth": "What is the place of birth of the person in the description?",
@@ -30,14 +31,20 @@ _WINDOW = 384  # tokens of question and text, as in SQuAD training
 
 
 def answer_overlap(answer: str, value: str) -> float:
-    """The share of the value's words that are in the answer; "Ottawa, Ontario" and "Ada (poet)" count as one word."""
+    """Return the share of the value's words that are in the answer, ignoring case and accents.
+
+    The value is cut at a comma or a bracket, so "Ottawa" is a full answer for "Ottawa, Ontario".
+    """
     wanted = _wanted(value)
     return (wanted & _words(answer)).total() / wanted.total() if wanted else float(value in answer)
 
 
-def _could_score(plain_text: str, values: Iterable[str]) -> bool:
-    """An answer is a part of the text. If the text has no word of the values, the model need not be asked."""
-    return any(not (wanted := _wanted(value)) or any(word in plain_text for word in wanted) for value in values)
+def _worth_asking(questions: Mapping[str, list[str]], text: str) -> Iterator[str]:
+    """An answer is a part of the text, so a question can score only if the text has a word of one of its values."""
+    plain = _plain(text)
+    for question, values in questions.items():
+        if any(not wanted or any(word in plain for word in wanted) for wanted in map(_wanted, values)):
+            yield question
 
 
 def _wanted(value: str) -> Counter[str]:
@@ -56,12 +63,28 @@ def _key(slot: str) -> str:
     return re.sub(r"[\s_]", "", slot.lower())
 
 
-class Reconstruction(ModelReward):
-    """The mean overlap of answers with values, over the table's slot types.
+class Reconstruction(ScoringModel):
+    """Rewards a text that states each value in its right role (Ghosh et al. 2021, section 2.2 and appendix A.3).
+
+    An extractive question-answering model is asked one question about the text for each slot name in the table.
+
+        reward = mean over the questions of (the value's words that are in the answer / the value's words)
+
+    Where a slot name has several values, the best one counts.
 
     Args:
-        questions: A question for each slot named; other slots get the paper's, or one made from their name.
+        model: The question-answering model's folder or name on the Hub.
+        questions: Your own question for each slot that you name. Any other slot gets the paper's question, if there
+            is one, or "What is the <slot name>?".
         slots: Ask about these slots only. A table with none of them gets `None`.
+        batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
+        dtype: "float32" or "bfloat16".
+
+    Example:
+        >>> table = [{"slot": "place of birth", "value": "London"}]
+        >>> texts = ["Ada was born in London and died in Paris.", "Ada was born in Paris and died in London."]
+        >>> Reconstruction(questions={"place of birth": "Where was she born?"})(texts, [table] * 2)
+        [1.0, 0.0]
     """
 
     def __init__(
@@ -70,7 +93,7 @@ class Reconstruction(ModelReward):
         questions: Mapping[str, str] | None = None,
         slots: Sequence[str] | None = None,
         batch_size: int | None = None,
-        dtype: Precision = "float32",
+        dtype: DType = "float32",
     ) -> None:
         super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype)
         self.questions = {_key(slot): text for slot, text in {**PAPER_QUESTIONS, **(questions or {})}.items()}
@@ -81,41 +104,28 @@ class Reconstruction(ModelReward):
 
     def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
         asked = list(zip(completions, map(self.ask, tables), strict=True))
-        plain = {text: _plain(text) for text in completions}
-        answers = self.answer(
-            (question, text)
-            for text, questions in asked
-            for question, values in questions.items()
-            if _could_score(plain[text], values)
-        )
-        return [
-            fmean(
-                max(answer_overlap(answers.get((question, text), ""), value) for value in values)
-                for question, values in questions.items()
-            )
-            if questions
-            else None
-            for text, questions in asked
-        ]
+        answers = self.answer((question, text) for text, own in asked for question in _worth_asking(own, text))
+
+        def score(question: str, values: list[str], text: str) -> float:
+            return max(answer_overlap(answers.get((question, text), ""), value) for value in values)
+
+        return [fmean(score(*item, text) for item in own.items()) if own else None for text, own in asked]
 
     def ask(self, table: Table) -> dict[str, list[str]]:
-        """Each question with its right answers: a slot may occur several times."""
-        questions: dict[str, list[str]] = {}
-        for slot in table:
-            if "role" not in slot and (self.slots is None or _key(slot["slot"]) in self.slots):
-                questions.setdefault(self.question(slot["slot"]), []).append(slot["value"])
-        return questions
+        """Return the questions about `table`, each with its right answers. A slot name may have several values."""
+        chosen = [slot for slot in table if self.slots is None or _key(slot["slot"]) in self.slots]
+        required = [slot for slot in chosen if "role" not in slot]
+        return map_reduce(required, lambda slot: self.question(slot["slot"]), lambda slot: slot["value"])
 
     @torch.no_grad()
     def answer(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """The best span for each (question, text). A long text is read in overlapping windows."""
+        """Return the model's answer for each (question, text), which is the span of the text that it scores highest."""
         best = dict.fromkeys(pairs, (-torch.inf, ""))
         queue = sorted(best, key=lambda pair: len(pair[1]))
         tokens = functools.cache(lambda text: len(self.tokenizer(text, verbose=False)["input_ids"]))
-        for batch in self.passes(queue, [tokens(question) + tokens(text) for question, text in queue]):
-            windows = self.windows(
-                [pair[0] for pair in batch], [pair[1] for pair in batch], padding=True, return_tensors="pt"
-            )
+        for batch in self.batches(queue, lambda pair: sum(map(tokens, pair))):
+            questions, texts = map(list, zip(*batch, strict=True))
+            windows = self.windows(questions, texts, padding=True, return_tensors="pt")
             origins = windows.pop("overflow_to_sample_mapping").tolist()
             in_text = torch.tensor([[part == 1 for part in window.sequence_ids] for window in windows.encodings])
             spans = _best_spans(self._span_logits(windows).float().cpu(), in_text)
@@ -129,6 +139,7 @@ class Reconstruction(ModelReward):
         return {pair: answer for pair, (_, answer) in best.items()}
 
     def windows(self, questions: list[str], texts: list[str], **settings: Any) -> Any:
+        """Tokenize each question with its text. A text too long for the model is cut into overlapping windows."""
         return self.tokenizer(
             questions,
             texts,
@@ -147,11 +158,10 @@ class Reconstruction(ModelReward):
 
 
 def _best_spans(logits: Tensor, in_text: Tensor) -> list[tuple[float, int, int]]:
-    """The score, first token and last token of each row's best span; the score is -inf for an empty text."""
+    """Return the score, first token and last token of each row's best span. An empty text gets the score -inf."""
     length, (start_logits, end_logits) = in_text.shape[1], logits.unbind(2)
     allowed = torch.ones(length, length, dtype=torch.bool).triu().tril(_LONGEST_ANSWER - 1)
     allowed = allowed & in_text[:, :, None] & in_text[:, None]
-    scores, places = (
-        (start_logits[:, :, None] + end_logits[:, None]).masked_fill(~allowed, -torch.inf).flatten(1).max(1)
-    )
+    span_scores = start_logits[:, :, None] + end_logits[:, None]
+    scores, places = span_scores.masked_fill(~allowed, -torch.inf).flatten(1).max(1)
     return [(score, *divmod(place, length)) for score, place in zip(scores.tolist(), places.tolist(), strict=True)]

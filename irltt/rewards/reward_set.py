@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from irltt.errors import InputError, located
-from irltt.rewards.model_reward import ModelReward
 from irltt.rewards.specs import Reward
+from irltt.scoring_model import ScoringModel
 from irltt.tables.example import Example
 
 
 @dataclass
 class Completion:
-    """A text for a table, by the policy or by an expert."""
+    """A text that describes a table, with all that a reward may ask about it. The policy or an expert wrote it."""
 
     example: Example
     text: str
@@ -27,30 +27,44 @@ class Completion:
 
 
 class RewardSet:
-    """Named rewards. Their scores form a (texts, rewards) matrix, with NaN where a reward does not apply."""
+    """Scores texts with several named rewards, and checks what each of them returns.
+
+    The scores form a matrix with a row for each text and a column for each reward. It holds NaN where a reward does
+    not apply to a text.
+
+    Args:
+        rewards: The reward functions by name, as `resolve_rewards` returns them.
+        columns: The data's extra columns. A reward gets each as a keyword, with `None` where a table lacks it.
+    """
 
     def __init__(self, rewards: Mapping[str, Reward], columns: Sequence[str] = ()) -> None:
         self.rewards = dict(rewards)
         self.names = list(rewards)
-        self.columns = list(columns)  # the data's extra columns: a reward gets them even where a batch has none
-        self.ranges: dict[str, tuple[float, float]] = {}
+        self.columns = list(columns)
+        self.ranges: dict[str, tuple[float, float]] = {}  # the raw scores that are scaled to 0 and 1, by reward
 
     def to(self, device: torch.device) -> None:
         for reward in self.rewards.values():
-            if isinstance(reward, ModelReward):
+            if isinstance(reward, ScoringModel):
                 reward.to(device)
 
     @property
     def needing_references(self) -> list[str]:
+        """The names of the rewards that score only texts with references."""
         return [name for name, reward in self.rewards.items() if getattr(reward, "needs_references", False)]
 
     @property
     def uncalibrated(self) -> list[str]:
+        """The names of the rewards that need scaling and have no range yet."""
         scaled = [name for name, reward in self.rewards.items() if getattr(reward, "needs_scaling", False)]
         return [name for name in scaled if name not in self.ranges]
 
     def raw(self, completions: Sequence[Completion], wanted: Tensor | None = None, **context: Any) -> Tensor:
-        """The scores as the rewards return them, or only the `wanted` ones. `context` is passed on to every reward."""
+        """Return the matrix of unscaled scores.
+
+        `wanted` is a boolean matrix of the same shape; where it is false, the reward is not called and the score is
+        NaN. `context` holds further keywords for every reward.
+        """
         scores = torch.full((len(completions), len(self.names)), torch.nan, dtype=torch.float64)
         for column, name in enumerate(self.names):
             rows = list(range(len(completions))) if wanted is None else wanted[:, column].nonzero()[:, 0].tolist()
@@ -63,14 +77,17 @@ class RewardSet:
         return scores
 
     def calibrate(self, raw: Tensor) -> None:
-        """Eq. 9: take the extremes of `raw` as 0 and 1, for the rewards that ask for it."""
+        """Record the lowest and highest score in `raw` as the range of each reward that still needs one."""
         for name in self.uncalibrated:
             column = raw[:, self.names.index(name)]
             known = column[~column.isnan()].tolist()
             self.ranges[name] = (min(known, default=0.0), max(known, default=1.0))
 
     def scaled(self, raw: Tensor) -> Tensor:
-        """Scores beyond the extremes are clipped, or one garbled sample would outweigh its whole batch."""
+        """Map each recorded range onto the range from 0 to 1 (eq. 9 of Ghosh et al. 2021).
+
+        Scores outside it are clipped, or one garbled sample would outweigh its whole batch.
+        """
         scores = raw.clone()
         for name, (low, high) in self.ranges.items():
             column = self.names.index(name)
@@ -91,12 +108,10 @@ class RewardSet:
 
 
 def _call(reward: Reward, arguments: dict[str, Any]) -> Any:
-    """Call by keyword, with only what the reward names unless it takes `**kwargs`."""
+    """Call a reward with the keywords that it names, or with all of them if it takes `**kwargs`."""
     signature = inspect.signature(reward)
-    if all(parameter.kind != parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
-        given = {name: value for name, value in arguments.items() if name in signature.parameters}
-    else:
-        given = arguments
+    takes_all = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    given = {name: value for name, value in arguments.items() if takes_all or name in signature.parameters}
     try:
         signature.bind(**given)
     except TypeError as error:
@@ -113,7 +128,6 @@ def _checked(values: Any, ids: Sequence[str]) -> Tensor:
     for value, table in zip(values, ids, strict=True):
         if value is not None and not (hasattr(value, "__float__") and math.isfinite(value)):
             shown = "NaN" if value != value else f"{value!r:.40}"
-            raise InputError(
-                f"returned {shown} for table {table!r}; return a finite number, or None if it does not apply"
-            )
+            cure = "return a finite number, or None if it does not apply"
+            raise InputError(f"returned {shown} for table {table!r}; {cure}")
     return torch.tensor([math.nan if value is None else float(value) for value in values], dtype=torch.float64)

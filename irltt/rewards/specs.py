@@ -29,9 +29,15 @@ BUILT_IN: dict[str, type] = {
 
 
 def resolve_rewards(specs: Any, folder: Path = Path()) -> dict[str, Reward]:
-    """Each spec is a built-in's name, a callable, "module:function", "file.py:function" (from `folder`), or a dict.
+    """Return the rewards that `specs` lists, by name.
 
-    A dict maps a name of the user's choice to one of those, or a built-in's name to its options.
+    Each entry is a built-in reward's name, a callable, "module:function", or "file.py:function" with the file relative
+    to `folder`. An entry can also be a dict, which maps a name of the user's choice to one of those, or a built-in
+    reward's name to its options.
+
+    Example:
+        >>> list(resolve_rewards(["bleu", {"recall": {"strict": True}}, {"variety": "repetition"}]))
+        ['bleu', 'recall', 'variety']
     """
     rewards: dict[str, Reward] = {}
     for name, spec in _named(specs):
@@ -79,6 +85,6 @@ def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
 
 
 def options_of(rewards: Mapping[str, Reward]) -> dict[str, dict[str, Any]]:
-    """The options of the built-in rewards, to be saved with their weights."""
+    """Return the options that the built-in rewards were given, which are saved with the reward weights."""
     built_in: dict[str, Any] = {name: reward for name, reward in rewards.items() if type(reward) is BUILT_IN.get(name)}
     return {name: reward.options for name, reward in built_in.items() if getattr(reward, "options", None)}

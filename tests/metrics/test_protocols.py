@@ -1,8 +1,11 @@
 import json
+import re
 import socket
 
+import evaluate
 import pytest
-from helpers import towns
+import sacrebleu
+from helpers import python, towns
 
 from irltt import load_metric, load_tables
 from irltt.metrics.parent import parent_f
@@ -26,6 +29,40 @@ def test_webnlg_gives_the_published_scores(cli, data):
     seen, unseen = scores["categories"]["seen"], scores["categories"]["unseen"]
     assert [scores["bleu"], seen["bleu"], unseen["bleu"]] == pytest.approx([56.34, 65.05, 45.37], abs=0.01)
     assert (seen["tables"], len(scores["categories"])) == (971, 2 + 15)
+
+
+def split_at_non_words(text):
+    return re.sub(r"(\W)", r" \1 ", text)
+
+
+@pytest.mark.parametrize("rows", [range(12), [0, 0, 5, 7, 7, 7]], ids=["all", "a resample"])
+@pytest.mark.parametrize("protocol", ["e2e", "webnlg"])
+def test_corpus_bleu_is_sacrebleus(protocol, rows):
+    examples = towns(12)
+    texts = [example.references[0].upper().replace(" IS ", " isn't, ")[:-20] for example in examples]
+    for index, example in enumerate(examples):
+        example.references += [example.references[0][start:] for start in (9, 30, 20)[: index % 4]]
+    chosen = [texts[row] for row in rows]
+    if protocol == "e2e":
+        streams = zip(*([*examples[row].references, None, None, None][:4] for row in rows), strict=True)
+        expected = sacrebleu.BLEU(lowercase=True).corpus_score(chosen, list(streams))
+    else:
+        streams = zip(*(map(split_at_non_words, [*examples[row].references, "", ""][:3]) for row in rows), strict=True)
+        bleu = sacrebleu.BLEU(lowercase=True, tokenize="none")
+        expected = bleu.corpus_score(list(map(split_at_non_words, chosen)), list(streams))
+    assert 0 < Scoresheet(texts, examples, protocol).figures(list(rows))["bleu"] == expected.score < 100
+
+
+def test_the_metrics_import_neither_torch_nor_the_rewards():
+    program = "import sys, irltt.metrics.{}; print('torch' in sys.modules, 'irltt.rewards' in sys.modules)"
+    assert python("-c", program.format("scoring")).stdout.split() == ["False", "False"]
+    assert python("-c", program.format("perplexity")).stdout.split() == ["True", "False"]
+
+
+def test_combined_modules_keep_their_names():
+    both = evaluate.combine([load_metric("e2e"), load_metric("paper")])
+    scores = both.compute(predictions=["a b c d"], references=["A b c d"])
+    assert (scores["e2e_bleu"], scores["paper_bleu"]) == (pytest.approx(100), 0)
 
 
 def test_parent_gives_its_authors_values(data):

@@ -60,9 +60,10 @@ def test_only_questions_that_could_score_are_asked_and_each_once(reconstruction,
 
 
 def test_a_pass_holds_a_budget_of_tokens_or_batch_size_items(perplexity, monkeypatch):
-    assert list(perplexity.passes("abcde", [600, 300, 200, 13, 1])) == [["a"], ["b", "c"], ["d", "e"]]
+    tokens = {"a": 600, "b": 300, "c": 212, "d": 1, "e": 1}
+    assert list(map("".join, perplexity.batches("abcde", tokens.get))) == ["a", "bc", "de"]
     monkeypatch.setattr(perplexity, "batch_size", 3)
-    assert list(perplexity.passes("abcde", [600] * 5)) == [["a", "b", "c"], ["d", "e"]]
+    assert list(map("".join, perplexity.batches("abcde", tokens.get))) == ["abc", "de"]
 
 
 def test_an_empty_text_gets_the_perplexity_of_a_blind_guess(perplexity):

@@ -1,1 +1,0 @@
-"""One file for each `evaluate` module, as `evaluate.load` wants them."""

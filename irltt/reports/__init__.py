@@ -1,1 +1,1 @@
-"""The HTML report of one run or several."""
+"""This package writes the HTML report of one run or of several."""

@@ -1,88 +1,80 @@
-"""The report's line charts, as coordinates for its template."""
+"""Choose the report's line charts from a run's logs, and draw them as SVG."""
 
-import math
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from irltt.reports.runs import StageRun
 
 Points = Sequence[tuple[float, float]]
 
-_CONSTRAINTS = ("informative", "violated")
-_LEFT, _RIGHT, _TOP, _BOTTOM = 42, 290, 8, 140  # the plot's edges in a picture of 300 by 170
+COLORS = ("#0072b2", "#d55e00", "#00875f", "#b0508a", "#9a6b00", "#5b4bc4", "#2a8c9e", "#444444")
+_VALIDATION_SCORES = ("f1", "recall", "precision", "repetition", "accuracy", "iou")
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "irltt"}  # labels stay text; ids are the same in every run
 
 
 @dataclass
 class Chart:
+    """A chart has a title and a line for each name.
+
+    The page writes the title and the legend as HTML, so users' names never pass through Matplotlib, which would take
+    `$x$` for a formula, hide `_name` and miss the glyphs of many scripts.
+    """
+
     title: str
     x_label: str
-    lines: dict[str, list[tuple[float, float]]]
-    x_ticks: dict[str, float]
-    y_ticks: dict[str, float]
+    lines: Mapping[str, Points]
+
+    def svg(self) -> str:
+        """Draw the axes and the lines, and return them as an `<svg>` element."""
+        # Matplotlib is slow to import, and only a report needs it.
+        from matplotlib import style
+        from matplotlib.figure import Figure
+
+        with style.context(["default", _STYLE]), io.StringIO() as file:  # whatever the user's own settings are
+            figure = Figure(figsize=(3.9, 2.2))
+            axes = figure.add_axes((0.17, 0.2, 0.8, 0.75), xlabel=self.x_label, frame_on=False)
+            for points, color in zip(self.lines.values(), cycle(COLORS)):
+                axes.plot(*zip(*points, strict=True), color=color, marker="." if len(points) < 40 else "")
+            axes.locator_params(nbins=4)
+            axes.ticklabel_format(useOffset=False)
+            axes.tick_params(length=0)
+            axes.grid(axis="y", color="#e4e8ed")
+            figure.savefig(file, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+            return "<svg" + file.getvalue().partition("<svg")[2]
 
 
 def training_charts(stage: StageRun) -> list[Chart]:
-    updates = [entry for entry in stage.logs if "irl/round" in entry]
-    rounds = [entry["irl/round"] for entry in updates]
-    # A round's updates are spread over its length.
-    places = [number + rounds[:at].count(number) / rounds.count(number) for at, number in enumerate(rounds)]
-
-    def over_rounds(key: str) -> Points:
-        return [(place, entry[key]) for place, entry in zip(places, updates, strict=True) if key in entry]
-
-    sizes = {"effective": over_rounds("irl/effective_sample_size"), "drawn": over_rounds("irl/num_samples")}
-    charts = [
-        _chart("Reward weights", "round", {name: over_rounds(f"rewards/{name}/weight") for name in stage.weights}),
-        *(
-            _chart(
-                f"{name}: expert and policy",
-                "round",
-                {s: over_rounds(f"rewards/{name}/{s}") for s in ("expert", "policy")},
-            )
-            for name in stage.weights
-        ),
-        _chart("Effective sample size", "round", sizes),
-        _chart("Training reward", "epoch", {"reward": _over_epochs(stage, "reward")}),
-        _chart("Search budget used", "epoch", {"calls an example": _over_epochs(stage, "search/budget_used")}),
-        _chart("Constraints in a batch", "epoch", {k: _over_epochs(stage, f"constraints/{k}") for k in _CONSTRAINTS}),
+    """Return the charts of a stage's training, leaving out those for which it logged nothing."""
+    charts = [Chart("Reward weights", "round", {n: _by_round(stage, f"rewards/{n}/weight") for n in stage.weights})]
+    for name in stage.weights:
+        means = {side: _by_round(stage, f"rewards/{name}/{side}") for side in ("expert", "policy")}
+        charts.append(Chart(f"{name}: expert and policy", "round", means))
+    sizes = {"effective": _by_round(stage, "irl/effective_sample_size"), "drawn": _by_round(stage, "irl/num_samples")}
+    constraints = {kind: _by_epoch(stage, f"constraints/{kind}") for kind in ("informative", "violated")}
+    charts += [
+        Chart("Effective sample size", "round", sizes),
+        Chart("Training reward", "epoch", {"reward": _by_epoch(stage, "reward")}),
+        Chart("Search budget used", "epoch", {"calls an example": _by_epoch(stage, "search/budget_used")}),
+        Chart("Constraints in a batch", "epoch", constraints),
     ]
-    return [chart for chart in charts if chart]
+    return [chart for chart in charts if any(chart.lines.values())]
 
 
 def validation_charts(stages: Sequence[StageRun]) -> list[Chart]:
-    charts = [
-        _chart(f"Validation {name}", "epoch", {stage.name: _over_epochs(stage, f"eval_{name}") for stage in stages})
-        for name in ("f1", "recall", "precision", "repetition", "accuracy", "iou")
-    ]
-    return [chart for chart in charts if chart]
+    """Return a chart for each validation score that was logged, with a line for each stage."""
+    curves = {name: {stage.name: _by_epoch(stage, f"eval_{name}") for stage in stages} for name in _VALIDATION_SCORES}
+    return [Chart(f"Validation {name}", "epoch", lines) for name, lines in curves.items() if any(lines.values())]
 
 
-def _over_epochs(stage: StageRun, key: str) -> Points:
+def _by_epoch(stage: StageRun, key: str) -> Points:
     return [(entry.get("epoch", 0), entry[key]) for entry in stage.logs if key in entry]
 
 
-def _chart(title: str, x_label: str, lines: Mapping[str, Points]) -> Chart | None:
-    if not (points := [point for line in lines.values() for point in line]):
-        return None
-    xs, ys = _ticks([x for x, _ in points]), _ticks([y for _, y in points])
-
-    def place(x: float, y: float) -> tuple[float, float]:
-        across, up = (x - xs[0]) / (xs[-1] - xs[0]), (y - ys[0]) / (ys[-1] - ys[0])
-        return round(_LEFT + across * (_RIGHT - _LEFT), 1), round(_BOTTOM - up * (_BOTTOM - _TOP), 1)
-
-    return Chart(
-        title,
-        x_label,
-        {name: [place(*point) for point in line] for name, line in lines.items()},
-        {f"{x:g}": place(x, 0)[0] for x in xs},
-        {f"{y:g}": place(0, y)[1] for y in ys},
-    )
-
-
-def _ticks(values: Sequence[float]) -> list[float]:
-    """A few round numbers that enclose `values`."""
-    low, high = min(values), max(values)
-    rough = max(high - low, abs(high) / 20) / 4 or 0.25
-    step = next(size for factor in (1, 2, 5, 10) if (size := factor * 10 ** math.floor(math.log10(rough))) >= rough)
-    last = math.ceil(high / step - 1e-9)
-    return [index * step for index in range(min(math.floor(low / step + 1e-9), last - 1), last + 1)]
+def _by_round(stage: StageRun, key: str) -> Points:
+    """A round has several weight updates, which are spread evenly between its number and the next."""
+    updates = [entry for entry in stage.logs if "irl/round" in entry]
+    rounds = [entry["irl/round"] for entry in updates]
+    places = [number + rounds[:at].count(number) / rounds.count(number) for at, number in enumerate(rounds)]
+    return [(place, entry[key]) for place, entry in zip(places, updates, strict=True) if key in entry]

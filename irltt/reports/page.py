@@ -13,7 +13,7 @@ from irltt.faithfulness.checks import CAVEAT, FINDINGS, check_text
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions
 from irltt.metrics.names import format_score
-from irltt.reports.charts import training_charts, validation_charts
+from irltt.reports.charts import COLORS, training_charts, validation_charts
 from irltt.reports.runs import read_run
 from irltt.storage import write_text
 
@@ -22,7 +22,9 @@ _MOST_TEXTS = 100  # for each stage
 
 
 @dataclass
-class Marked:
+class MarkedText:
+    """A generated text and its table, marked up to show what is covered, missing or unsupported."""
+
     id: str
     slots: list[tuple[str, str, str]]  # name, value, mark
     pieces: list[tuple[str, str]]  # text, mark
@@ -30,13 +32,11 @@ class Marked:
 
 
 def write_report(folders: Sequence[Path], output: Path) -> None:
+    """Write one page that compares all the stages of the finished runs in `folders`."""
     names = [folder.resolve().name for folder in folders]
     names = names if len(set(names)) == len(names) else list(map(str, folders))
-    stages = [
-        s
-        for folder, name in zip(folders, names, strict=True)
-        for s in read_run(folder, f"{name}: " * (len(folders) > 1))
-    ]
+    prefixes = [f"{name}: " for name in names] if len(folders) > 1 else [""]
+    stages = [stage for run in map(read_run, folders, prefixes) for stage in run]
     loader = jinja2.PackageLoader("irltt.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     page = environment.get_template("report.html.jinja").render(
@@ -47,31 +47,29 @@ def write_report(folders: Sequence[Path], output: Path) -> None:
         worst_first=_worst_first,
         score=format_score,
         caveat=CAVEAT,
+        colors=COLORS,
     )
     write_text(output, page)
 
 
-def _worst_first(predictions: Sequence[dict[str, Any]]) -> tuple[Counter[str], list[Marked]]:
-    """How many texts have each kind of finding, and the texts with the most."""
+def _worst_first(predictions: Sequence[dict[str, Any]]) -> tuple[Counter[str], list[MarkedText]]:
+    """Count the texts with each kind of finding, and mark up the texts that have the most findings."""
     checked = [(record, check_text(record["table"], record["text"], record["cut_off"])) for record in predictions]
     checked.sort(key=lambda pair: -sum(map(len, pair[1].values())))
     counts = Counter(key for _, findings in checked for key in FINDINGS if findings[key])
     return counts, [_marked(record, findings) for record, findings in checked[:_MOST_TEXTS]]
 
 
-def _marked(record: dict[str, Any], findings: dict[str, list[str]]) -> Marked:
+def _marked(record: dict[str, Any], findings: dict[str, list[str]]) -> MarkedText:
     table, text = record["table"], record["text"]
-    marks = [""] * len(text)
     covered = [(*span, "covered") for mention in mentions(table, text) for span in mention.spans]
     unsupported = [(claim.start, claim.end, "unsupported") for claim in claims(table, text) if not claim.supported]
-    for start, end, mark in covered + unsupported:
-        marks[start:end] = [mark] * (end - start)
-    pieces = [
-        ("".join(char for char, _ in run), mark) for mark, run in groupby(zip(text, marks, strict=True), lambda p: p[1])
-    ]
+    marks = {index: mark for start, end, mark in covered + unsupported for index in range(start, end)}
+    runs = groupby(range(len(text)), lambda index: marks.get(index, ""))
+    pieces = [("".join(text[index] for index in run), mark) for mark, run in runs]
     slots = []
     for slot in table:
         found = all(mention.spans for mention in mentions([slot], text))
         name = f"{slot['subject']} > {slot['slot']}" if "subject" in slot else slot["slot"]
         slots.append((name, slot["value"], "covered" if found else slot.get("role", "missing")))
-    return Marked(record["id"], slots, pieces, findings["problems"])
+    return MarkedText(record["id"], slots, pieces, findings["problems"])

@@ -1,4 +1,4 @@
-"""What a run's folder says about each of its stages."""
+"""Read from a run's folder what the report shows of each stage."""
 
 import json
 from dataclasses import dataclass
@@ -12,16 +12,18 @@ from irltt.storage import read_json
 
 @dataclass
 class StageRun:
+    """The scores, reward weights, logs and generated texts that one stage of training left behind."""
+
     name: str
     scores: dict[str, dict[str, float]]  # by split
     weights: dict[str, float]
     logs: list[dict[str, float]]
-    split: str  # from which the predictions are
+    split: str  # the split that `predictions` describe
     predictions: list[dict[str, Any]]
 
 
 def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
-    """`folder` is the `output_dir` of a recipe or of one `IRLTrainer`."""
+    """Read the `output_dir` of a recipe or of one `IRLTrainer`. Each stage's name gets `prefix` in front."""
     if (folder / RESULTS_FILE).is_file():
         if (stages := read_json(folder / RESULTS_FILE).get("stages")) is None:
             raise InputError(f"{folder}: holds an extractor, and reports are on generators; see its {RESULTS_FILE}")

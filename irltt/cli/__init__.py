@@ -13,7 +13,7 @@ from irltt.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     args, left_over = parser.parse_known_args(argv)
-    if left_over and args.command != "models.train":
+    if left_over and args.command != "train.train":
         parser.error(f"unrecognized arguments: {' '.join(left_over)}")
     args.overrides = left_over
     logging.basicConfig(format="%(message)s")

@@ -1,4 +1,4 @@
-"""The command line's grammar."""
+"""Define the commands and their flags. Each command names the `module.function` of this package that runs it."""
 
 import argparse
 from pathlib import Path
@@ -21,11 +21,11 @@ def make_parser() -> argparse.ArgumentParser:
     _add_predict(commands)
     _add_data_commands(commands.add_parser("data", help="convert, describe or split a file"))
 
-    report = _command(commands, "models.report", "write one HTML page on a run, or on several side by side")
+    report = _command(commands, "runs.report", "write one HTML page on a run, or on several side by side")
     report.add_argument("runs", type=Path, nargs="+", metavar="run", help="a finished run's output_dir")
     report.add_argument("--output", type=Path, help="default: report.html, in the run's folder if there is one run")
 
-    push = _command(commands, "models.push", "upload a trained model to the Hub, without data or sample texts")
+    push = _command(commands, "runs.push", "upload a trained model to the Hub, without data or sample texts")
     push.add_argument("folder", type=Path, help="the run's output_dir")
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
     push.add_argument("--revision", help="the branch to push to (default: main)")
@@ -40,7 +40,7 @@ def _command(commands: Any, function: str, summary: str) -> argparse.ArgumentPar
 
 
 def _add_train(commands: Any) -> None:
-    train = _command(commands, "models.train", "run a recipe, or go on with one that stopped")
+    train = _command(commands, "train.train", "run a recipe, or go on with one that stopped")
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
     train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
     train.add_argument("--dry-run", "--dry_run", action="store_true", help="only project the time, memory and disk")
@@ -52,7 +52,7 @@ def _add_train(commands: Any) -> None:
 
 
 def _add_generate(commands: Any) -> None:
-    generate = _command(commands, "models.generate", "describe tables, in their order, and check the texts")
+    generate = _command(commands, "inference.generate", "describe tables, in their order, and check the texts")
     generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
@@ -62,7 +62,7 @@ def _add_generate(commands: Any) -> None:
 
 
 def _add_evaluate(commands: Any) -> None:
-    evaluate = _command(commands, "texts.evaluate", "score texts against their tables and references")
+    evaluate = _command(commands, "scoring.evaluate", "score texts against their tables and references")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--predictions", type=Path, help='JSON Lines with "text", or one text a line')
     source.add_argument("--model", help="write the texts with this model")
@@ -77,14 +77,14 @@ def _add_evaluate(commands: Any) -> None:
 
 
 def _add_check(commands: Any) -> None:
-    check = _command(commands, "texts.check", "list what existing texts leave out or add, with no model")
+    check = _command(commands, "scoring.check", "list what existing texts leave out or add, with no model")
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
     _add_data(check)
 
 
 def _add_predict(commands: Any) -> None:
-    predict = _command(commands, "structured.predict", "give labels, tags or programs with an energy network")
+    predict = _command(commands, "inference.predict", "give labels, tags or programs with an energy network")
     predict.add_argument("model", help="a saved network's folder, or its name on the Hub")
     predict.add_argument("data", help="a file of examples, in a format of the network's task")
     predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")

@@ -1,29 +1,27 @@
-"""`irltt data convert`, `stats` and `prepare`."""
+"""The commands `data convert`, `data stats` and `data prepare` work on a data set, with no model to train."""
 
 import argparse
 import json
 import re
 from pathlib import Path
 
-from irltt.cli.common import check_output_file, print_figures, print_grid, print_records, reading_options
+from irltt.cli.options import check_output_file, reading_options
+from irltt.cli.output import print_figures, print_grid, write_records
 from irltt.errors import InputError, located
-from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
-from irltt.tables.prepare.filtering import Thresholds, filter_examples
+from irltt.tables.prepare.filtering import Thresholds, count_examples, filter_examples
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.stats import describe
 
 _COLUMNS_SHOWN = 20
+_SPLITS = ("train", "validation", "test")
 
 
 def convert(args: argparse.Namespace) -> None:
     records = (example.to_dict() for example in read_examples(**reading_options(args)))
-    if args.output:
-        check_output_file(args.output, args)
-        write_text(args.output, json_lines(records))
-    else:
-        print_records(records)
+    check_output_file(args.output, args)
+    write_records(records, args.output)
 
 
 def stats(args: argparse.Namespace) -> None:
@@ -42,26 +40,25 @@ def stats(args: argparse.Namespace) -> None:
 def prepare(args: argparse.Namespace) -> None:
     if args.validation + args.test >= 1:
         raise InputError("--validation and --test leave nothing to train on; lower them")
-    for path in (args.output / f"{name}.jsonl" for name in ("train", "validation", "test")):
+    for path in (args.output / f"{name}.jsonl" for name in _SPLITS):
         check_output_file(path, args)
         if path.exists() and not args.overwrite:
             raise InputError(f"{path}: is there already; choose another --output, or add --overwrite")
     examples = read_examples(**reading_options(args))
     if args.by_category and not any(example.column("category") for example in examples):
         raise InputError(f"{args.data}: has no column named category, which --by-category needs")
-    limits = (
-        Thresholds(0, 0, 0) if args.no_filter else Thresholds(args.min_slot_types, args.min_recall, args.min_precision)
-    )
+    limits = Thresholds(args.min_slot_types, args.min_recall, args.min_precision)
+    if args.no_filter:
+        limits = Thresholds(0, 0, 0)
     kept, dropped = filter_examples(examples, limits, None if args.ner == "none" else args.ner)
     if not kept:
         counts = ", ".join(f"{count['tables']} by --min-{name.replace('_', '-')}" for name, count in dropped.items())
         raise InputError(f"{args.data}: the filter drops every table ({counts}); lower those, or add --no-filter")
     with located(args.data):
         splits = split(kept, {"test": args.test, "validation": args.validation}, args.seed, args.group_by)
-    written = {}
-    for name in ("train", "validation", "test"):
+    for name in _SPLITS:
         _write_split(args.output, name, splits[name], args.by_category)
-        written[name] = {"tables": len(splits[name]), "references": sum(len(e.references) for e in splits[name])}
+    written = {name: count_examples(splits[name]) for name in _SPLITS}
     if args.json:
         print(json.dumps({"tables": len(examples), "dropped": dropped, "splits": written}))
     else:
@@ -71,7 +68,7 @@ def prepare(args: argparse.Namespace) -> None:
 
 
 def _write_split(folder: Path, name: str, examples: list[Example], by_category: bool) -> None:
-    """The categories are cut from the one split, so a model trained on one can be tested on any other."""
+    """Write a split and its categories. They share one split, so a model trained on one can be tested on another."""
     parts = {folder: examples}
     for example in examples if by_category else []:
         category = re.sub(r"[^\w-]+", "_", example.column("category") or "none")[:100]
@@ -79,4 +76,4 @@ def _write_split(folder: Path, name: str, examples: list[Example], by_category: 
     for stale in folder.glob(f"categories/*/{name}.jsonl"):
         stale.unlink()
     for path, part in parts.items():
-        write_text(path / f"{name}.jsonl", json_lines(example.to_dict() for example in part))
+        write_records((example.to_dict() for example in part), path / f"{name}.jsonl")

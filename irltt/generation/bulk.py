@@ -1,4 +1,4 @@
-"""Describe a file window by window. Each finished window is a file, so memory stays flat and a job can resume."""
+"""Describe a file a window of tables at a time. Each window is saved, so memory stays flat and a job can resume."""
 
 import hashlib
 import json
@@ -30,6 +30,11 @@ WINDOW = 128  # tables that are sorted by length together, and saved together
 
 @dataclass
 class Job:
+    """Describes every table of a file, for `irltt generate`. A bad row gets an error, and the job goes on.
+
+    The input is read several times and never held in memory, so `open_reader` must return a new `Reader` each time.
+    """
+
     generator: TableToText
     open_reader: Callable[[], Reader]
     settings: dict[str, Any]  # for `TableToText`
@@ -37,6 +42,7 @@ class Job:
     only_missing: bool = False
 
     def to_stdout(self) -> None:
+        """Print the results as JSON Lines, a window at a time."""
         if PartialState().num_processes > 1:
             raise InputError("several processes need --output")
         counts: Counter[str] = Counter()
@@ -46,6 +52,7 @@ class Job:
         logger.info("%s", summarize_findings(counts))
 
     def to_file(self, output: Path, overwrite: bool) -> None:
+        """Save each window in a hidden folder, then join them into `output`. Processes take the windows in turn."""
         check_output(output, self.open_reader())
         size, data = self._survey()
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
@@ -63,7 +70,7 @@ class Job:
         on_main(shutil.rmtree, folder)
 
     def _survey(self) -> tuple[int, str]:
-        """Read the input once, so that a fault of the whole file shows before any work: its size and its digest."""
+        """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
         digest, size = hashlib.sha256(), 0
         for entry in self.open_reader():
             digest.update(repr((entry.example, entry.error)).encode())
@@ -93,7 +100,7 @@ class Job:
         return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
 
     def _without_the_model(self, entry: Entry) -> dict[str, Any] | None:
-        """The result of a bad row, or of one that keeps its description; `None` for one that needs writing."""
+        """Return the result of a bad row or of one that keeps its description, and `None` if the model is needed."""
         if example := entry.example:
             if self.only_missing and example.references:
                 return {"text": example.references[0], **check_text(example.table, example.references[0]), "kept": True}
@@ -116,6 +123,7 @@ class Job:
 
 
 def _claim(folder: Path, identity: dict[str, str], overwrite: bool) -> None:
+    """Take over the folder of an unfinished job, unless its input, model or options differ from `identity`."""
     if done := list(folder.glob("*.jsonl")):
         changed = [name for name, value in read_json(folder / "job.json").items() if identity[name] != value]
         if changed and not overwrite:

@@ -20,7 +20,8 @@ from irltt.rewards.reward_set import Completion
 from irltt.saved import WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example
-from irltt.tables.io.readers import is_one_table, read_examples
+from irltt.tables.io.readers import read_examples
+from irltt.tables.io.sources import is_one_table
 
 logger = logging.getLogger(__name__)
 

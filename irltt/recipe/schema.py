@@ -14,6 +14,7 @@ from irltt.recipe.document import column_names, find_recipe, override
 from irltt.saved import ENERGY_KINDS
 from irltt.settings import checked
 from irltt.tables.columns import Columns
+from irltt.tables.io.roles import read_roles
 from irltt.training.config import STAGES, IRLConfig
 from irltt.yaml_files import read_document
 
@@ -57,7 +58,7 @@ class Data:
         if isinstance(self.aliases, str):
             places = [data_dir / self.aliases, recipe_dir / self.aliases]
             given["aliases"] = next(filter(Path.exists, places), places[0])
-        return Columns.of(**given)
+        return read_roles(**given)
 
     @property
     def files(self) -> list[str]:

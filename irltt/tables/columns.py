@@ -1,76 +1,83 @@
-"""What each of a user's columns is for. This is saved with a model, so that generation reads a file as training did."""
+"""The roles of a user's columns. They are saved with a model, so that generation reads a file as training did."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
-
-import yaml
 
 from irltt.errors import InputError, unknown
 from irltt.tables.example import Example, Slot, column_key
-from irltt.tables.io.files import read_text
 from irltt.tables.limits import MAX_NESTING
-from irltt.tables.records import as_text, as_texts, reference_columns
 
-Aliases = dict[str, dict[str, list[str]]]  # slot, value, phrases
+Aliases = dict[str, dict[str, list[str]]]  # {slot: {value: [phrase, ...]}}
 
-_ROLES = ("context_columns", "reward_columns", "ignore_columns")
-_NOTE = "irltt columns: "
+ROLES = ("context_columns", "reward_columns", "ignore_columns")  # from the least restrictive to the most
+
+# The columns that `irltt generate` adds to a spreadsheet.
+GENERATED_TEXT = "generated_text"
+CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
+
+_REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A column that is named nowhere here must be mentioned."""
+    """Says what each column of a data set is for. A text must mention every column that is not named here.
+
+    Attributes:
+        text_column: The column with the references, if it does not have one of the usual names.
+        context_columns: Columns that a text may use but need not mention.
+        reward_columns: Columns that only the rewards see.
+        ignore_columns: Columns that are dropped.
+        aliases: Phrases that count as a mention of a value.
+        not_references: Columns with a name such as "reference" that were slots in training, and so stay slots.
+    """
 
     text_column: str | None = None
     context_columns: Sequence[str] = ()
     reward_columns: Sequence[str] = ()
     ignore_columns: Sequence[str] = ()
     aliases: Aliases = field(default_factory=dict)
-    not_references: Sequence[str] = ()  # slots of the training data that are named as references are
+    not_references: Sequence[str] = ()
 
-    @classmethod
-    def of(cls, text_column: str | None = None, aliases: Any = None, **roles: Any) -> "Columns":
-        """From what a user gives: a name or several for each role, and aliases as a dict or a YAML file."""
-        columns = cls(
-            text_column, aliases=_read_aliases(aliases), **{role: as_texts(roles.get(role)) for role in _ROLES}
-        )
-        named = [column_key(name) for role in _ROLES for name in dict.fromkeys(getattr(columns, role))]
-        if twice := [name for name in named if named.count(name) > 1]:
-            raise InputError(f"the column {twice[0]!r} is given two roles; choose one")
-        return columns
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The role of each column that has one, by its `column_key`."""
+        return {column_key(name): role for role in ROLES for name in getattr(self, role)}
 
     def updated(self, newer: "Columns") -> "Columns":
-        """With what `newer` says in place of what this says about the same columns."""
-        roles = {
-            role: [name for name in getattr(self, role) if column_key(name) not in newer._roles]
-            + [*getattr(newer, role)]
-            for role in _ROLES
-        }
+        """Combine these roles with `newer`, which wins where both name a column."""
+        kept = {role: [name for name in getattr(self, role) if column_key(name) not in newer.roles] for role in ROLES}
         return Columns(
             newer.text_column or self.text_column,
-            **roles,
+            **{role: [*kept[role], *getattr(newer, role)] for role in ROLES},
             aliases=self.aliases | newer.aliases,
             not_references=sorted({*self.not_references, *newer.not_references}),
         )
 
     def seen_in(self, examples: Iterable[Example]) -> "Columns":
+        """Record which slots of the training examples could be mistaken for references."""
         names = {column_key(slot["slot"]) for example in examples for slot in example.table}
-        return self.updated(Columns(not_references=[name for name in names if reference_columns([name])]))
+        return self.updated(Columns(not_references=list(filter(is_reference_name, names))))
 
-    def find_texts(self, names: Sequence[str]) -> list[str]:
-        """The columns with references: `text_column` if it is there, or those with a usual name and no other use."""
-        if self.text_column and (found := reference_columns(names, self.text_column)):
+    def reference_columns(self, names: Collection[str]) -> list[str]:
+        """Pick the columns with references: `text_column` if present, or those with a usual name and no other use."""
+        keys = {name: column_key(name) for name in names}
+        if self.text_column and (found := [name for name in names if keys[name] == column_key(self.text_column)]):
             return found
-        return reference_columns(
-            [name for name in names if column_key(name) not in (*self._roles, *self.not_references)]
-        )
+        free = [name for name, key in keys.items() if key not in self.roles and key not in self.not_references]
+        stems = {name: match[1] for name in free if (match := _REFERENCE_NAME.fullmatch(keys[name]))}
+        if len(set(stems.values())) > 1:
+            listed = " and ".join(map(repr, stems))
+            raise InputError(f"{listed} could each be the description; name one with --text-column (text_column)")
+        return list(stems)
 
     def without_ignored(self, record: Any, seen: dict[str, None], prefix: str = "", depth: int = 0) -> Any:
-        """Before anything is made of them, so that they may hold anything. `seen` collects the names of all columns."""
+        """Drop the ignored columns from a record, and add the names of all its columns to `seen`.
+
+        This comes before any cell is turned into text, so an ignored column may hold anything, even bytes.
+        """
         if not isinstance(record, Mapping) or depth > MAX_NESTING:
             return record
         seen |= dict.fromkeys(f"{prefix}{name}" for name in record)
@@ -83,7 +90,8 @@ class Columns:
         }
 
     def apply(self, example: Example) -> Example:
-        if not self._roles and not self.aliases:
+        """Mark the context slots, attach aliases, move reward-only slots to `extra`, and drop ignored ones."""
+        if not self.roles and not self.aliases:
             return example
         extra = {name: value for name, value in example.extra.items() if self._role(name) != "ignore_columns"}
         table = []
@@ -98,27 +106,17 @@ class Columns:
         category = None if self._role("category") == "ignore_columns" else example.category
         return replace(example, table=table, category=category, extra=extra)
 
-    def check_against(self, names: Iterable[str]) -> None:
-        """A misspelt name must not let a column through that was to be ignored."""
+    def check_text_column(self, names: Collection[str]) -> None:
+        """Refuse a `text_column` that the data lacks."""
+        if self.text_column and column_key(self.text_column) not in map(column_key, names):
+            raise unknown("text column", self.text_column, names)
+
+    def check_roles(self, names: Iterable[str]) -> None:
+        """Refuse a column that the data lacks, because a misspelling would let an ignored column through."""
         known = {part: None for name in names for part in _parts(name)}
-        for name in (*self._roles, *map(column_key, self.aliases)):
+        for name in (*self.roles, *map(column_key, self.aliases)):
             if name not in known:
                 raise unknown("column", name, known)
-
-    def as_note(self) -> str:
-        """For a `Dataset`'s description, which survives splitting and filtering."""
-        return _NOTE + json.dumps(asdict(self))
-
-    @classmethod
-    def carried_by(cls, source: Any) -> "Columns":
-        if isinstance(source, Examples):
-            return source.columns
-        lines = getattr(getattr(source, "info", None), "description", "").splitlines()
-        return next((cls(**json.loads(line.removeprefix(_NOTE))) for line in lines if line.startswith(_NOTE)), cls())
-
-    @cached_property
-    def _roles(self) -> dict[str, str]:
-        return {column_key(name): role for role in _ROLES for name in getattr(self, role)}
 
     @cached_property
     def _phrases(self) -> Aliases:
@@ -126,8 +124,8 @@ class Columns:
 
     def _role(self, name: str) -> str | None:
         """The most restrictive role of the column, or of a record that it is nested in."""
-        found = {self._roles.get(part) for part in _parts(name)}
-        return next((role for role in reversed(_ROLES) if role in found), None)
+        found = {self.roles.get(part) for part in _parts(name)}
+        return next((role for role in reversed(ROLES) if role in found), None)
 
     def _annotated(self, slot: Slot, role: str | None) -> Slot:
         slot = slot.copy()
@@ -141,32 +139,28 @@ class Columns:
         return slot
 
 
+NO_ROLES = Columns()
+
+
 class Examples(list[Example]):
-    """Examples that remember how their columns were read."""
+    """A list of examples that also carries the column roles with which they were read."""
 
     def __init__(self, examples: Iterable[Example], columns: Columns) -> None:
         super().__init__(examples)
         self.columns = columns
 
 
+def is_reference_name(name: str) -> bool:
+    """Tell whether a column is named `text`, `description` or `reference`, with or without a number."""
+    return bool(_REFERENCE_NAME.fullmatch(column_key(name)))
+
+
+def added_by_generate(names: Collection[str]) -> tuple[str, ...]:
+    """Name the columns that are not slots because `irltt generate` added them. It always adds its three checks."""
+    return (GENERATED_TEXT, *CHECK_COLUMNS) if all(name in names for name in CHECK_COLUMNS[:3]) else ()
+
+
 def _parts(name: str) -> list[str]:
-    """The names that reach `maker.address.city`: each of its parts, and each start of it."""
+    """List the names by which a role can refer to `maker.address.city`: each part, and each prefix."""
     parts = column_key(name).split(".")
     return [*parts, *(".".join(parts[:end]) for end in range(2, len(parts) + 1))]
-
-
-def _read_aliases(given: Any) -> Aliases:
-    place = "aliases"
-    if isinstance(given, str | Path):
-        place = str(given)
-        try:
-            given = yaml.load(read_text(Path(given)), yaml.BaseLoader)  # "yes" and "007" stay as they are
-        except yaml.YAMLError as error:
-            raise InputError(f"{place}: not valid YAML: {' '.join(str(error).split())}") from error
-    given = given or {}
-    if not isinstance(given, Mapping) or not all(isinstance(values, Mapping) for values in given.values()):
-        raise InputError(f"{place}: expected {{slot: {{value: [phrase, ...]}}}}")
-    return {
-        str(slot): {as_text(value): as_texts(words) for value, words in values.items()}
-        for slot, values in given.items()
-    }

@@ -1,17 +1,19 @@
-"""The canonical example: a table of slots and its reference descriptions."""
+"""The types that the whole package shares: a slot, a table of slots, and an example."""
 
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
 
 class Slot(TypedDict):
+    """One fact of a table: the name of a column and its value."""
+
     slot: str
     value: str
     row: int  # from 1; a qualifier shares the row of the slot that it qualifies
     subject: NotRequired[str]
     role: NotRequired[str]  # "context" for a value that a text may use but need not
     aliases: NotRequired[list[str]]  # other words that count as the value
-    contrary: NotRequired[list[str]]  # words for the slot's other values: "not family friendly" does not say "yes"
+    contrary: NotRequired[list[str]]  # the aliases of the slot's other values, which contradict this one
 
 
 Table = list[Slot]
@@ -19,6 +21,8 @@ Table = list[Slot]
 
 @dataclass
 class Example:
+    """A table together with its reference descriptions. Every reader produces these, and every trainer takes them."""
+
     id: str
     table: Table
     references: list[str] = field(default_factory=list)
@@ -30,7 +34,7 @@ class Example:
         return core | self.extra
 
     def column(self, name: str) -> str | None:
-        """What the user's file has under `name`, be it the id, the category, an extra column or a slot."""
+        """Look up the user's column `name` among the id, the category, the extra columns and the slots."""
         slots = {slot["slot"]: slot["value"] for slot in reversed(self.table)}
         cells = [("id", self.id), ("category", self.category), *self.extra.items(), *slots.items()]
         return next(
@@ -39,5 +43,5 @@ class Example:
 
 
 def column_key(name: str) -> str:
-    """Case, spacing and underscores do not tell columns apart."""
+    """Normalise a column's name, so that case, spacing and underscores do not matter."""
     return " ".join(name.lower().replace("_", " ").split())

@@ -1,4 +1,4 @@
-"""Limits on input, well above real use. Each is checked before the work that it guards."""
+"""These limits on input lie well above real use. Each is checked before the work that it guards."""
 
 MAX_FILE_BYTES = 2**30  # also for a workbook once unpacked
 MAX_SLOTS = 2000

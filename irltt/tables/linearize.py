@@ -1,4 +1,4 @@
-"""A table as one line of text, for models that read text."""
+"""Write a table as one line of text, which is what a language model reads."""
 
 import re
 
@@ -9,7 +9,7 @@ LINEARIZATION_VERSION = 2
 
 
 def linearize(table: Table, version: int = LINEARIZATION_VERSION) -> str:
-    """`name: Ada | team: Rovers; Rovers > founded: 1900`: a bar between rows, a semicolon within one."""
+    """Join rows with bars, and a row's slots with semicolons: `name: Ada | team: Rovers; Rovers > founded: 1900`."""
     line = ""
     for index, slot in enumerate(table):
         if index:
@@ -19,7 +19,7 @@ def linearize(table: Table, version: int = LINEARIZATION_VERSION) -> str:
 
 
 def slot_words(name: str) -> str:
-    """`birthPlace` and `Birth_Place` are "birth place", which a pretrained model has read before."""
+    """Turn `birthPlace` or `Birth_Place` into "birth place", which a pretrained model has read before."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
 
 
@@ -31,5 +31,5 @@ def _cell(slot: Slot, version: int) -> str:
 
 
 def _quoted(text: str, separators: str) -> str:
-    """As in CSV, so that a cell cannot pass for several."""
+    """Quote a text that holds a separator, as CSV does, so that one cell cannot be taken for several."""
     return '"' + text.replace('"', '""') + '"' if re.search(f'^"|[{separators}]', text) else text

@@ -1,43 +1,30 @@
-"""Turn a record (a canonical example, or a row of named cells, flat or nested) into an `Example`."""
+"""Build an `Example` from a record, which is canonical (it has a "table") or a flat or nested dict of cells."""
 
-import datetime
 import itertools
 import json
-import math
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from irltt.errors import InputError, unknown
+from irltt.errors import InputError
+from irltt.tables.cells import TypedNumber, as_text, as_texts
+from irltt.tables.columns import NO_ROLES, Columns, added_by_generate
 from irltt.tables.example import Example, Slot, Table, column_key
-from irltt.tables.io.files import TypedNumber
-from irltt.tables.limits import MAX_CELL_CHARACTERS, MAX_NESTING, MAX_SLOTS
-
-# What `irltt generate` adds to a spreadsheet. Where its three checks are all there, none of these is a slot.
-GENERATED_TEXT = "generated_text"
-CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
-
-FindTexts = Callable[[Sequence[str]], list[str]]  # which of these columns hold references
-
-_REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
+from irltt.tables.limits import MAX_NESTING, MAX_SLOTS
 
 
-def to_example(record: Any, default_id: str, find_texts: FindTexts | None = None) -> Example:
-    """`record` is a mapping, with or without a "table" key, or a bare list of slots."""
-    find_texts = find_texts or reference_columns
+def to_example(record: Any, default_id: str, columns: Columns = NO_ROLES) -> Example:
+    """Build an example from a mapping or a bare list of slots. `columns` says which keys hold the references."""
     if isinstance(record, list | tuple):
         record = {"table": record}
     if not isinstance(record, Mapping):
         raise InputError(f"expected a table such as {{'name': 'Ada'}}, got {type(record).__name__} {record!r:.40}")
     if is_canonical(record):
-        return _from_canonical(record, default_id, find_texts)
+        return _from_canonical(record, default_id, columns)
     if "table" in record and "references" in record:
         raise InputError('"table" must be a list of slots such as {"slot": "name", "value": "Ada"}')
     cells = {str(name): value for name, value in record.items()}
-    texts = find_texts(list(cells))
+    texts = columns.reference_columns(list(cells))
     ids = [name for name in cells if column_key(name) == "id"]
     added = added_by_generate(cells)
     return Example(
@@ -47,59 +34,9 @@ def to_example(record: Any, default_id: str, find_texts: FindTexts | None = None
     )
 
 
-def added_by_generate(names: Collection[str]) -> tuple[str, ...]:
-    return (GENERATED_TEXT, *CHECK_COLUMNS) if all(name in names for name in CHECK_COLUMNS[:3]) else ()
-
-
 def is_canonical(record: Mapping[str, Any]) -> bool:
+    """Tell whether the record keeps its slots under the key "table"."""
     return isinstance(record.get("table"), list | tuple | Mapping)
-
-
-def reference_columns(names: Sequence[str], text_column: str | None = None) -> list[str]:
-    """The columns that hold references: the one asked for, or `text`, `description` or `reference`, maybe numbered."""
-    if text_column is not None:
-        return [name for name in names if column_key(name) == column_key(text_column)]
-    stems = {name: match[1] for name in names if (match := _REFERENCE_NAME.fullmatch(column_key(name)))}
-    if len(set(stems.values())) > 1:
-        listed = " and ".join(map(repr, stems))
-        raise InputError(f"{listed} could each be the description; name one with --text-column (text_column)")
-    return list(stems)
-
-
-def require_column(text_column: str, names: Iterable[str]) -> None:
-    if not reference_columns(names := list(names), text_column):
-        raise unknown("text column", text_column, names)
-
-
-def as_text(value: Any) -> str:
-    """A cell as a string; empty where there is no value."""
-    text = value if type(value) is str else _spelt(value)
-    if len(text) > MAX_CELL_CHARACTERS:
-        raise InputError(f"a cell has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
-    text = text.replace("\r\n", "\n").strip()
-    if text.isascii():
-        return text
-    if re.search("[\ud800-\udfff]", text):
-        raise InputError(f"{text!r:.40} holds half of a surrogate pair, which is not text")
-    return unicodedata.normalize("NFC", text)
-
-
-def _spelt(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    if isinstance(value, InputError):  # a cell that could not be read
-        raise value
-    if isinstance(value, float) and len(repr(value)) > 16 and abs(value) < 1e9 and float(np.float32(value)) == value:
-        return str(np.float32(value))  # 19.99 from a float32 column, and not 19.989999771118164
-    if isinstance(value, dict | list | tuple | set | bytes):
-        raise InputError(f"expected text or a number, got {value!r:.40}")
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        value = value.date()
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def as_texts(value: Any) -> list[str]:
-    return list(filter(None, map(as_text, value if isinstance(value, list | tuple) else [value])))
 
 
 def _checked(slots: Iterable[Slot]) -> Table:
@@ -120,6 +57,7 @@ def _flatten(cells: Mapping[str, Any]) -> Iterator[Slot]:
 
 
 def _leaves(node: Any, name: str, group: object, depth: int) -> Iterator[tuple[str, Any, object]]:
+    """Yield each value with its dotted name and a marker of the outermost list item that holds it, if any."""
     if depth > MAX_NESTING:
         raise InputError(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(node, Mapping):
@@ -132,10 +70,10 @@ def _leaves(node: Any, name: str, group: object, depth: int) -> Iterator[tuple[s
         yield name, node, group
 
 
-def _from_canonical(record: Mapping[str, Any], default_id: str, find_texts: FindTexts) -> Example:
+def _from_canonical(record: Mapping[str, Any], default_id: str, columns: Columns) -> Example:
     given = record["table"]
     slots = _flatten(given) if isinstance(given, Mapping) else (_slot(item, row) for row, item in enumerate(given, 1))
-    texts = ["references"] if "references" in record else find_texts(list(record))
+    texts = ["references"] if "references" in record else columns.reference_columns(list(record))
     taken = {"id", "table", "references", "category", *texts}
     return Example(
         id=as_text(record.get("id")) or default_id,
@@ -147,6 +85,7 @@ def _from_canonical(record: Mapping[str, Any], default_id: str, find_texts: Find
 
 
 def _with_floats(value: Any, depth: int) -> Any:
+    """Turn typed numbers into floats, because rewards compute with the extra columns."""
     if depth > MAX_NESTING:
         raise InputError(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(value, dict):

@@ -9,8 +9,8 @@ from irltt import load_tables
 from irltt.faithfulness.checks import check_text, loops
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.matching import missing_values, recall
-from irltt.tables.columns import Columns
 from irltt.tables.io.readers import read_examples
+from irltt.tables.io.roles import read_roles
 
 
 @pytest.mark.parametrize(
@@ -174,5 +174,5 @@ def test_a_phrase_for_another_value_is_unsupported_unless_another_slot_has_it(ki
         "kids": {"yes": ["family friendly"], "no": ["not family friendly"]},
         "price": {"low": ["cheap"], "dear": ["high"]},
     }
-    (example,) = read_examples([{"kids": kids, "price": "low", "rating": "high"}], Columns.of(aliases=aliases))
+    (example,) = read_examples([{"kids": kids, "price": "low", "rating": "high"}], read_roles(aliases=aliases))
     assert unsupported_claims(example.table, text) == unsupported

@@ -9,8 +9,8 @@ import pytest
 
 from irltt import load_tables
 from irltt.errors import InputError
+from irltt.tables.io.formats.workbook import shown
 from irltt.tables.io.readers import read_examples
-from irltt.tables.io.workbook import shown
 
 
 def cells(example):

@@ -1,31 +1,26 @@
-"""Records of the field's data sets, in their own files' schemas and the Hub's, as canonical records."""
+"""Recognise a record of E2E, WebNLG, DART, ToTTo or WikiBio by its keys, and rewrite it as a canonical record."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.tables.records import as_texts
+from irltt.tables.cells import as_texts
+from irltt.tables.io.formats.corpus_files import webnlg_record, wikibio_record
+from irltt.tables.io.formats.items import expecting
 
 Record = Mapping[str, Any]
 
 _E2E_SLOT = re.compile(r"\s*([^\[\],]+)\[([^\[\]]*)\]\s*(?:,|$)")
-_BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 
 
 def as_canonical(record: Any) -> Any:
-    """`record` in canonical form if it is of a known data set, and otherwise as it is."""
-    if not isinstance(record, Mapping) or (convert := _converter(record)) is None:
-        return record
-    try:
-        return convert(record)
-    except InputError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"looks like a record of {convert.__doc__} but is not whole ({error!r:.80})") from error
+    """Return `record` in canonical form if it is from a known corpus, and otherwise unchanged."""
+    return convert(record) if isinstance(record, Mapping) and (convert := _converter(record)) else record
 
 
 def has_a_row_per_reference(record: Record) -> bool:
+    """Tell whether the record's corpus repeats a table for each of its references, as E2E and GEM do."""
     return _converter(record) is _e2e or "gem_id" in record
 
 
@@ -43,17 +38,17 @@ def _converter(record: Record) -> Callable[[Record], Record] | None:
 
 
 def _field(items: Any, name: str) -> list[str]:
-    """The files hold a list of dicts, where the Hub may hold a dict of lists."""
+    """Collect one field of `items`, which is a list of dicts in the files and may be a dict of lists on the Hub."""
     return as_texts(items[name] if isinstance(items, Mapping) else [item[name] for item in items or []])
 
 
 def _references(record: Record, *own: str) -> list[str]:
-    """The Hub's GEM versions have `references` or, for training, one `target`."""
+    """Return the corpus's `own` references, or else those of its GEM version: `references`, or one `target`."""
     return list(own) or as_texts(record.get("references")) or as_texts(record.get("target"))
 
 
+@expecting("E2E")
 def _e2e(record: Record) -> Record:
-    """E2E"""
     mr = record.get("mr") or record["meaning_representation"]
     if _E2E_SLOT.sub("", mr):
         raise InputError(f"expected 'slot[value], slot[value]' in the column mr, got {mr!r:.60}")
@@ -61,21 +56,15 @@ def _e2e(record: Record) -> Record:
     return {"table": _E2E_SLOT.findall(mr), "references": _references(record, *own)}
 
 
+@expecting("WebNLG")
 def _webnlg(record: Record) -> Record:
-    """WebNLG"""
     triples = record["input"] if "input" in record else record["modified_triple_sets"]["mtriple_set"][0]
-    # Its names are those of web pages: with underscores, and literals in quotation marks.
-    parts = [[part.strip().strip('"').replace("_", " ") for part in triple.split(" | ", 2)] for triple in triples]
-    return {
-        "id": record.get("eid"),
-        "table": [{"subject": subject, "slot": slot, "value": value} for subject, slot, value in parts],
-        "references": _references(record, *_field(record.get("lex"), "text")),
-        "category": record.get("category"),
-    }
+    references = _references(record, *_field(record.get("lex"), "text"))
+    return webnlg_record(record.get("eid"), triples, references, record.get("category"))
 
 
+@expecting("DART")
 def _dart(record: Record) -> Record:
-    """DART"""
     table = [
         {"subject": "" if subject == "[TABLECONTEXT]" else subject, "slot": slot, "value": value}
         | ({"role": "context"} if slot == "[TITLE]" else {})
@@ -84,8 +73,8 @@ def _dart(record: Record) -> Record:
     return {"table": table, "references": _references(record, *_field(record.get("annotations"), "text"))}
 
 
+@expecting("ToTTo")
 def _totto(record: Record) -> Record:
-    """ToTTo"""
     titles = {"page title": record.get("table_page_title"), "section title": record.get("table_section_title")}
     table = [{"slot": name, "value": value, "row": 1, "role": "context"} for name, value in titles.items()]
     columns = list(_grid_columns(record["table"]))
@@ -105,7 +94,7 @@ def _totto(record: Record) -> Record:
 
 
 def _grid_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[set[int]]]:
-    """The columns that each cell covers, given that cells above it may reach down into its row."""
+    """For each row, yield the columns that each cell covers. A cell from above may reach down into the row."""
     taken_until: dict[int, int] = {}
     for number, row in enumerate(rows):
         column, covered = 0, []
@@ -117,12 +106,8 @@ def _grid_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[set[int]]]:
         yield covered
 
 
+@expecting("WikiBio")
 def _wikibio(record: Record) -> Record:
-    """WikiBio"""
     box = record["input_text"]["table"]
-    table = [(slot, _unescaped(value)) for slot, value in zip(box["column_header"], box["content"], strict=True)]
-    return {"id": record.get("id"), "table": table, "references": [_unescaped(record.get("target_text") or "")]}
-
-
-def _unescaped(text: str) -> str:
-    return " ".join(_BRACKETS.get(word, word) for word in text.split() if word != "<none>")
+    cells = zip(box["column_header"], box["content"], strict=True)
+    return wikibio_record(record.get("id"), cells, record.get("target_text") or "")

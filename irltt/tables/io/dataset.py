@@ -1,13 +1,13 @@
-"""`load_tables`: examples as a `datasets.Dataset`."""
+"""Load tables as a `datasets.Dataset`, which is how a Python program hands them to a trainer."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from datasets import Dataset, DatasetInfo, Features, List, Value
+from datasets import Dataset, Features, List, Value
 
 from irltt.errors import InputError
-from irltt.tables.columns import Columns
 from irltt.tables.io.readers import read_examples
+from irltt.tables.io.roles import read_roles, store_roles
 
 
 def load_tables(
@@ -34,22 +34,25 @@ def load_tables(
         aliases: Words that count as a value, as `{slot: {value: [phrase, ...]}}` or a YAML file of that.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
         sheet: The sheet of a workbook that has several.
+
+    Example:
+        >>> lamp = {"name": "Alva lamp", "cost": 31.2, "description": "The Alva lamp."}
+        >>> row = load_tables([lamp], ignore_columns=["cost"])[0]
+        >>> row["table"], row["references"]
+        ([{'slot': 'name', 'value': 'Alva lamp', 'row': 1}], ['The Alva lamp.'])
     """
     roles = {"context_columns": context_columns, "reward_columns": reward_columns, "ignore_columns": ignore_columns}
-    examples = read_examples(source, Columns.of(text_column, aliases, **roles), encoding=encoding, sheet=sheet)
+    examples = read_examples(source, read_roles(text_column, aliases, **roles), encoding=encoding, sheet=sheet)
     if not examples:
         raise InputError("there are no tables to load")
     text = Value("string")
     optional = {"subject": text, "role": text, "aliases": List(text), "contrary": List(text)}
     used = {key for example in examples for slot in example.table for key in slot}
-    slot = {"slot": text, "value": text, "row": Value("int32")} | {
-        key: optional[key] for key in optional if key in used
-    }
+    slot = {"slot": text, "value": text, "row": Value("int32")}
+    slot |= {key: feature for key, feature in optional.items() if key in used}
     features = Features(id=text, table=List(slot), references=List(text), category=text)
-    columns = {name: [getattr(example, name) for example in examples] for name in features}
-    dataset = Dataset.from_dict(
-        columns, info=DatasetInfo(description=examples.columns.as_note(), features=features), features=features
-    )
+    dataset = Dataset.from_dict({name: [getattr(e, name) for e in examples] for name in features}, features)
+    store_roles(dataset, examples.columns)
     for name in dict.fromkeys(name for example in examples for name in example.extra if name not in features):
         try:
             dataset = dataset.add_column(name, [example.extra.get(name) for example in examples])

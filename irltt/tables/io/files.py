@@ -9,11 +9,8 @@ from typing import Any
 import charset_normalizer
 
 from irltt.errors import InputError
+from irltt.tables.cells import TypedNumber
 from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
-
-
-class TypedNumber(str):
-    """A JSON fraction as it was written, so that `1.10` keeps its last digit."""
 
 
 def check_size(path: Path) -> None:

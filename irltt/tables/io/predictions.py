@@ -1,24 +1,24 @@
-"""Read a file of texts to be scored."""
+"""Read a file of generated texts, to score or check them."""
 
 import re
 from pathlib import Path
 
-from irltt.errors import InputError, located
-from irltt.tables.columns import Columns
+from irltt.errors import InputError
+from irltt.tables.columns import GENERATED_TEXT, NO_ROLES, Columns
 from irltt.tables.io.files import encoding_of, read_lines
+from irltt.tables.io.formats.items import Item, ReadOptions
+from irltt.tables.io.formats.json_files import read_json_lines
 from irltt.tables.io.readers import Reader
-from irltt.tables.io.sources import json_lines_items
-from irltt.tables.records import GENERATED_TEXT
 
 
-def read_predictions(path: Path, expected: int, columns: Columns | None = None) -> list[str]:
-    """JSON Lines with "text"; a spreadsheet from `irltt generate` or E2E; or one text a line, which may be empty."""
+def read_predictions(path: Path, expected: int, columns: Columns = NO_ROLES) -> list[str]:
+    """Read `expected` texts from JSON Lines with "text", from a spreadsheet, or from a file with one text a line."""
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
         texts = _from_sheet(Reader(path, saved=columns))
     else:
         texts = list(read_lines(path, encoding := encoding_of(path)))
         if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', "".join(texts[:1])):
-            texts = [_text(item.place, item.record, "text") for item in json_lines_items(path, encoding)]
+            texts = [_text(item) for item in read_json_lines(path, ReadOptions(encoding))]
     while len(texts) > expected and not texts[-1].strip():
         texts.pop()
     if len(texts) != expected:
@@ -27,16 +27,14 @@ def read_predictions(path: Path, expected: int, columns: Columns | None = None) 
 
 
 def _from_sheet(reader: Reader) -> list[str]:
-    names = reader.source.sheet.names if reader.source.sheet else []
-    if not (found := [name for name in (GENERATED_TEXT, "output", *reader.text_columns) if name in names]):
+    if not (found := [name for name in (GENERATED_TEXT, "output", *reader.reference_columns) if name in reader.header]):
         raise InputError(f"{reader.name}: has no column of texts; name it text")
-    return ["".join(entry.rows[0].texts[names.index(found[0]) :][:1]) for entry in reader]
+    column = reader.header.index(found[0])
+    return ["".join(entry.rows[0].texts[column : column + 1]) for entry in reader]  # a row may end before the column
 
 
-def _text(place: str, record: object, key: str) -> str:
-    with located(place):
-        if isinstance(record, InputError):
-            raise record
-        if not isinstance(record, dict) or not isinstance(record.get(key), str):
-            raise InputError(f'expected a record with the string "{key}"')
-    return record[key]
+def _text(item: Item) -> str:
+    if isinstance(item.record, dict) and isinstance(text := item.record.get("text"), str):
+        return text
+    reason = item.record if isinstance(item.record, InputError) else 'expected a record with the string "text"'
+    raise InputError(f"{item.place}: {reason}")

@@ -12,24 +12,26 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from irltt.errors import InputError
 from irltt.storage import json_lines, replacing
+from irltt.tables.columns import CHECK_COLUMNS, GENERATED_TEXT, added_by_generate
+from irltt.tables.io.formats.workbook import Formatted, shown
 from irltt.tables.io.readers import Entry, Reader
-from irltt.tables.io.workbook import Formatted, shown
-from irltt.tables.records import CHECK_COLUMNS, GENERATED_TEXT, added_by_generate
 
 Results = Iterable[tuple[Entry, dict[str, Any]]]
 
 _SHEETS = (".csv", ".tsv", ".xlsx")
-_FORMULA = re.compile(r"\s*(?:[=@]|[+-](?![\d\s.,()%/-]*$))")  # a signed number or a phone number is none
+_FORMULA = re.compile(r"\s*(?:[=@]|[+-](?![\d\s.,()%/-]*$))")  # does not match a signed number or a phone number
 
 
 def check_output(path: Path, reader: Reader) -> None:
-    if path.suffix.lower() in _SHEETS and reader.source.sheet is None:
+    """Refuse an output format that cannot be written for this input, before any work is done."""
+    if path.suffix.lower() in _SHEETS and reader.sheet is None:
         raise InputError(f"{path}: a spreadsheet can only be written for a spreadsheet; name a .jsonl file")
     if path.suffix.lower() in (".xls", ".ods", ".parquet", ".xlsm"):
         raise InputError(f"{path}: irltt writes .jsonl, .csv, .tsv and .xlsx")
 
 
 def write_results(path: Path, reader: Reader, results: Results, only_missing: bool) -> None:
+    """Write the results in the format that the suffix of `path` names. The file appears only once it is whole."""
     suffix = path.suffix.lower()
     with replacing(path) as partial:
         if suffix == ".xlsx":
@@ -42,20 +44,18 @@ def write_results(path: Path, reader: Reader, results: Results, only_missing: bo
 
 
 def _rows(reader: Reader, results: Results, only_missing: bool) -> Iterator[list[Any]]:
-    """With `only_missing` the texts go into the column of descriptions; otherwise that is left as it is."""
-    sheet = reader.source.sheet
-    assert sheet
-    header, names, descriptions = list(sheet.header.cells), list(sheet.names), reader.text_columns
-    text = (
-        "text"
-        if not descriptions and "text" not in names
-        else descriptions[0]
-        if only_missing and descriptions
-        else GENERATED_TEXT
-    )
+    """Yield the input's header and rows with the results filled in.
+
+    With `only_missing`, the texts go into the empty cells of the user's own column of descriptions.
+    """
+    sheet: Any = reader.sheet
+    header, names, descriptions = list(sheet.header.cells), list(sheet.names), reader.reference_columns
+    text = GENERATED_TEXT if descriptions or "text" in names else "text"
+    if only_missing and descriptions:
+        text = descriptions[0]
     ran_before = bool(added_by_generate(names))
     columns = {}
-    for key, name in {"text": text, **dict(zip(CHECK_COLUMNS, CHECK_COLUMNS, strict=True))}.items():
+    for key, name in zip(("text", *CHECK_COLUMNS), (text, *CHECK_COLUMNS), strict=True):
         if name not in names or not (ran_before or key == "text"):
             header.append(name)
             names.append(name)
@@ -73,7 +73,7 @@ def _rows(reader: Reader, results: Results, only_missing: bool) -> Iterator[list
 
 
 def _write_csv(path: Path, rows: Iterable[list[Any]], reader: Reader, suffix: str) -> None:
-    sheet: Any = reader.source.sheet
+    sheet: Any = reader.sheet
     delimiter = sheet.delimiter if Path(reader.name).suffix.lower() == suffix else {".tsv": "\t"}.get(suffix, ",")
     # Excel needs the byte-order mark to read UTF-8; a file that came without it stays without.
     with path.open("w", encoding="utf-8" if sheet.encoding == "utf_8" else "utf-8-sig", newline="") as file:

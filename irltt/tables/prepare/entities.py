@@ -1,4 +1,4 @@
-"""The paper's precision: the share of a description's entities that are in its table."""
+"""Compute the paper's precision, which is the share of a description's entities that are in its table."""
 
 import re
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ NER_MODEL = "dslim/bert-base-NER"
 
 
 def entity_precision(table: Table, entities: Sequence[str]) -> float:
-    """An entity is in the table if it holds a value or a value holds it. On WikiPerson this gives the paper's 0.82."""
+    """Count an entity that contains a value or is contained in one. On WikiPerson this gives the paper's 0.82."""
     values = [value for slot in table for value in (slot["value"], slot.get("subject")) if value]
     found = [any(entity in value or value in entity for value in values) for entity in entities]
     return sum(found) / len(found) if found else 1.0
 
 
 def precisions(examples: Sequence[Example], ner_model: str | None) -> list[list[float]]:
-    """For each reference. Its entities are those in the file, or else the NER model's; without one, the matcher's."""
+    """Score each reference. Its entities come from the file, or else from the NER model, or else from the matcher."""
     lacking = [text for example in examples if not _listed(example) for text in example.references]
     recognised = _recognise(lacking, ner_model) if ner_model and lacking else {}
 

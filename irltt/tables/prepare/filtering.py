@@ -1,6 +1,5 @@
-"""The paper's filter: keep tables with enough slot types, and references that are complete and add little."""
+"""Apply the paper's filter, which keeps tables with enough slot types and references that match their table."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,8 @@ from irltt.tables.prepare.entities import precisions
 
 @dataclass
 class Thresholds:
+    """The limits that a table and its references must reach to pass the filter. The defaults are the paper's."""
+
     min_slot_types: int = 7
     min_recall: float = 1.0
     min_precision: float = 0.7  # a reference must be above this; 0 lets all through
@@ -19,30 +20,31 @@ class Thresholds:
 def filter_examples(
     examples: Sequence[Example], limits: Thresholds, ner_model: str | None
 ) -> tuple[list[Example], dict[str, dict[str, int]]]:
-    """What is kept, and how many tables and references each test dropped. The slow test comes last."""
+    """Return the kept examples, and how many tables and references each test dropped. The slow test comes last."""
     wide = [example for example in examples if len({slot["slot"] for slot in example.table}) >= limits.min_slot_types]
-    complete = _keep(
-        wide, [[reference_recall(e.table, text) >= limits.min_recall for text in e.references] for e in wide]
-    )
+    recalls = [[reference_recall(example.table, text) for text in example.references] for example in wide]
+    complete = _keep(wide, [[recall >= limits.min_recall for recall in row] for row in recalls])
     precise = complete
     if limits.min_precision:
         scores = precisions(complete, ner_model)
         precise = _keep(complete, [[score > limits.min_precision or score == 1 for score in row] for row in scores])
     steps = {"slot_types": (examples, wide), "recall": (wide, complete), "precision": (complete, precise)}
-    return precise, {
-        name: {unit: n - _count(after)[unit] for unit, n in _count(before).items()}
-        for name, (before, after) in steps.items()
-    }
+    return precise, {name: _dropped(*step) for name, step in steps.items()}
+
+
+def count_examples(examples: Sequence[Example]) -> dict[str, int]:
+    """Count the tables and the references."""
+    return {"tables": len(examples), "references": sum(len(example.references) for example in examples)}
+
+
+def _dropped(before: Sequence[Example], after: Sequence[Example]) -> dict[str, int]:
+    return {unit: count - count_examples(after)[unit] for unit, count in count_examples(before).items()}
 
 
 def _keep(examples: Sequence[Example], passed: list[list[bool]]) -> list[Example]:
-    """A table goes once all its references have. One that never had any stays."""
+    """Keep the references that passed. Drop a table that lost all of them, but keep one that never had any."""
     return [
         replace(example, references=[text for text, good in zip(example.references, row, strict=True) if good])
         for example, row in zip(examples, passed, strict=True)
         if any(row) or not row
     ]
-
-
-def _count(examples: Sequence[Example]) -> Counter[str]:
-    return Counter(tables=len(examples), references=sum(len(example.references) for example in examples))

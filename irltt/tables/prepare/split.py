@@ -10,11 +10,10 @@ from irltt.tables.example import Example, column_key
 def split(
     examples: Sequence[Example], shares: Mapping[str, float], seed: int, group_by: str | None = None
 ) -> dict[str, list[Example]]:
-    """`train`, and a part for each of `shares`. Tables without references stay in `train`, if others have them."""
+    """Return `train` and a part for each of `shares`. Tables without references stay in `train`, unless all are so."""
     if group_by and not any(example.column(group_by) for example in examples):
-        raise unknown(
-            "column to group by", group_by, {slot["slot"]: 0 for example in examples for slot in example.table}
-        )
+        names = dict.fromkeys(slot["slot"] for example in examples for slot in example.table)
+        raise unknown("column to group by", group_by, names)
     groups = _groups(examples, group_by)
     groups = [group for group in groups if any(examples[index].references for index in group)] or groups
     total = sum(map(len, groups))
@@ -31,7 +30,7 @@ def split(
 
 
 def _take(groups: list[list[int]], wanted: int) -> list[list[int]]:
-    """Groups that fit into `wanted` tables, or else the smallest; never all of them."""
+    """Take groups of up to `wanted` tables in all, or the smallest group if none fits. Always leave one behind."""
     taken: list[list[int]] = []
     room = wanted
     for group in groups:
@@ -42,7 +41,7 @@ def _take(groups: list[list[int]], wanted: int) -> list[list[int]]:
 
 
 def _groups(examples: Sequence[Example], group_by: str | None) -> list[list[int]]:
-    """Examples joined by anything that they share, directly or through others."""
+    """Group the indices of examples that share a table, a reference or a group, directly or through others."""
     leaders = list(range(len(examples)))
 
     def leader(index: int) -> int:

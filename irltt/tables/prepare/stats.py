@@ -1,4 +1,4 @@
-"""What a data set holds (the paper's Table 3), and whether its references are fit to imitate."""
+"""Measure a data set as the paper's Table 3 does, and warn if its references are not fit to imitate."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,14 +9,15 @@ from irltt.faithfulness.checks import sentences, with_values_joined
 from irltt.faithfulness.matching import missing_values, reference_recall
 from irltt.tables.example import Example
 from irltt.tables.prepare.entities import precisions
+from irltt.tables.prepare.filtering import count_examples
 
 _FIT = 0.9  # a recall or a precision under this is worth a warning
 
 
 def describe(examples: Sequence[Example], ner_model: str | None = None) -> dict[str, Any]:
+    """Return the figures by name, and a list of sentences under "warnings"."""
     stats: dict[str, Any] = {
-        "tables": len(examples),
-        "references": sum(len(example.references) for example in examples),
+        **count_examples(examples),
         "tables_without_reference": sum(not example.references for example in examples),
         "slot_types": len({slot["slot"] for example in examples for slot in example.table}),
         "slots_per_table": fmean(len(example.table) for example in examples),
@@ -41,6 +42,7 @@ def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[s
             for slot in example.table:
                 if "role" not in slot:
                     by_column[slot["slot"]].append(slot["value"] not in missing_values([slot], text))
+    column_recalls = {name: fmean(found) for name, found in by_column.items()}
     return {
         "duplicate_references": len(recalls) - len({text for example in examples for text in example.references}),
         "recall": fmean(recalls),
@@ -49,9 +51,7 @@ def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[s
         "slots_per_sentence": totals["slots"] / totals["sentences"],
         "words_per_sentence": totals["words"] / totals["sentences"],
         "words_per_reference": totals["words"] / len(recalls),
-        "recall_per_column": dict(
-            sorted(((name, fmean(found)) for name, found in by_column.items()), key=lambda c: c[1])
-        ),
+        "recall_per_column": dict(sorted(column_recalls.items(), key=lambda pair: pair[1])),
     }
 
 

@@ -1,4 +1,4 @@
-"""A synthetic corpus for the quickstart: made-up towns, described by templates.
+"""Make the quickstart's synthetic corpus, in which templates describe made-up towns.
 
 Facts come in any order and in several wordings, so that a briefly trained model loses track of some.
 """
@@ -42,6 +42,7 @@ _SENTENCES = {
 
 
 def synthetic_towns(size: int, seed: int = 0) -> list[Example]:
+    """Make `size` towns, each with one reference."""
     rng = random.Random(seed)
     return [to_example(_town(rng), f"town-{index}") for index in range(size)]
 

@@ -7,29 +7,33 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import openpyxl
-
 from irltt.errors import InputError, reading, unknown
-from irltt.tables.io.spreadsheet import Row, Sheet, sheet_of
+from irltt.tables.cells import as_text
+from irltt.tables.io.formats.items import ReadOptions, Row
+from irltt.tables.io.formats.spreadsheet import Sheet, sheet_of
 from irltt.tables.limits import MAX_FILE_BYTES
-from irltt.tables.records import as_text
 
 _DIGITS = re.compile(r"(?P<before>[^#0]*)(?P<whole>[#0][#0,]*)(?:\.(?P<fraction>[0#]+))?(?P<after>[^#0?/]*)")
 
 
 class Formatted(NamedTuple):
+    """A workbook's cell with its number format, kept so that it can be written back unchanged."""
+
     value: Any
     number_format: str
 
 
-def read_xlsx(path: Path, name: str | None) -> Sheet:
+def read_xlsx(path: Path, options: ReadOptions) -> Sheet:
+    """Read the sheet that `options` names, or else the only visible sheet that holds anything."""
+    import openpyxl  # slow to import
+
     with reading(path, "an xlsx workbook"):
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
                 raise InputError(f"{path}: unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes; split it")
         # One view has the formulas' results. The other shows where a formula has none.
         books = [openpyxl.load_workbook(path, read_only=True, data_only=results) for results in (True, False)]
-        name = _choose_sheet(books[0], path, name)
+        name = _choose_sheet(books[0], path, options.sheet)
     return sheet_of(_rows(books, path, name), path)
 
 
@@ -70,7 +74,7 @@ def _problem(result: Any, written: Any) -> str | None:
 
 
 def shown(value: Any, number_format: str) -> str:
-    """A number under the usual formats (000, 0.00, #,##0, 0%, currencies); a date as 1932-03-15."""
+    """Write a number as the usual formats show it (000, 0.00, #,##0, 0%, currencies), and a date as 1932-03-15."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return as_text(value)
     pattern = re.sub(r"\[\$([^-\]]*)[^\]]*\]", r"\1", number_format.partition(";")[0])  # a currency and its locale

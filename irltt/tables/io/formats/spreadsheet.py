@@ -5,14 +5,15 @@ import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from irltt.errors import InputError
 from irltt.tables.io.files import encoding_of
+from irltt.tables.io.formats.items import Item, ReadOptions, Row, record_or_error
 
 logger = logging.getLogger(__name__)
 
@@ -20,15 +21,10 @@ _DELIMITERS = ",;\t|"
 _ROWS_TO_JUDGE = 100
 
 
-class Row(NamedTuple):
-    place: str
-    texts: list[str]
-    cells: list[Any]  # as the file has them, to be written back
-    problems: Mapping[int, str] = {}  # why a cell cannot be read, by column
-
-
 @dataclass
 class Sheet:
+    """The header and the rows of a CSV file or an xlsx sheet. Iterating over it once gives a record for each row."""
+
     header: Row
     rows: Iterator[Row]
     delimiter: str = ","
@@ -37,8 +33,11 @@ class Sheet:
     def __post_init__(self) -> None:
         self.names = [" ".join(name.lower().split()) for name in self.header.texts]
 
-    def record(self, row: Row) -> dict[str, Any]:
-        """A name that heads several columns gets a list."""
+    def __iter__(self) -> Iterator[Item]:
+        return (Item(row.place, record_or_error(self._record, row), [row]) for row in self.rows)
+
+    def _record(self, row: Row) -> dict[str, Any]:
+        """Map each column's name to the row's cell, or to a list of cells if several columns share the name."""
         record: dict[str, list[Any]] = {name: [] for name in self.names if name}
         for column, text in enumerate(row.texts):
             if column < len(self.names) and self.names[column]:
@@ -52,7 +51,7 @@ class Sheet:
 
 
 def sheet_of(rows: Iterable[Row], path: Path, **dialect: str) -> Sheet:
-    """A title fills a cell or two; the header is the first row to fill most columns."""
+    """Find the header, which is the first row to fill most columns. The rows above it are taken for a title."""
     rows = (row for row in rows if any(row.texts) or row.problems)
     if not (top := list(islice(rows, _ROWS_TO_JUDGE))):
         raise InputError(f"{path}: the file is empty")
@@ -64,14 +63,14 @@ def sheet_of(rows: Iterable[Row], path: Path, **dialect: str) -> Sheet:
     if start:
         logger.warning("%s: taking this as the header, and what is above it as a title", top[start].place)
     body = (row for row in chain(top[start + 1 :], rows) if row.texts != top[start].texts)
-    return Sheet(top[start], _noting_odd_ends(body, usual), **dialect)
+    return Sheet(top[start], _warn_of_units_and_totals(body, usual), **dialect)
 
 
 def _could_be_a_header(row: Row, width: int) -> bool:
     return sum(map(bool, row.texts)) >= width and not any(re.search(r"^\d|[.!?]$", text) for text in row.texts)
 
 
-def _noting_odd_ends(rows: Iterator[Row], usual: int) -> Iterator[Row]:
+def _warn_of_units_and_totals(rows: Iterator[Row], usual: int) -> Iterator[Row]:
     """Units under the header and totals at the foot cannot be told from tables, so they are read and reported."""
     row = None
     for index, row in enumerate(rows):
@@ -84,8 +83,9 @@ def _noting_odd_ends(rows: Iterator[Row], usual: int) -> Iterator[Row]:
         logger.warning("%s: is read as a table; remove it if it is a total or a note", row.place)
 
 
-def read_csv(path: Path, encoding: str | None) -> Sheet:
-    encoding = encoding_of(path, encoding)
+def read_csv(path: Path, options: ReadOptions) -> Sheet:
+    """Read a CSV or TSV file, whose encoding and separator are detected."""
+    encoding = encoding_of(path, options.encoding)
     with path.open(encoding=encoding, newline="") as file:
         delimiter = _delimiter(file.read(csv.field_size_limit()))
     return sheet_of(_csv_rows(path, encoding, delimiter), path, delimiter=delimiter, encoding=encoding)
@@ -94,7 +94,7 @@ def read_csv(path: Path, encoding: str | None) -> Sheet:
 def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
     with path.open(encoding=encoding, newline="") as file:
         lines: list[str] = []  # of the row being read
-        reader = csv.reader(_noted(file, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(_recorded(file, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
         while True:
             place = f"{path}, line {reader.line_num + 1}"
             lines.clear()
@@ -103,21 +103,21 @@ def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
             except StopIteration:
                 return
             except csv.Error as error:
-                if len(lines) > 1 or lines[0].count('"') % 2 or "limit" in str(error):  # no telling where the row ends
+                if len(lines) > 1 or lines[0].count('"') % 2 or "limit" in str(error):  # the row's end is unknown
                     raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
                 cells = _with_loose_quotes(lines[0], delimiter)
             if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
                 yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
 
 
-def _noted(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
+def _recorded(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
     for line in lines:
-        notes.append(line)
+        seen.append(line)
         yield line
 
 
 def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
-    """A line with something after a closing quotation mark: a stray space, or the rest of `"Best" TV ever`."""
+    """Split a line that has text after a closing quotation mark, such as a stray space or `"Best" TV ever`."""
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     typed = [cell.strip() for cell in line.split(delimiter)]
     if len(typed) != len(cells):
@@ -126,12 +126,12 @@ def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
 
 
 def _unguarded(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    """Remove the apostrophe that keeps a spreadsheet from running a cell as a formula."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
 def _delimiter(sample: str) -> str:
-    """The one that cuts the first rows most evenly. `csv.Sniffer` is misled by prose and by a title."""
+    """Pick the separator that cuts the first rows most evenly. `csv.Sniffer` is misled by prose and by a title."""
 
     def evenness(delimiter: str) -> tuple[float, int]:
         rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)

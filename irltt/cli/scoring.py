@@ -1,4 +1,4 @@
-"""`irltt evaluate` and `irltt check`."""
+"""The commands `evaluate` and `check` compare texts with their tables and references."""
 
 import argparse
 import json
@@ -6,12 +6,13 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from irltt.cli.common import decoding_settings, print_figures, print_grid, print_records, reading_options
+from irltt.cli.options import decoding_settings, reading_options
+from irltt.cli.output import print_figures, print_grid, write_records
 from irltt.errors import InputError, located
 from irltt.faithfulness.checks import FINDINGS, check_text, summarize_findings
+from irltt.tables.columns import GENERATED_TEXT, added_by_generate
 from irltt.tables.io.predictions import read_predictions
 from irltt.tables.io.readers import Reader, read_examples
-from irltt.tables.records import GENERATED_TEXT, added_by_generate
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def evaluate(args: argparse.Namespace) -> None:
         examples = read_examples(**reading_options(args))
         texts = read_predictions(args.predictions, len(examples), examples.columns)
     else:
-        from irltt.cli.models import load_generator
+        from irltt.cli.inference import load_generator
 
         generator = load_generator(args)
         examples = read_examples(**reading_options(args, generator.columns))
@@ -33,9 +34,8 @@ def evaluate(args: argparse.Namespace) -> None:
         logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)
     if args.model is not None:
         with located(args.data):
-            texts = [
-                result["text"] for result in generator(examples, batch_size=args.batch_size, **decoding_settings(args))
-            ]
+            written = generator(examples, batch_size=args.batch_size, **decoding_settings(args))
+        texts = [result["text"] for result in written]
 
     result = score_system(texts, examples, args.protocol, args.metrics, args.by_category, baseline, args.language_model)
     if args.json:
@@ -50,13 +50,9 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def check(args: argparse.Namespace) -> int:
-    sheet = Reader(**reading_options(args)).source.sheet
-    if (
-        sheet
-        and GENERATED_TEXT in sheet.names
-        and added_by_generate(sheet.names)
-        and args.text_column in (None, GENERATED_TEXT)
-    ):
+    header = Reader(**reading_options(args)).header
+    if GENERATED_TEXT in header and added_by_generate(header) and args.text_column in (None, GENERATED_TEXT):
+        # The sheet came from `irltt generate`, so the texts to check are the generated ones.
         args.predictions, args.text_column = args.predictions or Path(args.data), None
     examples = read_examples(**reading_options(args))
     if args.predictions:
@@ -64,11 +60,10 @@ def check(args: argparse.Namespace) -> int:
     elif any(example.references for example in examples):
         pairs = [(example, text) for example in examples for text in example.references or [""]]
     else:
-        raise InputError(
-            f"{args.data}: has no texts to check; name their column with --text-column, or give --predictions"
-        )
+        cure = "name their column with --text-column, or give --predictions"
+        raise InputError(f"{args.data}: has no texts to check; {cure}")
     results = [{"id": example.id, "text": text, **check_text(example.table, text)} for example, text in pairs]
-    print_records(results)
+    write_records(results)
     found = Counter(key for result in results for key in FINDINGS if result[key])
     logger.info("%s", summarize_findings(found + Counter(texts=len(results))))
     return int(args.fail and bool(found))

@@ -1,0 +1,30 @@
+"""Turn the flags that several commands share into arguments for the library."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError
+from irltt.storage import check_writable
+from irltt.tables.columns import NO_ROLES, Columns
+from irltt.tables.io.roles import read_roles
+
+
+def reading_options(args: argparse.Namespace, saved: Columns = NO_ROLES) -> dict[str, Any]:
+    """Return the arguments of `Reader` and of `read_examples`."""
+    columns = read_roles(**vars(args))
+    return {"source": args.data, "columns": columns, "saved": saved, "encoding": args.encoding, "sheet": args.sheet}
+
+
+def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the decoding flags that were given, as arguments of `TableToText`."""
+    names = ("candidates", "block_loops", "num_beams", "max_new_tokens")
+    return {name: value for name in names if (value := getattr(args, name))}
+
+
+def check_output_file(output: Path | None, args: argparse.Namespace) -> None:
+    """Refuse an output file that is the input or cannot be written. `None` stands for standard output."""
+    if output:
+        if output.resolve() == Path(args.data).resolve():
+            raise InputError(f"{output}: is the input; choose another --output")
+        check_writable(output)

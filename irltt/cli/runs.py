@@ -1,0 +1,25 @@
+"""The commands `report` and `push` present a finished run, as a page or on the Hub."""
+
+import argparse
+from pathlib import Path
+
+from irltt.storage import check_writable
+
+
+def report(args: argparse.Namespace) -> None:
+    from irltt.reports.page import REPORT_FILE, write_report
+
+    output = args.output or (args.runs[0] if len(args.runs) == 1 else Path()) / REPORT_FILE
+    if args.output:
+        check_writable(output)
+    write_report(args.runs, output)
+    print(output)
+
+
+def push(args: argparse.Namespace) -> None:
+    from irltt.hub.card import render_card
+    from irltt.hub.repository import Repository
+
+    render_card(args.folder, args.repository)  # a wrong folder must not leave an empty repository behind
+    repository = Repository(args.repository, private=args.private or None, revision=args.revision)
+    print(repository.push(args.folder, "Upload with irltt"))

@@ -1,0 +1,64 @@
+"""The command `train` runs a recipe for a generator, an extractor or an energy network."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from irltt.cli.output import print_grid
+from irltt.cli.process import prepare_process
+from irltt.errors import InputError
+from irltt.processes import on_main
+from irltt.recipe.document import parse_overrides
+from irltt.recipe.schema import generator_recipe, load_document
+from irltt.recipe.splits import load_splits
+from irltt.reports.page import REPORT_FILE
+
+
+def train(args: argparse.Namespace) -> None:
+    """Run the recipe. Each kind of task imports only its own trainer, which keeps the start short."""
+    prepare_process()
+    task, path, document = load_document(args.recipe, parse_overrides(args.overrides))
+    if task == "generator":
+        _train_generator(path, document, args)
+    elif args.dry_run:
+        trial = "an extractor with --max_steps 2" if task == "extractor" else "an energy network with --max_steps 20"
+        raise InputError(f"--dry-run is for recipes that train a generator; try {trial}")
+    elif task == "extractor":
+        _train_extractor(path, document, args)
+    else:
+        _train_energy_network(task, path, document, args)
+
+
+def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.recipe.dry_run import print_projections, project
+    from irltt.recipe.run import run_recipe
+    from irltt.recipe.summary import print_summary
+
+    recipe = generator_recipe(path, document)
+    splits = load_splits(recipe)
+    if args.dry_run:
+        on_main(print_projections, recipe, project(recipe, splits))
+    else:
+        on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
+
+
+def _train_extractor(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.recipe.extractor import extractor_recipe, print_accuracy, run_extractor
+
+    recipe = extractor_recipe(path, document)
+    on_main(print_accuracy, recipe, run_extractor(recipe, load_splits(recipe.base), args.overwrite))
+
+
+def _train_energy_network(kind: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.recipe.structured import energy_recipe, load_examples, run_energy_recipe
+
+    recipe = energy_recipe(kind, path, document)
+    results = run_energy_recipe(recipe, load_examples(recipe), args.overwrite)
+    on_main(_print_energy_summary, recipe.base.output_dir, results)
+
+
+def _print_energy_summary(folder: Path, results: dict[str, Any]) -> None:
+    for split in ("validation", "test"):
+        if rows := {name: result[split] for name, result in results.items() if split in result}:
+            print_grid(split, rows)
+    print(f"\nThe model is in {folder}, and its report in {folder / REPORT_FILE}")

@@ -1,0 +1,55 @@
+"""The types and helpers that the readers of all formats share."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from irltt.errors import InputError
+
+
+class ReadOptions(NamedTuple):
+    """What the user has said about a file. Each reader takes the options that concern its format."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Row(NamedTuple):
+    """One row of a spreadsheet, both as text and as the original cells that a writer copies to its output."""
+
+    place: str
+    texts: list[str]
+    cells: list[Any]
+    problems: Mapping[int, str] = {}  # why a cell cannot be read, by column
+
+
+class Item(NamedTuple):
+    """One record as a reader found it, with its place in the source for error messages."""
+
+    place: str
+    record: Any  # or the `InputError` that kept this one from being read
+    rows: Sequence[Row] = ()  # only if it is from a spreadsheet
+
+
+def numbered(records: Iterable[Any], prefix: str = "") -> Iterator[Item]:
+    """Make items of records that have no line numbers, and so are known by their position."""
+    return (Item(f"{prefix}example {index}", record) for index, record in enumerate(records))
+
+
+def record_or_error(read: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `read`, and return its `InputError` if it raises one, so that a bad record does not end the file."""
+    try:
+        return read(*arguments)
+    except InputError as error:
+        return error
+
+
+@contextmanager
+def expecting(corpus: str) -> Iterator[None]:
+    """Report a record that lacks a part of its corpus's schema as the user's mistake."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"looks like a record of {corpus} but is not whole ({error!r:.80})") from error

@@ -1,0 +1,62 @@
+"""Read column roles from a user's options, and store them in a `datasets.Dataset`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from irltt.errors import InputError
+from irltt.tables.cells import as_text, as_texts
+from irltt.tables.columns import NO_ROLES, ROLES, Aliases, Columns, Examples
+from irltt.tables.example import column_key
+from irltt.tables.io.files import read_text
+
+_NOTE = "irltt columns: "
+
+
+def read_roles(text_column: str | None = None, aliases: Any = None, **given: Any) -> Columns:
+    """Build `Columns` from a name or a list of names for each role, and from aliases as a dict or a YAML file."""
+    roles = {role: as_texts(given.get(role)) for role in ROLES}
+    columns = Columns(text_column, aliases=_read_aliases(aliases), **roles)
+    named = [column_key(name) for names in roles.values() for name in dict.fromkeys(names)]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise InputError(f"the column {twice[0]!r} is given two roles; choose one")
+    return columns
+
+
+def store_roles(dataset: Any, columns: Columns) -> None:
+    """Write the roles into a `Dataset`, as one line of JSON in its description.
+
+    `datasets` has no typed place that lasts. `load_from_disk` drops a subclass of `DatasetInfo`, `map` drops Arrow's
+    metadata, and `concatenate_datasets` refuses features whose `id`s differ and keeps only the free-text fields of
+    unequal infos. Losing the roles would show an ignored column to the model when it generates.
+    """
+    dataset.info.description = _NOTE + json.dumps(asdict(columns))
+
+
+def roles_of(source: Any) -> Columns:
+    """Return the roles that `Examples` or a `Dataset` from `load_tables` carries. Other sources have none."""
+    if isinstance(source, Examples):
+        return source.columns
+    lines = getattr(getattr(source, "info", None), "description", "").splitlines()
+    return next((Columns(**json.loads(line.removeprefix(_NOTE))) for line in lines if line.startswith(_NOTE)), NO_ROLES)
+
+
+def _read_aliases(given: Any) -> Aliases:
+    place = "aliases"
+    if isinstance(given, str | Path):
+        place = str(given)
+        try:
+            given = yaml.load(read_text(Path(given)), yaml.BaseLoader)  # "yes" and "007" stay as they are
+        except yaml.YAMLError as error:
+            raise InputError(f"{place}: not valid YAML: {' '.join(str(error).split())}") from error
+    given = given or {}
+    if not isinstance(given, Mapping) or not all(isinstance(values, Mapping) for values in given.values()):
+        raise InputError(f"{place}: expected {{slot: {{value: [phrase, ...]}}}}")
+    return {
+        str(slot): {as_text(value): as_texts(words) for value, words in values.items()}
+        for slot, values in given.items()
+    }

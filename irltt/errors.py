@@ -1,12 +1,12 @@
-"""The error for a user's mistake, as opposed to a fault in irltt."""
+"""`InputError` reports a user's mistake, as opposed to a fault in irltt. The helpers here word its messages."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something the user can mend. The message names the place and the cure."""
+    """A mistake that the user can correct. Its message names the place and the cure, and the command exits with 2."""
 
 
 @contextmanager
@@ -20,7 +20,10 @@ def located(place: str) -> Iterator[None]:
 
 @contextmanager
 def reading(path: object, kind: str) -> Iterator[None]:
-    """Report whatever a library raises over a damaged file, which can be nearly anything, as that file's fault."""
+    """Report any exception raised inside as an `InputError` which says that `path` cannot be read as `kind`.
+
+    The catch is this wide because libraries raise nearly any type of exception over a damaged file.
+    """
     try:
         yield
     except InputError:
@@ -30,7 +33,7 @@ def reading(path: object, kind: str) -> Iterator[None]:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """An error for a misspelt name, with the nearest known one or, where they are few, all of them."""
+    """Return an error for an unknown name. It suggests the nearest known name, or lists them all if they are few."""
     names = list(known)
     hint = ""
     if nearest := get_close_matches(str(name), names, n=1):
@@ -38,3 +41,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     elif 0 < len(names) <= 15:
         hint = f"; choose from {', '.join(names)}"
     return InputError(f"unknown {kind} {name!r}{hint}")
+
+
+def check_known(kind: str, names: Iterable[object], known: Collection[str]) -> None:
+    """Raise the error of `unknown` for the first of `names` that is not among `known`.
+
+    >>> check_known("reward", ["bleu", "recal"], ["bleu", "recall"])
+    Traceback (most recent call last):
+    irltt.errors.InputError: unknown reward 'recal'; did you mean 'recall'?
+    """
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)

@@ -13,7 +13,11 @@ _BOOL = "tag:yaml.org,2002:bool"
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML as people expect it: `no` is a word, `1e-3` is a number, and a key cannot be given twice."""
+    """PyYAML's safe loader with three changes: `no` is a word, `1e-3` is a number, and a repeated key is an error.
+
+    A YAML 1.2 parser has all three, but it reads other values differently, such as `042` and `12:30`. That would
+    change the settings of recipes that have already run, and their runs would no longer resume.
+    """
 
     yaml_implicit_resolvers = {
         first: [(tag, pattern) for tag, pattern in resolvers if tag != _BOOL]
@@ -36,6 +40,7 @@ _Loader.add_implicit_resolver(
 
 
 def read_document(path: Path, expected: str) -> dict[str, Any]:
+    """Read a YAML file that must hold a mapping. `expected` describes that mapping in the error message."""
     document = parse_yaml(read_text(path), str(path))
     if not isinstance(document, dict):
         raise InputError(f"{path}: expected {expected}")
@@ -43,6 +48,7 @@ def read_document(path: Path, expected: str) -> dict[str, Any]:
 
 
 def parse_yaml(text: str, place: str) -> Any:
+    """Parse YAML text. `place` is the file or the flag that it came from, which an error message names."""
     try:
         return yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Find a recipe, and apply the command line's overrides."""
+"""Find a recipe's file, and apply the command line's overrides to its parsed YAML, the document."""
 
 import copy
 from collections.abc import Sequence
@@ -7,27 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
+from irltt.recipe.data import COLUMN_LISTS, Data, column_names
+from irltt.settings import field_types
 from irltt.yaml_files import parse_yaml
 
-_TEXTS = (
-    "train_category",
-    "test_category",
-    "output_dir",
-    "data_dir",
-    "model",
-    "train",
-    "sheet",
-    "text_column",
-    "encoding",
-    "group_by",
-    "run_name",
-)
-_BESIDE = ("aliases", "rules")  # YAML files that recipes name
-_LISTS_OF_COLUMNS = ("context_columns", "reward_columns", "ignore_columns")
+# The values of these keys are not read as YAML, so that `--sheet 2024` stays a name.
+_TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name"]
+_TEXT_KEYS += [key for key, annotation in field_types(Data).items() if annotation == str | None]
+_BESIDE = ("aliases", "rules")  # YAML files that lie beside the recipes and are not recipes
 
 
 def find_recipe(name: str) -> Path:
-    """A file, or the name of a recipe that ships with irltt, such as `quickstart`."""
+    """Return the path of a recipe, given a file or the name of one that ships with irltt, such as `quickstart`."""
     shipped = Path(str(files("irltt.bundled_recipes")))
     for path in (Path(name), shipped / name, shipped / f"{name}.yaml"):
         if path.is_file():
@@ -38,7 +29,11 @@ def find_recipe(name: str) -> Path:
 
 
 def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
-    """`--key value`, `--key=value`, or `--key` alone for true. Values are YAML."""
+    """Parse `--key value`, `--key=value`, and `--key` alone, which means true. Values are read as YAML.
+
+    >>> parse_overrides(["--learning_rate", "3e-4", "--data.sheet=2024", "--bf16"])
+    {'learning_rate': 0.0003, 'data.sheet': '2024', 'bf16': True}
+    """
     pairs: list[list[Any]] = []
     for word in words:
         if word.startswith("--"):
@@ -51,19 +46,19 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     for key, text in pairs:
         name = key.rpartition(".")[2].replace("-", "_")
-        if text is not None and name in _LISTS_OF_COLUMNS:  # these add up, as in the other commands
+        if text is not None and name in COLUMN_LISTS:  # repeated flags add up, as in the other commands
             overrides.setdefault(key, []).extend(item.strip(" '\"") for item in text.strip("[]").split(","))
         else:
-            overrides[key] = True if text is None else text if name in _TEXTS else parse_yaml(text, f"--{key}")
+            overrides[key] = True if text is None else text if name in _TEXT_KEYS else parse_yaml(text, f"--{key}")
     return overrides
 
 
-def column_names(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else str(given).split(",") if given else []
-
-
 def override(document: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key. A plain key also replaces what each stage says, so that it always takes effect."""
+    """Set a dotted key such as `data.train` in the document.
+
+    A key for the whole recipe also replaces the value in each stage that has its own, so it always takes effect.
+    The exception is `max_minutes`, which limits the whole run at the top and one stage within a stage.
+    """
     head, *rest = key.split(".")
     head = head.replace("-", "_")
     stages = document.get("stages")
@@ -71,7 +66,7 @@ def override(document: dict[str, Any], key: str, value: Any) -> None:
         raise InputError(f"--{key}: there is no stage {rest[0]!r}; the recipe has {', '.join(map(str, stages))}")
     if head == "data":
         document.pop("fallback_data", None)  # the user has said which files to use
-    if head in _LISTS_OF_COLUMNS and isinstance(value, list):
+    if head in COLUMN_LISTS and isinstance(value, list):
         value = [*column_names(document.get(head)), *value]
     own = [stage for stage in stages.values() if isinstance(stage, dict)] if isinstance(stages, dict) else []
     for node in [document, *(stage for stage in own if head in stage and head != "max_minutes")]:

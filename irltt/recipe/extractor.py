@@ -1,6 +1,5 @@
-"""A recipe with `task: extractor`, which trains the model of the reward `reconstruction`."""
+"""Run a recipe with `task: extractor`, which fine-tunes the model behind the reward `reconstruction`."""
 
-import dataclasses
 import shutil
 import time
 from dataclasses import dataclass
@@ -19,35 +18,36 @@ from irltt.rewards.reconstruction import Reconstruction
 from irltt.runtime.checkpoints import checkpoints_in
 from irltt.runtime.fingerprint import changes, data_digest, of_settings
 from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
-from irltt.settings import checked
+from irltt.settings import checked_keys, field_types
 from irltt.storage import read_json, write_json
 from irltt.training.extractor import accuracy, fine_tune
 
 _RECORD_FILE = "extractor.json"
 _OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}
-_SETTINGS = {item.name: item.type for item in dataclasses.fields(TrainingArguments) if item.name != "push_to_hub"}
+_SETTINGS = field_types(TrainingArguments, without=["push_to_hub"])
 _DEFAULTS = {"num_train_epochs": 1, "save_total_limit": 1, "logging_strategy": "epoch"}
 
 
 @dataclass
 class ExtractorRecipe:
+    """A checked recipe for the extractor, the question-answering model that reads values back out of a text."""
+
     base: Recipe
     options: dict[str, Any]  # for `Reconstruction`
     settings: dict[str, Any]  # for `TrainingArguments`
 
 
 def extractor_recipe(path: Path, document: dict[str, Any]) -> ExtractorRecipe:
+    """Check the document of a recipe that trains the extractor."""
     with located(str(path)):
         base, rest = without_stages(path, document, [*_OPTIONS, *_SETTINGS])
-        options, settings = (
-            {key: checked(key, value, types[key]) for key, value in rest.items() if key in types}
-            for types in (_OPTIONS, _SETTINGS)
-        )
+        settings = checked_keys(rest, _OPTIONS | _SETTINGS)
+    options = {key: settings.pop(key) for key in _OPTIONS if key in settings}
     return ExtractorRecipe(base, options, settings)
 
 
 def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
-    """Its accuracy on the held-out descriptions, before and after."""
+    """Fine-tune the extractor, or resume doing so. Return its accuracy on the held-out texts, before and after."""
     folder, start, commit = recipe.base.output_dir, time.monotonic(), commit_of(recipe.base)
     if Path(recipe.base.model).expanduser().resolve() == folder.resolve():
         raise InputError(f"{folder}: holds the model to start from; choose another --output_dir")
@@ -61,9 +61,8 @@ def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = Fal
             reader = Reconstruction(recipe.base.model, **recipe.options)
             reader.to(args.device)
             before = {name: accuracy(reader, examples) for name, examples in held_out.items()}
-            whole = [
-                path for path in checkpoints_in(folder) if (path / "trainer_state.json").is_file()
-            ]  # it comes last
+            # `Trainer` writes trainer_state.json last, so a checkpoint that has it is complete.
+            whole = [path for path in checkpoints_in(folder) if (path / "trainer_state.json").is_file()]
             fine_tune(reader, splits.train, args, str(whole[0]) if whole else None)
             after = {name: accuracy(reader, examples) for name, examples in held_out.items()}
             facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(commit)}
@@ -73,18 +72,17 @@ def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = Fal
 
 
 def print_accuracy(recipe: ExtractorRecipe, results: dict[str, Any]) -> None:
+    """Print the results of `run_extractor`, and say how to use the model."""
     for split, before in results["before"].items():
-        moves = (
-            f"{name} {before[name]:.3f} -> {results['after'][split][name]:.3f}" for name in ("accuracy", "overlap")
-        )
+        after = results["after"][split]
+        moves = (f"{name} {before[name]:.3f} -> {after[name]:.3f}" for name in ("accuracy", "overlap"))
         print(f"{split}, {before['questions']} questions: {', '.join(moves)}")
-    print(
-        f"The model is in {recipe.base.output_dir}; give that folder as the option model of the reward reconstruction"
-    )
+    folder = recipe.base.output_dir
+    print(f"The model is in {folder}; give that folder as the option model of the reward reconstruction")
 
 
 def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
-    """Refuse a folder that holds other work; with `overwrite`, start again."""
+    """Record this run in its folder. If the folder holds a different run, refuse, or with `overwrite` remove it."""
     folder = recipe.base.output_dir
     data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
     now = of_settings({"model": model_digest(recipe.base.model), **recipe.options, **recipe.settings}) | data

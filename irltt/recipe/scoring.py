@@ -1,4 +1,4 @@
-"""A recipe's `scoring`: further metrics, other decoders and paired intervals, all from what its stages saved."""
+"""Compute what a recipe's `scoring` asks for: further metrics, other decoders and paired intervals."""
 
 import functools
 import json
@@ -25,17 +25,20 @@ from irltt.tables.io.predictions import read_predictions
 
 logger = logging.getLogger(__name__)
 
-_TOGETHER = 64
+_BATCH_SIZE = 64
 _NEUTRAL = {"length_penalty": 1.0, "no_repeat_ngram_size": 0}  # what a stage decodes with unless it says otherwise
 
 
 class Scorer:
+    """Scores finished stages from the models and predictions that they saved, so nothing has to train again."""
+
     def __init__(self, recipe: Recipe, splits: Splits) -> None:
         self.recipe, self.scoring = recipe, recipe.scoring
         self.splits = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
+        self._extra_metrics = ["parent"] if "parent" in self.scoring.metrics else []
 
     def completed(self, stage: Stage, result: dict[str, Any]) -> dict[str, Any]:
-        """`result` with the further figures. They need no training, so a change of `scoring` only scores again."""
+        """Return a stage's `result` with the figures that `scoring` asks for, unless it already has them."""
         decoders = self.scoring.decoders
         wanted = digest([self.scoring.metrics, decoders]) if self.scoring.metrics or decoders else None
         if result.get("scoring") == wanted:
@@ -53,29 +56,29 @@ class Scorer:
         return result
 
     def intervals(self, results: dict[str, Any]) -> dict[str, Any]:
-        """Each stage of `compare` less each of its baselines, on the test tables or else the validation tables."""
+        """Return the difference between each stage in `compare` and each of its baselines, with a paired interval.
+
+        The differences are measured on the test tables or, if there are none, on the validation tables.
+        """
         if not self.splits:
             return {}
         split, examples = [*self.splits.items()][-1]
 
         @functools.cache
         def sheet(stage: str, protocol: str) -> Scoresheet:
-            return Scoresheet(
-                self._texts(stage, split), examples, protocol, list({"parent"} & set(self.scoring.metrics))
-            )
+            return Scoresheet(self._texts(stage, split), examples, protocol, self._extra_metrics)
 
-        return {
-            stage: {
-                other: sheet(stage, results[stage]["protocol"]).against(sheet(other, results[stage]["protocol"]))
-                for other in others
-            }
-            for stage, others in self.scoring.compare.items()
-        }
+        intervals = {}
+        for stage, baselines in self.scoring.compare.items():
+            protocol = results[stage]["protocol"]
+            intervals[stage] = {other: sheet(stage, protocol).against(sheet(other, protocol)) for other in baselines}
+        return intervals
 
     def _texts(self, stage: str, split: str) -> list[str]:
         return read_predictions(predictions_file(self.recipe.folder(stage), split), len(self.splits[split]))
 
     def _decode(self, stage: Stage, split: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
+        """Generate a split's texts with other decoding settings, unless the stage itself used the same ones."""
         examples, args = self.splits[split], self.recipe.config(stage)
         own = {**_NEUTRAL, "num_beams": args.num_beams, **(args.generation_kwargs or {})}
         if all(key in own and own[key] == value for key, value in settings.items()):
@@ -84,11 +87,11 @@ class Scorer:
         rewards = resolve_rewards(stage.reward_funcs, self.recipe.path.parent) if reranks else None
         folder = self.recipe.folder(stage.name)
         generator = TableToText.from_pretrained(folder, device=PartialState().device, reward_funcs=rewards)
-        settings = {"batch_size": _TOGETHER, "progress": False, **settings}
+        settings = {"batch_size": _BATCH_SIZE, "progress": False, **settings}
         return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
 
     def _written_already(self, stage: Stage, split: str) -> list[dict[str, Any]]:
-        """The stage's own texts, as `TableToText` would give them."""
+        """Return the texts that the stage saved, in the form that `TableToText` returns."""
         saved = map(json.loads, predictions_file(self.recipe.folder(stage.name), split).read_bytes().splitlines())
         return [
             {"text": line["text"], **check_text(example.table, line["text"], line["cut_off"])}
@@ -98,7 +101,7 @@ class Scorer:
     def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
         metrics = self.scoring.metrics
         perplexities = [-score for score in _shared(self._fluency, texts, len)] if "perplexity" in metrics else None
-        figures = Scoresheet(texts, examples, protocol, list({"parent"} & set(metrics)), perplexities).figures()
+        figures = Scoresheet(texts, examples, protocol, self._extra_metrics, perplexities).figures()
         if "omissions" in metrics:
             found = [m for text, e in zip(texts, examples, strict=True) for m in mentions(e.table, text) if m.required]
             figures |= {"omitted": sum(not mention.spans for mention in found), "values": len(found)}
@@ -112,4 +115,5 @@ class Scorer:
 
 
 def _shared(work: Callable[[list[Any]], Any], items: list[Any], length: Callable[[Any], int]) -> list[Any]:
-    return shared_map(work, items, length=length, batch_size=_TOGETHER, label="Scoring", progress=True)
+    """Apply `work` to batches of `items`, with the batches divided among the processes."""
+    return shared_map(work, items, length=length, batch_size=_BATCH_SIZE, label="Scoring", progress=True)

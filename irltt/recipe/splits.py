@@ -4,8 +4,9 @@ import logging
 import random
 from dataclasses import dataclass
 
-from irltt.errors import InputError, located, unknown
-from irltt.recipe.schema import Data, Recipe
+from irltt.errors import InputError, check_known, located
+from irltt.recipe.data import Data
+from irltt.recipe.schema import Recipe
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -18,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Splits:
+    """The examples of a recipe's three splits. A split that the recipe does not name is empty."""
+
     train: list[Example]
     validation: list[Example]
     test: list[Example]
@@ -25,6 +28,7 @@ class Splits:
 
 
 def load_splits(recipe: Recipe) -> Splits:
+    """Read the recipe's files, hold out the shares that it asks for, and apply its categories and size limits."""
     data = _choose(recipe)
     columns = data.columns(recipe.data_dir, recipe.path.parent)
 
@@ -32,22 +36,14 @@ def load_splits(recipe: Recipe) -> Splits:
         source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
         return read_examples(source, encoding=data.encoding, sheet=data.sheet, **roles)
 
-    parts = {
-        "train": read(data.train, columns=columns)
-        if data.train
-        else synthetic_towns(data.synthetic or 0, data.split_seed)
-    }
+    pool = read(data.train, columns=columns) if data.train else synthetic_towns(data.synthetic or 0, data.split_seed)
     sources = {"test": data.test, "validation": data.validation}
     with located(f"{recipe.path}: data"):
         shares = {name: source if isinstance(source, float) else 0.0 for name, source in sources.items()}
-        parts = split(parts["train"], shares, data.split_seed, data.group_by)
+        parts = split(pool, shares, data.split_seed, data.group_by)
     parts |= {name: read(source, saved=columns) for name, source in sources.items() if isinstance(source, str)}
     with located(f"{recipe.path}: data"):
-        parts = {
-            n: _of_category(n, part, data.test_category if n == "test" else data.train_category)
-            for n, part in parts.items()
-        }
-    kept = {name: _at_most(part, getattr(data, f"max_{name}"), data.split_seed) for name, part in parts.items()}
+        kept = {name: _selected(name, part, data) for name, part in parts.items()}
     return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
 
 
@@ -56,6 +52,8 @@ def _is_on_hub(recipe: Recipe, name: str) -> bool:
 
 
 def _choose(recipe: Recipe) -> Data:
+    """Return the recipe's `data`, or its `fallback_data` if the training file of `data` is absent."""
+
     def missing(data: Data) -> list[str]:
         return [name for name in data.files if not (recipe.data_dir / name).exists() and not _is_on_hub(recipe, name)]
 
@@ -67,16 +65,15 @@ def _choose(recipe: Recipe) -> Data:
     raise InputError(f"{recipe.data_dir / absent[0]}: no such file; set --data_dir to the folder that holds it")
 
 
-def _of_category(name: str, examples: list[Example], category: str | None) -> list[Example]:
-    if category is None or not examples:
-        return examples
-    if category not in (known := {example.column("category") or "(none)" for example in examples}):
-        raise unknown(f"category of the {name} data", category, sorted(known))
-    return [example for example in examples if example.column("category") == category]
-
-
-def _at_most(examples: list[Example], size: int | None, seed: int) -> list[Example]:
-    """A random part, in the file's order: the head of a file is often all of one kind."""
+def _selected(name: str, examples: list[Example], data: Data) -> list[Example]:
+    """Keep the examples of the split's category, and no more of them than its `max_` key allows."""
+    category = data.test_category if name == "test" else data.train_category
+    if category is not None and examples:
+        known = sorted({example.column("category") or "(none)" for example in examples})
+        check_known(f"category of the {name} data", [category], known)
+        examples = [example for example in examples if example.column("category") == category]
+    size = getattr(data, f"max_{name}")
     if size is None or size >= len(examples):
         return examples
-    return [examples[index] for index in sorted(random.Random(seed).sample(range(len(examples)), size))]
+    # The part is random because the head of a file is often all of one kind. It keeps the file's order.
+    return [examples[index] for index in sorted(random.Random(data.split_seed).sample(range(len(examples)), size))]

@@ -9,8 +9,9 @@ from typing import Any
 from irltt.errors import InputError, located
 from irltt.importing import code_of, import_object
 from irltt.processes import on_main
+from irltt.recipe.data import Data
 from irltt.recipe.record import with_starts
-from irltt.recipe.schema import RUN_KEYS, Data, Recipe, Stage, add_stages, without_stages
+from irltt.recipe.schema import RUN_KEYS, Recipe, Stage, add_stages, without_stages
 from irltt.recipe.stages import how_it_ended, run_stages
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.runtime.fingerprint import digest, of_settings

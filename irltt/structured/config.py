@@ -1,4 +1,4 @@
-"""`SPENConfig`: the settings for training an energy network."""
+"""`SPENConfig` holds the settings for training an energy network."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +22,35 @@ _NOT_NEGATIVE = ("inference_noise", "reward_margin", "num_labelled", "labelled_s
 
 @dataclass
 class SPENConfig(Arguments):
-    """`TrainingArguments` with the settings of energy networks; see docs/structured.md."""
+    """The settings of `SPENTrainer`. It takes every argument of `TrainingArguments`, and these.
+
+    Args:
+        objective: The loss, which is `sgspen`, `rspen` or `dvn`. `irltt.structured.objectives` gives the formulas.
+        model_init_kwargs: The sizes and dropout rates of a new network; see its config in `networks.py`.
+        reward_scale: α, the difference in energy that one unit of reward calls for.
+        soft_prediction: Whether SG-SPEN takes the prediction's energy before the prediction is rounded.
+        inference_steps: How many gradient steps inference takes on the output. It is saved with the model.
+        inference_step_size: η, the size of those steps. It is saved with the model.
+        inference_noise: σ, the noise added to those steps in training. The default is 2η.
+        reward_margin: δ. The search stops once it has raised the reward by more than this.
+        search_budget: The most reward calls that the search makes for one example in one step.
+        search_span: The most neighbouring variables that one move of the search sets to the same value.
+        guided_search: Whether a move draws its value from the network's probabilities, rather than uniformly.
+        cross_ties: Whether the search keeps a move that leaves the reward unchanged.
+        accept_small_gains: Whether to learn from a gain of δ or less when the budget runs out.
+        use_gold: Whether a gold output, where there is one, replaces the search's result.
+        num_labelled: How many training examples keep their gold outputs. By default all do.
+        labelled_share: The labelled examples are repeated until they make up this share of an epoch.
+        rule_weight_updates: How many updates learn the rules' weights from the labelled examples before training.
+        rule_temperature: The temperature at which those updates sample outputs from the reward.
+        max_minutes: A time limit, after which training ends with its best model saved.
+        model_card: The card's license, language, dataset, tags and description.
+
+    Example:
+        >>> args = SPENConfig("out/fields", objective="rspen", inference_step_size=0.25)
+        >>> args.inference_steps, args.noise
+        (10, 0.5)
+    """
 
     objective: str = setting("sgspen", "sgspen, rspen or dvn.")
     model_init_kwargs: dict[str, Any] | None = setting(None, "The sizes of a new network.")
@@ -30,8 +58,8 @@ class SPENConfig(Arguments):
     soft_prediction: bool = setting(False, "In SG-SPEN's hinge, take the prediction's energy before rounding.")
 
     inference_steps: int = setting(10, "Gradient steps on the output; saved with the model.")
-    inference_step_size: float = setting(0.5, "Eta; saved with the model.")
-    inference_noise: float | None = setting(None, "Sigma, in training only. By default, twice the step size.")
+    inference_step_size: float = setting(0.5, "Eta, the size of those steps; saved with the model.")
+    inference_noise: float | None = setting(None, "Sigma, the noise of inference in training. By default, 2 eta.")
 
     reward_margin: float = setting(0.01, "Delta: the search stops at a gain above this.")
     search_budget: int = setting(100, "The most reward calls for an example in a step.")
@@ -44,9 +72,9 @@ class SPENConfig(Arguments):
     num_labelled: int | None = setting(None, "Keep the gold outputs of only this many training examples.")
     labelled_share: float = setting(0.0, "Repeat the labelled examples until they are this share of an epoch.")
     rule_weight_updates: int = setting(0, "First learn the rules' weights from the labelled examples.")
-    rule_temperature: float = setting(0.25, "Of the samples in those updates; at 1 the weights are log odds.")
+    rule_temperature: float = setting(0.25, "The temperature at which those updates sample outputs.")
 
-    # Other defaults than Transformers'.
+    # These defaults differ from Transformers'.
     num_train_epochs: float = 30
     learning_rate: float = 1e-3
     per_device_train_batch_size: int = 32
@@ -58,6 +86,7 @@ class SPENConfig(Arguments):
 
     @property
     def noise(self) -> float:
+        """σ, the standard deviation of the noise that training adds to each step of inference."""
         return 2 * self.inference_step_size if self.inference_noise is None else self.inference_noise
 
     def __post_init__(self) -> None:

@@ -1,4 +1,7 @@
-"""Find outputs of low energy by gradient descent. Shapes: B examples, V variables, K values."""
+"""Find outputs of low energy by gradient descent.
+
+Shapes: B examples, V variables in an output, and K values that a variable can take.
+"""
 
 from collections.abc import Callable
 
@@ -9,9 +12,13 @@ Energy = Callable[[Tensor], Tensor]  # from a distribution for each variable (B,
 
 
 def descend(energy: Energy, start: Tensor, steps: int, step_size: float, noise: float = 0.0) -> list[Tensor]:
-    """The distributions after each step, from the logits `start`. No gradient flows through them.
+    """Descend the energy from the logits `start`, and return the distributions y after each step (the iterates).
 
-    The gradient is that of the probabilities, and is applied to the logits, so it does not fade as they saturate.
+        y = softmax(logits)
+        logits <- logits - step_size · ∂E/∂y + N(0, noise²)
+
+    The gradient is taken with respect to the probabilities but applied to the logits, so it does not vanish as they
+    saturate. No gradient flows back through the iterates.
     """
     logits, iterates = start, [_softmax(start)]
     for _ in range(steps):
@@ -26,6 +33,6 @@ def descend(energy: Energy, start: Tensor, steps: int, step_size: float, noise: 
 
 
 def _softmax(logits: Tensor) -> Tensor:
-    """A CPU is slow along a short last axis, and slower still with the denormal numbers of a saturated softmax."""
+    """A softmax over the values that avoids two things a CPU is slow at: a short last axis, and denormal numbers."""
     probabilities = logits.mT.softmax(1).mT if logits.shape[2] < 16 else logits.softmax(2)
     return probabilities.clamp(min=1e-12).contiguous()

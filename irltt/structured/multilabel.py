@@ -1,4 +1,4 @@
-"""Multi-label classification: a binary variable for each label, and an example's F1 as the reward."""
+"""The multi-label task has a binary variable for each label, and its reward is an example's F1."""
 
 import logging
 import re
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from pydantic import FiniteFloat
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located
 from irltt.settings import checked
 from irltt.structured.arff_files import read_arff
 from irltt.structured.networks import MultiLabelEnergy
@@ -24,10 +24,20 @@ logger = logging.getLogger(__name__)
 
 
 class MultiLabel(Task):
-    """Give an example any number of labels.
+    """The task of giving an example any number of labels.
+
+    A record has `features` (a dict, a list of names or a vector) or a `text`, whose words are its features. Its gold
+    output is `labels`. The reward is the example's F1, `2 |predicted ∩ gold| / (|predicted| + |gold|)`.
 
     Args:
-        labels: By default, those of the training examples. In an ARFF file, the attributes that are labels.
+        labels: The labels to choose from. The default is those of the training examples. For an ARFF file, these
+            are the attributes that are labels.
+
+    Example:
+        >>> task = MultiLabel()
+        >>> items = task.read([{"text": "A tabby and a terrier", "labels": ["cat", "dog"]}])
+        >>> round(task.score(items, [["cat"]]), 1)
+        66.7
     """
 
     kind, metric, network = "multilabel", "f1", MultiLabelEnergy
@@ -67,7 +77,7 @@ class MultiLabel(Task):
 
     def _vocabulary(self, items: Sequence[Item]) -> dict[str, Any]:
         labels = self.labels or sorted({label for item in items for label in item.gold or []})
-        # A word of only one text teaches little, and would be published with the model.
+        # A word that only one text has is dropped: it teaches little, and would be published with the model.
         counts = Counter(name for item in items for name in item.input)
         named = {name for item in items if item.record.get("features") is not None for name in item.input}
         features = sorted(name for name, count in counts.items() if count > 1 or name in named)
@@ -78,9 +88,8 @@ class MultiLabel(Task):
     def check(self, items: Sequence[Item], config: Any) -> None:
         check_same("labels", self.labels, config.labels)
         for item in items:
-            for label in set(item.gold or []).difference(config.labels):
-                with located(f"training example {item.id}"):
-                    raise unknown("label", label, config.labels)
+            with located(f"training example {item.id}"):
+                check_known("label", item.gold or [], config.labels)
 
     def identity(self, item: Item) -> str:
         return repr(sorted(item.input.items()))

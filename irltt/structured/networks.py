@@ -1,8 +1,10 @@
-"""The energy networks. Low energy is good. Shapes: B examples, V variables, K values of each.
+"""The energy networks of the three tasks. A good output has a low energy.
 
-Each has a local term, which is linear in the output, and a global one, which sees its variables together.
+Each energy is `-(local score + global score)`. The local score is linear in the output, and the global score looks at
+its variables together. Shapes: B examples, V variables in an output, and K values that a variable can take.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,43 +14,48 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 from irltt.packed.layers import drop, dropout
 from irltt.structured.inference import descend
 
-Context = tuple[Tensor, ...]  # first the local scores (B, V, K), and then what else the energy needs of the input
+Context = tuple[Tensor, ...]  # the local scores (B, V, K), then whatever the global term needs from the input
 
 
 class EnergyConfig(PreTrainedConfig):
+    """The base of the networks' configs. It holds the settings of inference, which are saved with the model."""
+
     inference_steps: int = 10
     inference_step_size: float = 0.5
 
 
 class EnergyNetwork(PreTrainedModel):
-    """The work on the input is done once, by `encode`, for all steps of inference."""
+    """The base of the networks. `encode` reads the input once, and every step of inference reuses its result."""
 
     def encode(self, *inputs: Tensor) -> Context:
+        """Compute everything that depends on the input alone."""
         raise NotImplementedError
 
     def global_score(self, context: Context, outputs: Tensor) -> Tensor:
+        """Score the variables of each output together, from distributions (B, V, K) to scores (B,)."""
         raise NotImplementedError
 
     def energy(self, context: Context, outputs: Tensor) -> Tensor:
+        """Return the energies (B,) of `outputs`, which hold a distribution for each variable (B, V, K)."""
         return -(context[0] * outputs).sum((1, 2)) - self.global_score(context, outputs)
 
     def forward(self, outputs: Tensor, *inputs: Tensor) -> Tensor:
-        """The energy of `outputs`, a distribution for each variable."""
+        """Encode the inputs, and return the energies of `outputs`."""
         return self.energy(self.encode(*inputs), outputs)
 
     def infer(self, context: Context, noise: float = 0.0) -> list[Tensor]:
-        """The iterates of inference, from uniform distributions."""
+        """Descend the energy from uniform distributions, and return the distributions after each step."""
         fixed, config = tuple(part.detach() for part in context), self.config
         start = torch.zeros_like(fixed[0], dtype=torch.float)
-        return descend(
-            lambda y: self.energy(fixed, y), start, config.inference_steps, config.inference_step_size, noise
-        )
+        return descend(partial(self.energy, fixed), start, config.inference_steps, config.inference_step_size, noise)
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Torch's own initial weights are kept."""
+        """Keep PyTorch's initial weights, which Transformers would otherwise replace."""
 
 
 class MultiLabelConfig(EnergyConfig):
+    """The vocabulary and the sizes of a `MultiLabelEnergy`."""
+
     model_type = "irltt-multilabel"
     labels: list[str] | None = None
     features: list[str] | None = None
@@ -61,7 +68,7 @@ class MultiLabelConfig(EnergyConfig):
 
 
 class MultiLabelEnergy(EnergyNetwork):
-    """The score is `MLP(x) · y + v · softplus(W y)`."""
+    """The network for labels. For features x and labels y, its energy is `-(MLP(x) · y + v · softplus(W y))`."""
 
     config_class = MultiLabelConfig
 
@@ -90,6 +97,8 @@ class MultiLabelEnergy(EnergyNetwork):
 
 
 class TaggingConfig(EnergyConfig):
+    """The vocabulary and the sizes of a `TaggingEnergy`."""
+
     model_type = "irltt-tagging"
     fields: list[str] | None = None
     traits: list[str] | None = None  # words, endings and shapes
@@ -101,7 +110,11 @@ class TaggingConfig(EnergyConfig):
 
 
 class TaggingEnergy(EnergyNetwork):
-    """Global: convolutions of widths 2 and 3 over words and tags, their maximum, and an MLP; and pairs of tags."""
+    """The network for tags. Its local score comes from a bidirectional LSTM over the words.
+
+    Its global score is an MLP over max-pooled convolutions of words and tags, plus a score for each pair of
+    neighbouring tags.
+    """
 
     config_class = TaggingConfig
 
@@ -113,7 +126,7 @@ class TaggingEnergy(EnergyNetwork):
         self.ahead, self.back = (nn.LSTM(size, config.hidden_size, batch_first=True) for _ in range(2))
         self.dropout, self.local = nn.Dropout(config.dropout), nn.Linear(2 * config.hidden_size, fields)
         # A convolution over words and tags is a sum of two, and the first does not change during inference.
-        self.over_words, self.over_tags = _Windows(size, filters), _Windows(fields, filters)
+        self.over_words, self.over_tags = _Convolutions(size, filters), _Convolutions(fields, filters)
         self.together, self.pairs = _scorer(2 * filters, filters), nn.Parameter(torch.zeros(fields, fields))
         self.post_init()
 
@@ -136,6 +149,8 @@ class TaggingEnergy(EnergyNetwork):
 
 
 class ProgramConfig(EnergyConfig):
+    """The vocabulary and the sizes of a `ProgramEnergy`."""
+
     model_type = "irltt-programs"
     tokens: list[str] | None = None
     length: int = 5
@@ -147,7 +162,10 @@ class ProgramConfig(EnergyConfig):
 
 
 class ProgramEnergy(EnergyNetwork):
-    """Global: convolutions over the program, joined to a CNN's code of the image, and an MLP."""
+    """The network for programs. Its local score comes from a CNN's encoding of the image, and from `PictureFit`.
+
+    Its global score is an MLP over that encoding and over convolutions of the program.
+    """
 
     config_class = ProgramConfig
 
@@ -156,7 +174,7 @@ class ProgramEnergy(EnergyNetwork):
         hidden, tokens, filters = config.hidden_size, len(config.tokens), config.filters
         self.image = _image_encoder(config.channels, hidden)
         self.local, self.code = nn.Linear(hidden, config.length * tokens), nn.Linear(hidden, filters)
-        self.embedding, self.over_tokens = nn.Linear(tokens, filters, bias=False), _Windows(filters, filters)
+        self.embedding, self.over_tokens = nn.Linear(tokens, filters, bias=False), _Convolutions(filters, filters)
         self.fit = PictureFit(config.length, tokens) if config.has_pictures else None
         self.together = _scorer((2 * config.length + 1) * filters, 2 * filters)
         self.post_init()
@@ -172,9 +190,9 @@ class ProgramEnergy(EnergyNetwork):
 
 
 class PictureFit(nn.Module):
-    """Scores a token by the overlap of its picture with a map that a CNN makes of the image, one for each variable.
+    """Scores each token by how well its picture overlaps a map that a CNN makes of the image for each variable.
 
-    So what is learned of a shape in one place holds for shapes in all places.
+    The CNN is the same everywhere in the image, so what it learns about a shape in one place holds in all places.
     """
 
     pictures: Tensor
@@ -200,8 +218,8 @@ def _image_encoder(channels: int, size: int) -> nn.Module:
     )
 
 
-class _Windows(nn.Module):
-    """Convolutions of widths 2 and 3 along (B, V, size), side by side."""
+class _Convolutions(nn.Module):
+    """Applies convolutions of widths 2 and 3 along the variables of (B, V, size), and concatenates their results."""
 
     def __init__(self, size: int, filters: int) -> None:
         super().__init__()

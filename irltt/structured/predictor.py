@@ -1,4 +1,4 @@
-"""`Predictor`: run a trained energy network on new examples."""
+"""`Predictor` runs a trained energy network on new examples."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,22 @@ TASKS: dict[str, type[Task]] = {task.kind: task for task in (MultiLabel, Tagging
 
 
 class Predictor:
-    """Make one with `from_pretrained`, and call it on an example, on many, or on a file. It needs no reward."""
+    """Predicts labels, tags or programs with a trained energy network. It needs no reward and no rules.
+
+    Load one with `from_pretrained`, and call it on one example, a list of examples or a file.
+
+    Args:
+        task: The `MultiLabel`, `Tagging` or `Programs` that reads the examples and describes the outputs.
+        model: The trained network.
+
+    Example:
+        >>> from irltt.structured import SPENConfig, SPENTrainer
+        >>> notes = [{"text": "Ada 1843", "tags": ["name", "year"]}, {"text": "Bob 1936", "tags": ["name", "year"]}]
+        >>> args = SPENConfig("out", max_steps=10, learning_rate=0.01, use_gold=True)
+        >>> _ = SPENTrainer(Tagging(), args, train_dataset=notes).train()
+        >>> Predictor.from_pretrained("out")({"text": "Eve 1950"})["fields"]
+        {'name': ['Eve'], 'year': ['1950']}
+    """
 
     def __init__(self, task: Task, model: EnergyNetwork) -> None:
         self.task, self.model = task, model
@@ -34,22 +49,21 @@ class Predictor:
         return cls(MultiLabel(model.config.labels) if saved.kind == MultiLabel.kind else TASKS[saved.kind](), model)
 
     def __call__(self, examples: Any, *, batch_size: int = 256, encoding: str | None = None) -> Any:
-        """A dict for one example, which is a dict itself; a list of them for a list or a file."""
+        """Return a prediction (a dict) for one record, or a list of predictions for a list of records or a file."""
         if batch_size < 1:
             raise InputError("batch_size must be at least 1")
         items = self.task.read([examples] if isinstance(examples, Mapping) else examples, encoding)
         for item in items:
-            item.gold = None  # it may name what the model does not know
-        outputs = [
-            output
-            for batch, found in inferred(self.model, self.task.encode(items, self.model.config), batch_size)
-            for output in self.task.decode_all(batch, found, self.model.config)
-        ]
+            item.gold = None  # a gold output is not needed, and may hold names that the model does not know
+        outputs = []
+        for batch, found in inferred(self.model, self.task.encode(items, self.model.config), batch_size):
+            outputs += self.task.decode_all(batch, found, self.model.config)
         results = self.task.results(items, outputs)
         return results[0] if isinstance(examples, Mapping) else results
 
 
 def load_network(name: str, **kwargs: Any) -> tuple[SavedModel, EnergyNetwork]:
+    """Load a saved energy network, together with irltt's record of how it was trained."""
     with loading(name):
         saved = SavedModel.find(name, **hub_arguments(kwargs))
         if saved is None or saved.kind not in ENERGY_KINDS:
@@ -58,7 +72,7 @@ def load_network(name: str, **kwargs: Any) -> tuple[SavedModel, EnergyNetwork]:
 
 
 def inferred(model: EnergyNetwork, examples: Sequence[Encoded], batch_size: int) -> Iterator[tuple[Batch, np.ndarray]]:
-    """Each batch and its rounded outputs, without noise."""
+    """Run inference without noise, and yield each batch with its rounded outputs (B, V)."""
     for start in range(0, len(examples), batch_size):
         batch = Batch(examples[start : start + batch_size])
         with evaluating(model):

@@ -1,4 +1,4 @@
-"""Programs that draw an image: a variable for each token, and the overlap of drawing and image as the reward."""
+"""The program task has a variable for each token, and rewards a program for drawing the given image."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located
 from irltt.importing import code_of
 from irltt.settings import checked
 from irltt.structured.networks import EnergyNetwork, ProgramEnergy
@@ -17,18 +17,33 @@ _PIXELS = {"0": 0, ".": 0, "1": 1, "#": 1}
 
 
 class Language(Protocol):
+    """A language says which tokens a program is made of, how many it has, and what it draws."""
+
     tokens: Sequence[str]
     length: int
 
     def draw(self, programs: np.ndarray) -> np.ndarray:
-        """From token numbers (N, length) to boolean images (N, height, width); a blank one for an invalid program."""
+        """Turn token numbers (N, length) into boolean images (N, height, width). An invalid program draws nothing."""
 
 
 class Programs(Task):
-    """Write a program that draws an image.
+    """The task of writing a program of fixed length that draws a given image.
+
+    A record has an `image`, as rows of 0 and 1 or of `.` and `#`, and optionally a gold `program`. The reward is the
+    intersection over union (IoU) of the program's drawing and the image, so training needs no gold programs.
 
     Args:
-        language: An object with `tokens`, `length` and `draw`; see docs/structured.md. Predicting needs none.
+        language: An object with `tokens`, `length` and `draw`, as `Language` describes. It may also have `pictures`,
+            an image for each token. Only training and scoring need a language.
+
+    Example:
+        >>> class Pixels:
+        ...     tokens, length = ["off", "on"], 2
+        ...     def draw(self, programs):
+        ...         return programs[:, None, :] == 1
+        >>> task = Programs(Pixels())
+        >>> task.score(task.read([{"image": ["#."]}]), [["on", "on"]])
+        50.0
     """
 
     kind, metric, network, has_own_reward = "programs", "iou", ProgramEnergy, True
@@ -84,8 +99,7 @@ class Programs(Task):
             with located(f"example {item.id}"):
                 if list(item.input.shape) != config.image_size:
                     raise InputError(f"its image is {list(item.input.shape)}, and the model's are {config.image_size}")
-                for token in set(item.gold or []) - tokens.keys():
-                    raise unknown("token", token, tokens)
+                check_known("token", item.gold or [], tokens)
                 if item.gold is not None and len(item.gold) != config.length:
                     raise InputError(f"its program has {len(item.gold)} tokens, and must have {config.length}")
             gold = None if item.gold is None else [tokens[token] for token in item.gold]
@@ -109,12 +123,12 @@ class Programs(Task):
 
 
 def _packed(images: np.ndarray) -> np.ndarray:
-    """64 pixels to a word."""
+    """Pack each image into 64-bit words, so that `_overlap` can count 64 pixels at a time."""
     octets = np.packbits(images.reshape(len(images), -1), axis=1)
     return np.hstack([octets, np.zeros((len(octets), -octets.shape[1] % 8), dtype=np.uint8)]).view(np.uint64)
 
 
 def _overlap(drawn: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Intersection over union."""
+    """Return the intersection over union of each pair of packed images."""
     both, either = (np.bitwise_count(pixels).sum(1, dtype=np.int32) for pixels in (drawn & images, drawn | images))
     return both / np.maximum(either, 1)

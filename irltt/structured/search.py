@@ -1,23 +1,27 @@
-"""Randomised local search for outputs with a higher reward (eq. 1), for a batch at a time."""
+"""Search locally and at random for outputs with a higher reward (eq. 1), for a whole batch at a time.
+
+Shapes: B examples, N outputs, V variables in an output, and K values that a variable can take.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-# From rows of the batch (N,), in which one may come several times, and an output for each (N, V), to rewards (N,).
+# `reward(rows, outputs)` scores N outputs (N, V) and returns N rewards. `rows[n]` is the position in the batch of the
+# example that `outputs[n]` belongs to, so one call can score several outputs for the same example.
 Reward = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass
 class Moves:
-    """Random changes of outputs. Beyond an example's size the variables are padding, and stay as they are."""
+    """Makes one random change to each output. Variables beyond an example's size are padding, and never change."""
 
-    sizes: np.ndarray  # (B,)
-    values: int
+    sizes: np.ndarray  # (B,): how many variables each example has
+    values: int  # how many values a variable can take
     rng: np.random.Generator
     span: int = 1  # up to this many neighbouring variables get the new value
-    odds: np.ndarray | None = None  # (B, V, K), of the new values; by default they are equal
+    odds: np.ndarray | None = None  # (B, V, K): the odds of drawing each new value; by default all are equal
 
     def __call__(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         sizes, each, changed = self.sizes[rows], np.arange(len(rows)), outputs.copy()
@@ -38,10 +42,12 @@ class Moves:
 
 
 @dataclass
-class Found:
-    outputs: np.ndarray  # the best that was seen
-    gains: np.ndarray  # its reward less the start's
-    calls: np.ndarray  # of the reward
+class SearchResult:
+    """What the search found for each example, and what that cost."""
+
+    outputs: np.ndarray  # the best output seen for each example
+    gains: np.ndarray  # its reward minus the reward of the starting output
+    calls: np.ndarray  # how many reward calls each example used
 
 
 def search(
@@ -52,8 +58,12 @@ def search(
     margin: float,
     budgets: int | np.ndarray,
     cross_ties: bool = False,
-) -> Found:
-    """Keep each gain and undo each loss, until an example gains more than the margin or has spent its budget."""
+) -> SearchResult:
+    """Hill-climb from the outputs `start`, whose rewards are `rewards`.
+
+    A move is kept if it raises the reward or, with `cross_ties`, leaves it unchanged. An example's search ends when
+    it has gained more than `margin`, or has used its budget of reward calls.
+    """
     outputs, best, calls = start.copy(), rewards.copy(), np.zeros(len(start), dtype=int)
     while len(rows := np.flatnonzero((best - rewards <= margin) & (calls < budgets))):
         tried = moves(rows, outputs[rows])
@@ -61,4 +71,4 @@ def search(
         kept = earned >= best[rows] if cross_ties else earned > best[rows]
         outputs[rows[kept]], best[rows[kept]] = tried[kept], earned[kept]
         calls[rows] += 1
-    return Found(outputs, best - rewards, calls)
+    return SearchResult(outputs, best - rewards, calls)

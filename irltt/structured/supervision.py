@@ -1,4 +1,4 @@
-"""What a run learns from: its reward, and which of its examples keep their gold outputs."""
+"""Prepare what a run learns from: its reward, and the gold outputs of those examples that keep them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +16,10 @@ from irltt.structured.task import Batch, Encoded, Item, Task
 
 
 def with_labels(items: Sequence[Item], args: SPENConfig) -> list[Item]:
-    """`num_labelled` random examples keep their gold outputs. Those of a smaller number are among them."""
+    """Remove the gold outputs of all but `num_labelled` random examples.
+
+    For one seed, the examples that a smaller number keeps are among those that a larger number keeps.
+    """
     labelled = [number for number, item in enumerate(items) if item.gold is not None]
     if args.num_labelled is None:
         return list(items)
@@ -29,6 +32,7 @@ def with_labels(items: Sequence[Item], args: SPENConfig) -> list[Item]:
 def check_supervision(
     task: Task, items: Sequence[Item], held_out: Sequence[Item], args: SPENConfig, has_reward_func: bool
 ) -> None:
+    """Raise an `InputError` if the reward or a setting needs gold outputs or rules that are not there."""
     for split, part in (("training", items), ("validation", held_out)):
         for item in () if task.has_own_reward or has_reward_func else part:
             if item.gold is None:
@@ -44,13 +48,14 @@ def check_supervision(
 
 
 def with_repeats(examples: list[Encoded], share: float) -> list[Encoded]:
-    """A few labelled examples would otherwise be lost among the rest."""
+    """Repeat the labelled examples until they are `share` of all, so that a few are not lost among the rest."""
     labelled = [each for each in examples if each.gold is not None]
     wanted = math.ceil((len(examples) - len(labelled)) * share / (1 - share))
     return examples + [labelled[number % len(labelled)] for number in range(len(labelled), wanted)]
 
 
 def learned_rule_weights(task: Any, examples: Sequence[Encoded], config: Any, args: SPENConfig) -> np.ndarray:
+    """Learn the weights of the task's rules from the examples that have gold outputs."""
     batch = Batch([each for each in examples if each.gold is not None])
     texts = [item.input for item in batch.items]
     moves = Moves(batch.sizes, len(config.fields), stream(args.seed, "rule weights"), args.search_span)
@@ -60,6 +65,8 @@ def learned_rule_weights(task: Any, examples: Sequence[Encoded], config: Any, ar
 
 
 def users_reward(function: Callable[..., Any], task: Task, batch: Batch, config: Any) -> Reward:
+    """Wrap a user's `function(examples, outputs)`, which takes records and names, as a `Reward` for this batch."""
+
     def reward(rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         named = [task.decode(own[: batch.sizes[row]].tolist(), config) for row, own in zip(rows, outputs, strict=True)]
         given = function(examples=[batch.items[row].record for row in rows], outputs=named)

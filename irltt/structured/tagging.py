@@ -1,4 +1,4 @@
-"""Field tagging: a variable for each token. The reward is that of the user's rules, or else the accuracy."""
+"""The tagging task has a variable for each token. Its reward comes from the user's rules, or is the accuracy."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import torch
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located
 from irltt.settings import checked
 from irltt.structured.networks import TaggingEnergy
 from irltt.structured.rules import Rules
@@ -24,11 +24,22 @@ _TOKEN = re.compile(r'[^\s.,;:()\[\]"“”]+|\S')
 
 
 class Tagging(Task):
-    """Give each token of a text a field.
+    """The task of tagging each token of a text with a field, such as author or date.
+
+    A record has `tokens` or a `text`, and its gold output is `tags`. With rules, the reward is
+    `-Σ weight · (times the rule is broken)`, and training needs no tags. Without rules it is the share of correct tags.
 
     Args:
-        fields: The tags. By default, those that the rules and the training examples name.
-        rules: Rules by name, or their YAML file; see docs/structured.md.
+        fields: The tags to choose from. The default is those that the rules and the training examples name.
+        rules: A dict of rules by name, or a YAML file of them. docs/structured.md lists the kinds of rule.
+
+    Example:
+        >>> task = Tagging(rules={"year": {"match": "[0-9]{4}", "field": "date"}})
+        >>> (item,) = task.read(["Ada Lovelace, 1843"])
+        >>> item.input
+        ['Ada', 'Lovelace', ',', '1843']
+        >>> task.describe(item, ["author", "author", "author", "date"])["fields"]
+        {'author': ['Ada Lovelace,'], 'date': ['1843']}
     """
 
     kind, metric, network = "tagging", "accuracy", TaggingEnergy
@@ -78,9 +89,8 @@ class Tagging(Task):
     def encode(self, items: Sequence[Item], config: Any) -> list[Encoded]:
         traits, fields, encoded = numbering(config.traits, 1), numbering(config.fields), []
         for item in items:
-            for tag in set(item.gold or []) - fields.keys():
-                with located(f"example {item.id}"):
-                    raise unknown("field", tag, fields)
+            with located(f"example {item.id}"):
+                check_known("field", item.gold or [], fields)
             ids = torch.tensor([[traits.get(trait, 0) for trait in _traits(token)] for token in item.input])
             gold = None if item.gold is None else [fields[tag] for tag in item.gold]
             encoded.append(Encoded(item, (ids, torch.ones(len(ids), dtype=torch.bool)), len(ids), gold))
@@ -101,7 +111,7 @@ class Tagging(Task):
         return 100 * sum(hits) / len(hits) if hits else None
 
     def describe(self, item: Item, output: list[str]) -> dict[str, Any]:
-        """`fields` has each field's runs of tokens, spaced as in the text."""
+        """Return the tokens, their tags, and under `fields` each field's runs of tokens, spaced as in the text."""
         text = " ".join(item.input) if "tokens" in item.record else item.record["text"]
         fields: dict[str, list[str]] = {}
         end = 0
@@ -114,25 +124,20 @@ class Tagging(Task):
 
 
 def _traits(token: str) -> tuple[str, str, str]:
-    """The word, its ending, and its shape, such as Aaa for "Press" and 0000 for "1997"."""
+    """Return the features of a token: the word, its ending, and its shape, such as Aaa for "Press"."""
     token = normalize("NFC", token)
     shape = "".join("A" if c.isupper() else "a" if c.islower() else "0" if c.isdigit() else c for c in token)
-    return (
-        f"word {token.lower()}",
-        f"end {token[-3:].lower()}",
-        "shape " + re.sub(r"(aa|AA|0000)\1*[aA]?", r"\1", shape),
-    )
+    shape = re.sub(r"(aa|AA|0000)\1*[aA]?", r"\1", shape)  # words of different lengths share a shape
+    return f"word {token.lower()}", f"end {token[-3:].lower()}", f"shape {shape}"
 
 
 def _columns(numbered: Records) -> Records:
-    """A token and perhaps its field on each line, and a blank line after each example."""
-    body = dropwhile(lambda pair: _HEADER.fullmatch(pair[1].strip()), numbered)
-    for is_blank, group in groupby(body, lambda pair: not pair[1].strip()):
+    """Parse a file with a token and optionally its field on each line, and a blank line after each example."""
+    body = dropwhile(lambda pair: _HEADER.fullmatch(pair[1]), ((place, line.strip()) for place, line in numbered))
+    for is_blank, group in groupby(body, lambda pair: not pair[1]):
         if is_blank:
             continue
-        rows = [
-            (place, re.split(r" *\t\s*" if "\t" in line.strip() else r"\s+", line.strip())) for place, line in group
-        ]
+        rows = [(place, re.split(r" *\t\s*" if "\t" in line else r"\s+", line)) for place, line in group]
         for place, cells in rows:
             if len(cells) != min(len(rows[0][1]), 2) or any(len(cell.split()) > 3 for cell in cells):
                 raise InputError(
@@ -146,5 +151,5 @@ def _columns(numbered: Records) -> Records:
 
 
 def _unquoted(cell: str) -> str:
-    """A spreadsheet's quotes. A CSV reader would take a lone quote, a common token, for the start of a cell."""
+    """Remove a spreadsheet's quotes. A CSV reader cannot do it, since a lone quote is a common token."""
     return cell[1:-1].replace('""', '"') if len(cell) > 2 and cell[0] == cell[-1] == '"' else cell

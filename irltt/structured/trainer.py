@@ -32,7 +32,7 @@ from irltt.storage import write_json
 from irltt.structured import supervision
 from irltt.structured.config import SPENConfig
 from irltt.structured.networks import EnergyNetwork
-from irltt.structured.objectives import LOSSES, Attempt
+from irltt.structured.objectives import LOSSES, InferenceResult
 from irltt.structured.predictor import inferred, load_network
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task
@@ -129,7 +129,7 @@ class SPENTrainer(Trainer):
         with self.accelerator.autocast():
             context = network.encode(*batch.on(network.device))
         context = tuple(part.float() if part.is_floating_point() else part for part in context)
-        attempt = Attempt(
+        attempt = InferenceResult(
             energy=lambda outputs: network.energy(context, outputs),
             reward=self._reward(batch),
             iterates=network.infer(context, args.noise),

@@ -8,7 +8,7 @@ import torch
 
 from irltt.structured import SPENConfig
 from irltt.structured.inference import descend
-from irltt.structured.objectives import Attempt, dvn, hinge, rspen, sgspen
+from irltt.structured.objectives import InferenceResult, dvn, hinge, rspen, sgspen
 from irltt.structured.search import Moves, search
 
 EVERY = np.array(list(itertools.product(range(3), repeat=3)))
@@ -90,7 +90,7 @@ def test_the_hinge_matches_a_worked_example():
 def attempt(*chances, gold=-1, rewards=(0.2, 0.7)):
     """One binary variable, whose values have the energies 1 and 3. `chances` are those of its second value."""
     iterates = [torch.tensor([[[1 - chance, chance]]]) for chance in chances]
-    return Attempt(
+    return InferenceResult(
         lambda y: y[:, 0] @ torch.tensor([1.0, 3.0]),
         lambda _, outputs: np.array(rewards)[outputs[:, 0]],
         iterates,

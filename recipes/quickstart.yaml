@@ -8,7 +8,7 @@ data: {synthetic: 800, validation: 0.1, test: 0.15}
 seed: 0
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
-generation_kwargs: {no_repeat_ngram_size: 4}  # so briefly trained a model would loop
+generation_kwargs: {no_repeat_ngram_size: 4}  # without this, a model trained so briefly would loop
 
 stages:
   mle:

@@ -23,7 +23,7 @@ def load(name: str) -> dict[str, Any]:
 
 
 def scores(name: str, split: str, *metrics: str) -> Rows:
-    """Each stage, and under it each further decoder."""
+    """Yield a row for each stage, and under it a row for each further decoder."""
     yield ["stage", "minutes", *metrics]
     for stage, result in load(name)["stages"].items():
         yield [f"`{stage}`", f"{result['seconds'] / 60:.1f}", *_cells(result[split], metrics)]
@@ -32,7 +32,7 @@ def scores(name: str, split: str, *metrics: str) -> Rows:
 
 
 def beside(name: str, published: str, split: str, *metrics: str) -> Rows:
-    """Each figure, with the published one in brackets."""
+    """Yield a row for each stage, with each published figure in brackets after ours."""
     yield ["stage", *metrics]
     theirs = load(published)["stages"]
     for stage, result in load(name)["stages"].items():
@@ -41,7 +41,7 @@ def beside(name: str, published: str, split: str, *metrics: str) -> Rows:
 
 
 def weights(name: str, *stages: str) -> Rows:
-    """Those after a stage's last update, or its fixed ones."""
+    """Yield each stage's reward weights after its last update, or its fixed weights."""
     results = load(name)["stages"]
     found = {s: results[s].get("last_reward_weights", results[s]["reward_weights"]) for s in stages or results}
     rewards = dict.fromkeys(reward for own in found.values() for reward in own)
@@ -75,7 +75,7 @@ def extractor(name: str) -> Rows:
 
 
 def energy(metric: str, *names: str) -> Rows:
-    """The stages of several recipes of energy networks, and of their baselines."""
+    """Yield a row for each stage of several energy networks' recipes, or for each of their baselines."""
     yield ["run", "minutes", f"validation {metric}", f"test {metric}", "published"]
     published = load("structured/published")["test"]
     for name in names:
@@ -97,6 +97,7 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
 
 
 def filled(page: str) -> str:
+    """Return the page with the table after each marker written anew from the results files."""
     kinds = {kind.__name__: kind for kind in (scores, beside, weights, intervals, adaptation, extractor, energy)}
 
     def table(match: re.Match[str]) -> str:

@@ -1,5 +1,5 @@
 # What counts as a mention of each value. The phrases are the common ones of the training split's references.
-# One that suits two values of a slot is listed under both; otherwise it would count against the other.
+# A phrase that suits two values of a slot is listed under both, or it would count as unsupported for one of them.
 familyFriendly:
   yes: [family friendly, kid friendly, kids friendly, child friendly, children friendly, family oriented,
     for families, for children, for kids, welcomes families, welcomes children, welcomes kids, allows families,

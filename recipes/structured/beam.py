@@ -1,4 +1,4 @@
-"""Iterative beam search: no model, but the reward itself is optimised for each example at test time."""
+"""Iterative beam search trains no model. It optimises the reward itself for each example at test time."""
 
 import argparse
 
@@ -12,7 +12,7 @@ _BEAMS, _PATIENCE, _RESTARTS = 3, 10, 10
 
 
 def iterative_beam_search(bench: Bench, args: argparse.Namespace) -> Predict:
-    """It has the moves of the recipe's own search."""
+    """Return a predictor that searches with the same moves as the recipe's own search."""
     values = len(getattr(bench.config, "fields", None) or bench.config.tokens)
     span = bench.recipe.base.stages[-1].settings.get("search_span", 1)
 
@@ -28,7 +28,7 @@ def iterative_beam_search(bench: Bench, args: argparse.Namespace) -> Predict:
 
 
 def _climb(reward: Reward, moves: Moves) -> tuple[np.ndarray, np.ndarray]:
-    """From random outputs, until each example's best rewards have stood for `_PATIENCE` rounds."""
+    """Search from random outputs until each example's best rewards have not changed for `_PATIENCE` rounds."""
     count, width = len(moves.sizes), moves.sizes.max()
     beams = moves.rng.integers(moves.values, size=(count, _BEAMS, width))
     rewards = reward(np.arange(count).repeat(_BEAMS), beams.reshape(-1, width)).reshape(count, _BEAMS)

@@ -1,4 +1,4 @@
-"""What the baselines share: the data of a recipe, a plain training loop, and the results file."""
+"""The parts that all baselines share: a recipe's data, a plain training loop, and the results file."""
 
 import argparse
 import copy
@@ -21,6 +21,8 @@ Predict = Callable[[Batch], np.ndarray]
 
 
 class Bench:
+    """Trains and scores baselines on the task and the data of one energy network's recipe."""
+
     def __init__(self, recipe: str, data_dir: str) -> None:
         self.recipe = energy_recipe(*load_document(str(HERE / recipe), {"data_dir": data_dir}))
         self.task, items = self.recipe.task, load_examples(self.recipe)

@@ -1,7 +1,7 @@
 # The recommended t5-small for WebNLG, sized for two CPU cores.
 # It is not flan-t5-small, whose instruction tuning included WebNLG.
 model: google-t5/t5-small
-model_init_kwargs: {dropout_rate: 0}  # few pairs are seen twice
+model_init_kwargs: {dropout_rate: 0}  # few pairs are seen twice, so there is little to overfit
 output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:

@@ -22,7 +22,8 @@ stages:
   irl:
     from: mle
     reward_funcs: [recall, precision, repetition, placement, bleu]
-    # The experts omit nothing but add much, and score 1 on the last two rewards, which would take all the weight.
+    # The references omit nothing, but add much that their tables lack. They also score 1 on placement and BLEU, so
+    # without floors those two rewards would take all the weight.
     min_reward_weights: {recall: 0.2, precision: 0.08, repetition: 0.1}
     weight_updates_per_round: 1
     num_weight_samples: 128

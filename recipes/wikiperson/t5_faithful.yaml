@@ -14,7 +14,7 @@ per_device_eval_batch_size: 24
 max_completion_length: 192
 lr_scheduler_type: linear
 save_steps: 26
-eval_steps: 1000  # seldom: beam search costs as much as many steps
+eval_steps: 1000  # evaluate seldom, since beam search takes as long as many training steps
 quick_eval: true
 
 stages:

@@ -4,6 +4,7 @@ import pytest
 from helpers import ROOT, python, towns
 
 from irltt import TableToText
+from irltt.cli.output import print_grid
 from irltt.storage import json_lines
 
 
@@ -113,3 +114,8 @@ def test_check_lists_findings_and_can_fail(cli, tmp_path):
         ["London", "1816"],
     )
     assert cli("check", tmp_path / "a.csv", "--predictions", tmp_path / "a.txt", "--fail")[0] == 1
+
+
+def test_a_grid_aligns_its_figures_and_keeps_names_as_text(capsys):
+    print_grid("category", {"007": {"bleu": 5.0, "recall": 1.0}, "[b]1.10": {"bleu": 41.257, "recall": 0.5}})
+    assert capsys.readouterr().out == "\ncategory   bleu  recall\n007        5.00   1.000\n[b]1.10   41.26   0.500\n"

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 
 from irltt.cli.arguments import make_parser
 from irltt.errors import InputError
@@ -13,14 +13,13 @@ from irltt.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     args, left_over = parser.parse_known_args(argv)
-    if left_over and args.command != "train.train":
+    if left_over and args.command != "train:train":
         parser.error(f"unrecognized arguments: {' '.join(left_over)}")
     args.overrides = left_over
     logging.basicConfig(format="%(message)s")
     logging.getLogger("irltt").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-    module, function = args.command.split(".")
     try:
-        return getattr(import_module(f"irltt.cli.{module}"), function)(args) or 0
+        return resolve_name(f"irltt.cli.{args.command}")(args) or 0
     except (InputError, FloatingPointError) as error:
         print(f"irltt: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

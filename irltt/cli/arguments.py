@@ -1,4 +1,4 @@
-"""Define the commands and their flags. Each command names the `module.function` of this package that runs it."""
+"""Define the commands and their flags. Each command names the `module:function` of this package that runs it."""
 
 import argparse
 from pathlib import Path
@@ -21,11 +21,11 @@ def make_parser() -> argparse.ArgumentParser:
     _add_predict(commands)
     _add_data_commands(commands.add_parser("data", help="convert, describe or split a file"))
 
-    report = _command(commands, "runs.report", "write one HTML page on a run, or on several side by side")
+    report = _command(commands, "runs:report", "write one HTML page on a run, or on several side by side")
     report.add_argument("runs", type=Path, nargs="+", metavar="run", help="a finished run's output_dir")
     report.add_argument("--output", type=Path, help="default: report.html, in the run's folder if there is one run")
 
-    push = _command(commands, "runs.push", "upload a trained model to the Hub, without data or sample texts")
+    push = _command(commands, "runs:push", "upload a trained model to the Hub, without data or sample texts")
     push.add_argument("folder", type=Path, help="the run's output_dir")
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
     push.add_argument("--revision", help="the branch to push to (default: main)")
@@ -34,13 +34,13 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def _command(commands: Any, function: str, summary: str) -> argparse.ArgumentParser:
-    command = commands.add_parser(function.partition(".")[2], help=summary, description=summary, allow_abbrev=False)
+    command = commands.add_parser(function.partition(":")[2], help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(command=function)
     return command
 
 
 def _add_train(commands: Any) -> None:
-    train = _command(commands, "train.train", "run a recipe, or go on with one that stopped")
+    train = _command(commands, "train:train", "run a recipe, or go on with one that stopped")
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
     train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
     train.add_argument("--dry-run", "--dry_run", action="store_true", help="only project the time, memory and disk")
@@ -52,7 +52,7 @@ def _add_train(commands: Any) -> None:
 
 
 def _add_generate(commands: Any) -> None:
-    generate = _command(commands, "inference.generate", "describe tables, in their order, and check the texts")
+    generate = _command(commands, "inference:generate", "describe tables, in their order, and check the texts")
     generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
@@ -62,7 +62,7 @@ def _add_generate(commands: Any) -> None:
 
 
 def _add_evaluate(commands: Any) -> None:
-    evaluate = _command(commands, "scoring.evaluate", "score texts against their tables and references")
+    evaluate = _command(commands, "scoring:evaluate", "score texts against their tables and references")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--predictions", type=Path, help='JSON Lines with "text", or one text a line')
     source.add_argument("--model", help="write the texts with this model")
@@ -77,14 +77,14 @@ def _add_evaluate(commands: Any) -> None:
 
 
 def _add_check(commands: Any) -> None:
-    check = _command(commands, "scoring.check", "list what existing texts leave out or add, with no model")
+    check = _command(commands, "scoring:check", "list what existing texts leave out or add, with no model")
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
     _add_data(check)
 
 
 def _add_predict(commands: Any) -> None:
-    predict = _command(commands, "inference.predict", "give labels, tags or programs with an energy network")
+    predict = _command(commands, "inference:predict", "give labels, tags or programs with an energy network")
     predict.add_argument("model", help="a saved network's folder, or its name on the Hub")
     predict.add_argument("data", help="a file of examples, in a format of the network's task")
     predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")
@@ -94,20 +94,19 @@ def _add_predict(commands: Any) -> None:
 
 def _add_data_commands(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="ACTION")
-    convert = _command(commands, "data.convert", "print the tables as canonical JSON Lines")
+    convert = _command(commands, "data:convert", "print the tables as canonical JSON Lines")
     convert.add_argument("--output", type=Path, help="write to this file, not to standard output")
-    stats = _command(commands, "data.stats", "count tables and words, and tell if the references are fit to imitate")
+    stats = _command(commands, "data:stats", "count tables and words, and tell if the references are fit to imitate")
     stats.add_argument("--ner", nargs="?", const=NER_MODEL, metavar="MODEL", help="find entities with a model")
 
-    prepare = _command(commands, "data.prepare", "filter as the paper does, and split without leaks")
+    prepare = _command(commands, "data:prepare", "filter as the paper does, and split without leaks")
     prepare.add_argument("--output", type=Path, required=True, help="the folder for train, validation and test.jsonl")
     prepare.add_argument("--overwrite", action="store_true", help="replace splits that are there")
     prepare.add_argument("--no-filter", action="store_true", help="only split")
-    prepare.add_argument("--min-slot-types", type=int, default=Thresholds.min_slot_types, help="default: %(default)s")
-    prepare.add_argument("--min-recall", type=_share, default=Thresholds.min_recall, help="default: %(default)s")
-    prepare.add_argument(
-        "--min-precision", type=_share, default=Thresholds.min_precision, help="keep above: %(default)s"
-    )
+    paper = Thresholds()
+    prepare.add_argument("--min-slot-types", type=int, default=paper.min_slot_types, help="default: %(default)s")
+    prepare.add_argument("--min-recall", type=_share, default=paper.min_recall, help="default: %(default)s")
+    prepare.add_argument("--min-precision", type=_share, default=paper.min_precision, help="keep above: %(default)s")
     prepare.add_argument("--ner", default=NER_MODEL, metavar="MODEL", help="or 'none' (default: %(default)s)")
     for name in ("validation", "test"):
         prepare.add_argument(f"--{name}", type=_share, default=0.1, help="its share (default: %(default)s)")
@@ -124,11 +123,10 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     command.add_argument("data", help="a file of tables, a WebNLG folder, or owner/name[:config][@split] on the Hub")
     group = command.add_argument_group("reading the data")
     group.add_argument("--text-column", metavar="NAME", help="the column with the descriptions")
-    roles = {"context": "a text may use, but need not", "reward": "only rewards see", "ignore": "are dropped"}
-    for role, meaning in roles.items():
-        group.add_argument(
-            f"--{role}-columns", type=_names, action="extend", metavar="A,B", help=f"columns that {meaning}"
-        )
+    names: Any = {"type": lambda text: text.split(","), "action": "extend", "metavar": "A,B"}
+    group.add_argument("--context-columns", **names, help="columns that a text may use, but need not")
+    group.add_argument("--reward-columns", **names, help="columns that only rewards see")
+    group.add_argument("--ignore-columns", **names, help="columns that are dropped")
     group.add_argument("--aliases", metavar="FILE", help="YAML of {slot: {value: [phrase, ...]}}")
     group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
     group.add_argument("--sheet", help="the sheet of a workbook that has several")
@@ -141,10 +139,6 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
-
-
-def _names(text: str) -> list[str]:
-    return text.split(",")
 
 
 def _positive(text: str) -> int:

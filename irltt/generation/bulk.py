@@ -56,11 +56,8 @@ class Job:
         check_output(output, self.open_reader())
         size, data = self._survey()
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
-        identity = {
-            "the input": data,
-            "the model": self._model_digest(),
-            "the options": repr([self.settings, self.only_missing]),
-        }
+        options = repr([self.settings, self.only_missing])
+        identity = {"the input": data, "the model": self._model_digest(), "the options": options}
         with exclusive(folder):
             on_main(_claim, folder, identity, overwrite)
             for number, window in enumerate(self._windows(size)):
@@ -78,13 +75,9 @@ class Job:
         return size, digest.hexdigest()
 
     def _model_digest(self) -> str:
-        sums = [parameter.double().sum().item() for parameter in self.generator.model.parameters()]
-        facts = [
-            [f"{total:.6g}" for total in sums],
-            self.generator.reward_weights,
-            self.generator.model.generation_config,
-        ]
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
+        model = self.generator.model
+        sums = [f"{parameter.double().sum().item():.6g}" for parameter in model.parameters()]
+        return hashlib.sha256(repr([sums, self.generator.reward_weights, model.generation_config]).encode()).hexdigest()
 
     def _windows(self, size: int) -> Iterator[list[Entry]]:
         entries, hidden = iter(self.open_reader()), not PartialState().is_main_process

@@ -83,11 +83,8 @@ class Columns:
         seen |= dict.fromkeys(f"{prefix}{name}" for name in record)
         if not self.ignore_columns:
             return record
-        return {
-            name: self.without_ignored(value, seen, f"{prefix}{name}.", depth + 1)
-            for name, value in record.items()
-            if self._role(f"{prefix}{name}") != "ignore_columns"
-        }
+        kept = (name for name in record if self._role(f"{prefix}{name}") != "ignore_columns")
+        return {name: self.without_ignored(record[name], seen, f"{prefix}{name}.", depth + 1) for name in kept}
 
     def apply(self, example: Example) -> Example:
         """Mark the context slots, attach aliases, move reward-only slots to `extra`, and drop ignored ones."""
@@ -123,9 +120,8 @@ class Columns:
         return {column_key(slot): {v.lower(): p for v, p in values.items()} for slot, values in self.aliases.items()}
 
     def _role(self, name: str) -> str | None:
-        """The most restrictive role of the column, or of a record that it is nested in."""
-        found = {self.roles.get(part) for part in _parts(name)}
-        return next((role for role in reversed(ROLES) if role in found), None)
+        """Return the most restrictive role of the column, or of a record that it is nested in."""
+        return max(filter(None, map(self.roles.get, _parts(name))), key=ROLES.index, default=None)
 
     def _annotated(self, slot: Slot, role: str | None) -> Slot:
         slot = slot.copy()

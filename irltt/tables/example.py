@@ -37,9 +37,8 @@ class Example:
         """Look up the user's column `name` among the id, the category, the extra columns and the slots."""
         slots = {slot["slot"]: slot["value"] for slot in reversed(self.table)}
         cells = [("id", self.id), ("category", self.category), *self.extra.items(), *slots.items()]
-        return next(
-            (str(value) for key, value in cells if value is not None and column_key(key) == column_key(name)), None
-        )
+        found = (str(value) for key, value in cells if value is not None and column_key(key) == column_key(name))
+        return next(found, None)
 
 
 def column_key(name: str) -> str:

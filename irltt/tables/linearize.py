@@ -1,6 +1,7 @@
 """Write a table as one line of text, which is what a language model reads."""
 
 import re
+from itertools import groupby
 
 from irltt.tables.example import Slot, Table
 
@@ -10,11 +11,8 @@ LINEARIZATION_VERSION = 2
 
 def linearize(table: Table, version: int = LINEARIZATION_VERSION) -> str:
     """Join rows with bars, and a row's slots with semicolons: `name: Ada | team: Rovers; Rovers > founded: 1900`."""
-    line = ""
-    for index, slot in enumerate(table):
-        if index:
-            line += "; " if slot["row"] == table[index - 1]["row"] else " | "
-        line += _cell(slot, version)
+    rows = groupby(table, lambda slot: slot["row"])
+    line = " | ".join("; ".join(_cell(slot, version) for slot in row) for _, row in rows)
     return " ".join(line.split())
 
 

@@ -1,12 +1,15 @@
 import json
 
 import pytest
+from datasets import Dataset, concatenate_datasets, load_from_disk
 from helpers import train
 
 from irltt import TableToText, load_tables
 from irltt.errors import InputError
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.schema import load_recipe
+from irltt.tables.columns import Columns
+from irltt.tables.io.readers import read_examples
 
 ROWS = [
     {
@@ -52,6 +55,48 @@ def test_roles_hold_in_training_and_are_saved_with_the_model(tmp_path):
     )
     assert generator(ROWS[0])["missing"] == ["Lamp 0", "yes"]
     assert generator.tokenizer.decode(inputs[0][0], skip_special_tokens=True) == seen[0][0]
+
+
+COLUMNS = Columns("blurb", ["shelf"], ["margin"], ["cost"], ROLES["aliases"], [])
+
+
+def saved_and_loaded(dataset):
+    dataset.save_to_disk("saved")
+    return load_from_disk("saved")
+
+
+def without_roles(dataset):
+    return Dataset.from_dict(dataset.to_dict(), dataset.features)
+
+
+TRANSFORMS = {
+    "split": lambda data: data.train_test_split(test_size=2, seed=0)["test"],
+    "filter": lambda data: data.filter(lambda row: row["id"] != "0"),
+    "select": lambda data: data.select([3, 1]),
+    "shuffle": lambda data: data.shuffle(seed=0),
+    "map": lambda data: data.map(lambda row: {"weight": 1}, remove_columns="id"),
+    "concatenate": lambda data: concatenate_datasets([data, data]),
+    "concatenate after map": lambda data: concatenate_datasets([data, data.map(lambda row: {"weight": 1})]),
+    "concatenate with no roles": lambda data: concatenate_datasets([without_roles(data), data]),
+    "concatenate with other roles": lambda data: concatenate_datasets([data, load_tables(without_roles(data))]),
+    "save": saved_and_loaded,
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_a_dataset_keeps_its_roles(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert read_examples(TRANSFORMS[name](load_tables(ROWS, **ROLES))).columns == COLUMNS
+
+
+def test_a_dataset_saved_by_the_first_release_keeps_its_roles(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dataset = without_roles(load_tables(ROWS, **ROLES))
+    dataset.info.description = (
+        'irltt columns: {"text_column": "blurb", "context_columns": ["shelf"], "reward_columns": ["margin"], '
+        '"ignore_columns": ["cost"], "aliases": {"dimmable": {"yes": ["can be dimmed"]}}, "not_references": []}'
+    )
+    assert read_examples(saved_and_loaded(dataset)).columns == COLUMNS
 
 
 @pytest.mark.parametrize(

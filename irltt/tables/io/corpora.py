@@ -77,24 +77,19 @@ def _dart(record: Record) -> Record:
 def _totto(record: Record) -> Record:
     titles = {"page title": record.get("table_page_title"), "section title": record.get("table_section_title")}
     table = [{"slot": name, "value": value, "row": 1, "role": "context"} for name, value in titles.items()]
-    columns = list(_grid_columns(record["table"]))
+    grid = list(_with_columns(record["table"]))
     for row, index in record["highlighted_cells"]:
-        headers = [
-            cell["value"]
-            for above in range(row)
-            for cell, covered in zip(record["table"][above], columns[above], strict=True)
-            if cell["is_header"]
-            and covered & columns[row][index]
-            and all(c["is_header"] for c in record["table"][above])
-        ]
+        highlighted, columns = grid[row][index]
+        header_rows = [cells for cells in grid[:row] if all(cell["is_header"] for cell, _ in cells)]
+        headers = [cell["value"] for cells in header_rows for cell, covered in cells if covered & columns]
         name = " ".join(dict.fromkeys(as_texts(headers))) or "cell"
-        table.append({"slot": name, "value": record["table"][row][index]["value"], "row": row + 2})
+        table.append({"slot": name, "value": highlighted["value"], "row": row + 2})
     references = _references(record, *_field(record.get("sentence_annotations"), "final_sentence"))
     return {"id": record.get("example_id"), "table": table, "references": references}
 
 
-def _grid_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[set[int]]]:
-    """For each row, yield the columns that each cell covers. A cell from above may reach down into the row."""
+def _with_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[tuple[Record, set[int]]]]:
+    """Pair each cell of each row with the columns that it covers. A cell from above may reach down into the row."""
     taken_until: dict[int, int] = {}
     for number, row in enumerate(rows):
         column, covered = 0, []
@@ -103,7 +98,7 @@ def _grid_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[set[int]]]:
                 column += 1
             covered.append(set(range(column, column + min(max(cell["column_span"], 1), 1000))))
             taken_until |= dict.fromkeys(covered[-1], number + max(cell["row_span"], 1))
-        yield covered
+        yield list(zip(row, covered, strict=True))
 
 
 @expecting("WikiBio")

@@ -14,6 +14,7 @@ from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
 
 
 def check_size(path: Path) -> None:
+    """Refuse a file that is missing or over the size limit."""
     try:
         size = path.stat().st_size
     except OSError as error:
@@ -31,6 +32,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def encoding_of(path: Path, named: str | None = None) -> str:
+    """Return the encoding that the user named, if it fits the file, or else detect UTF-8, UTF-16 or Windows-1252."""
     try:
         # Among all code pages, a short Western text is often taken for another language's.
         allowed = [codecs.lookup(named).name.removesuffix("-sig")] if named else ["utf_8", "utf_16", "cp1252"]
@@ -55,6 +57,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def parse_json(text: str, fraction: type = TypedNumber) -> Any:
+    """Parse JSON, with each number that has a fraction as a `fraction`. Bad JSON raises an `InputError`."""
     try:
         return json.loads(text, parse_float=fraction)
     except RecursionError as error:

@@ -7,7 +7,7 @@ from irltt.errors import InputError
 from irltt.tables.columns import GENERATED_TEXT, NO_ROLES, Columns
 from irltt.tables.io.files import encoding_of, read_lines
 from irltt.tables.io.formats.items import Item, ReadOptions
-from irltt.tables.io.formats.json_files import read_json_lines
+from irltt.tables.io.formats.record_files import read_json_lines
 from irltt.tables.io.readers import Reader
 
 

@@ -10,7 +10,7 @@ from irltt.errors import InputError, located
 from irltt.tables.columns import NO_ROLES, Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.corpora import as_canonical, has_a_row_per_reference
-from irltt.tables.io.formats.items import Item, ReadOptions, Row
+from irltt.tables.io.formats.items import Item, ReadOptions, Row, record_or_error
 from irltt.tables.io.formats.spreadsheet import Sheet
 from irltt.tables.io.long_form import is_long_form, join_rows
 from irltt.tables.io.roles import roles_of
@@ -69,10 +69,9 @@ class Reader:
             self._given.check_roles(self._seen)
 
     def _entry(self, item: Item, default_id: str) -> Entry:
-        try:
-            example = self._example(item.record, default_id)
-        except InputError as error:
-            return Entry(default_id, item.place, list(item.rows), error=str(error))
+        example = record_or_error(self._example, item.record, default_id)
+        if isinstance(example, InputError):
+            return Entry(default_id, item.place, list(item.rows), error=str(example))
         return Entry(example.id, item.place, list(item.rows), example)
 
     def _example(self, record: Any, default_id: str) -> Example:

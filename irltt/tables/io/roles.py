@@ -56,7 +56,4 @@ def _read_aliases(given: Any) -> Aliases:
     given = given or {}
     if not isinstance(given, Mapping) or not all(isinstance(values, Mapping) for values in given.values()):
         raise InputError(f"{place}: expected {{slot: {{value: [phrase, ...]}}}}")
-    return {
-        str(slot): {as_text(value): as_texts(words) for value, words in values.items()}
-        for slot, values in given.items()
-    }
+    return {str(slot): {as_text(value): as_texts(words) for value, words in given[slot].items()} for slot in given}

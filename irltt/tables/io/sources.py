@@ -8,15 +8,15 @@ from typing import Any
 
 from irltt.errors import InputError, reading
 from irltt.tables.io.files import check_size
-from irltt.tables.io.formats import corpus_files, json_files, parquet, spreadsheet, workbook
+from irltt.tables.io.formats import corpus_files, record_files, spreadsheet, workbook
 from irltt.tables.io.formats.items import Item, ReadOptions, numbered
 
 READERS: dict[str, Callable[[Path, ReadOptions], Iterable[Item]]] = {
     **dict.fromkeys((".csv", ".tsv"), spreadsheet.read_csv),
     **dict.fromkeys((".xlsx", ".xlsm"), workbook.read_xlsx),
-    **dict.fromkeys((".jsonl", ".ndjson"), json_files.read_json_lines),
-    ".json": json_files.read_json,
-    ".parquet": parquet.read_parquet,
+    **dict.fromkeys((".jsonl", ".ndjson"), record_files.read_json_lines),
+    ".json": record_files.read_json,
+    ".parquet": record_files.read_parquet,
     ".xml": corpus_files.read_webnlg,
     ".box": corpus_files.read_wikibio,
     ".pkl": corpus_files.read_wikiperson,
@@ -47,9 +47,7 @@ def is_hub_name(name: str) -> bool:
 def is_one_table(source: Any) -> bool:
     """Tell whether `source` is a single record or a bare list of slots, and not a collection of them."""
     if isinstance(source, list | tuple) and source:
-        return all(
-            isinstance(item, Mapping) and {"slot", "value"} <= item.keys() and "id" not in item for item in source
-        )
+        return all(isinstance(s, Mapping) and "slot" in s and "value" in s and "id" not in s for s in source)
     return isinstance(source, Mapping)
 
 

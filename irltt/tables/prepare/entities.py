@@ -40,9 +40,7 @@ def _recognise(texts: Sequence[str], model: str) -> dict[str, list[str]]:
     from transformers import pipeline  # only NER brings in torch
 
     with reading(model, "a model for named entities"):
-        tagger = pipeline(
-            "token-classification", model, aggregation_strategy="first", stride=64, trust_remote_code=False
-        )
+        tagger = pipeline("ner", model, aggregation_strategy="first", stride=64, trust_remote_code=False)
     distinct = sorted(set(texts), key=len)
     tagged = tqdm(tagger((text for text in distinct), batch_size=8), "Finding entities", len(distinct), delay=2)
     return {

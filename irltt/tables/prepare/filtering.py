@@ -28,17 +28,14 @@ def filter_examples(
     if limits.min_precision:
         scores = precisions(complete, ner_model)
         precise = _keep(complete, [[score > limits.min_precision or score == 1 for score in row] for row in scores])
-    steps = {"slot_types": (examples, wide), "recall": (wide, complete), "precision": (complete, precise)}
-    return precise, {name: _dropped(*step) for name, step in steps.items()}
+    counts = [count_examples(kept) for kept in (examples, wide, complete, precise)]
+    steps = zip(("slot_types", "recall", "precision"), counts, counts[1:], strict=False)
+    return precise, {name: {unit: before[unit] - after[unit] for unit in before} for name, before, after in steps}
 
 
 def count_examples(examples: Sequence[Example]) -> dict[str, int]:
     """Count the tables and the references."""
     return {"tables": len(examples), "references": sum(len(example.references) for example in examples)}
-
-
-def _dropped(before: Sequence[Example], after: Sequence[Example]) -> dict[str, int]:
-    return {unit: count - count_examples(after)[unit] for unit, count in count_examples(before).items()}
 
 
 def _keep(examples: Sequence[Example], passed: list[list[bool]]) -> list[Example]:

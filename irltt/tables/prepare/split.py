@@ -23,8 +23,7 @@ def split(
         wanted = max(1, round(share * total)) if share else 0
         if wanted and len(groups) < 2:
             raise InputError(f"{total} table(s), with copies and groups kept together, are too few for a {name} split")
-        taken = _take(groups, wanted)
-        sides |= {index: name for group in taken for index in group}
+        sides |= {index: name for group in _take(groups, wanted) for index in group}
         groups = [group for group in groups if group[0] not in sides]
     return {name: [e for i, e in enumerate(examples) if sides.get(i, "train") == name] for name in ("train", *shares)}
 

@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
 _ROWS_TO_JUDGE = 100
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 
 @dataclass
@@ -77,9 +78,7 @@ def _warn_of_units_and_totals(rows: Iterator[Row], usual: int) -> Iterator[Row]:
         if index == 0 and not row.texts[0] and 2 * sum(map(bool, row.texts)) <= usual:
             logger.warning("%s: is read as a table; remove it if it holds units", row.place)
         yield row
-    if row and (
-        re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", row.texts[0]) or sum(map(bool, row.texts)) == 1 < usual - 1
-    ):
+    if row and (_TOTAL.fullmatch(row.texts[0]) or sum(map(bool, row.texts)) == 1 < usual - 1):
         logger.warning("%s: is read as a table; remove it if it is a total or a note", row.place)
 
 
@@ -93,27 +92,21 @@ def read_csv(path: Path, options: ReadOptions) -> Sheet:
 
 def _csv_rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
     with path.open(encoding=encoding, newline="") as file:
-        lines: list[str] = []  # of the row being read
-        reader = csv.reader(_recorded(file, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+        lines = (last_line := line for line in file)  # kept for a second try at a row that the reader refuses
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         while True:
-            place = f"{path}, line {reader.line_num + 1}"
-            lines.clear()
+            start = reader.line_num + 1
+            place = f"{path}, line {start}"
             try:
                 cells = next(reader)
             except StopIteration:
                 return
             except csv.Error as error:
-                if len(lines) > 1 or lines[0].count('"') % 2 or "limit" in str(error):  # the row's end is unknown
+                if reader.line_num > start or last_line.count('"') % 2 or "limit" in str(error):
                     raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
-                cells = _with_loose_quotes(lines[0], delimiter)
+                cells = _with_loose_quotes(last_line, delimiter)
             if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
                 yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
-
-
-def _recorded(lines: Iterable[str], seen: list[str]) -> Iterator[str]:
-    for line in lines:
-        seen.append(line)
-        yield line
 
 
 def _with_loose_quotes(line: str, delimiter: str) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from decimal import ROUND_HALF_UP, Context, Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,15 +55,11 @@ def _choose_sheet(book: Any, path: Path, name: str | None) -> str:
 def _rows(books: list[Any], path: Path, name: str) -> Iterator[Row]:
     results, formulas = (book[name] for book in books)
     formulas.reset_dimensions()
-    try:
-        with reading(path, "an xlsx workbook"):
-            for number, (cells, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
-                problems = {column: why for column, why in enumerate(map(_problem, cells, written)) if why}
-                kept = [Formatted(cell.value, cell.number_format or "General") for cell in cells]
-                yield Row(f"{path}, row {number}", [shown(*cell) for cell in kept], kept, problems)
-    finally:
-        for book in books:
-            book.close()
+    with closing(books[0]), closing(books[1]), reading(path, "an xlsx workbook"):
+        for number, (cells, written) in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
+            problems = {column: why for column, why in enumerate(map(_problem, cells, written)) if why}
+            kept = [Formatted(cell.value, cell.number_format or "General") for cell in cells]
+            yield Row(f"{path}, row {number}", [shown(*cell) for cell in kept], kept, problems)
 
 
 def _problem(result: Any, written: Any) -> str | None:

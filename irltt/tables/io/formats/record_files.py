@@ -1,4 +1,4 @@
-"""Read JSON and JSON Lines files."""
+"""Read the formats that hold records already: JSON Lines, JSON and Parquet."""
 
 import logging
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irltt.errors import InputError, located
+from irltt.errors import InputError, located, reading
 from irltt.tables.columns import is_reference_name
 from irltt.tables.io.files import encoding_of, parse_json, read_lines, read_text
 from irltt.tables.io.formats.items import Item, ReadOptions, numbered, record_or_error
@@ -42,3 +42,14 @@ def _unwrapped(content: Any, path: Path) -> list[Any]:
     if lists and len(content) > 1:
         logger.warning("%s: reading the tables under %r, and nothing beside it", path, lists[0])
     return content[lists[0]] if lists else [content]
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Iterator[Item]:
+    """Read a record from each row, a batch at a time."""
+    from pyarrow import parquet  # slow to import
+
+    with reading(path, "a Parquet file"), parquet.ParquetFile(path) as file:
+        records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
+        for item in numbered(records, f"{path}, "):
+            item.record.pop("__index_level_0__", None)  # pandas' row numbers
+            yield item

@@ -1,4 +1,4 @@
-"""The fast path of DistilBERT for question answering."""
+"""Runs DistilBERT for question answering on packed tokens, for the reconstruction reward."""
 
 from typing import Any
 

@@ -1,51 +1,84 @@
-"""Small pieces that the fast paths share."""
+"""Faster forms of the layers that the fast paths share: linear layers, embeddings, dropout, GELU and attention."""
 
+import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-Project = Callable[[Any, Tensor], Tensor]  # apply a linear layer, which may be an adapter's
+Project = Callable[[Any, Tensor], Tensor]  # applies a linear layer, or an adapter around one, to its input
 
-_FEW_ROWS = range(5, 49)
+_SMALL_BATCH = range(5, 49)
+# Transformers spells this GELU out in eight operations, each of which keeps a tensor for the backward pass.
+_fused_gelu = partial(nn.functional.gelu, approximate="tanh")
 
 
 def call(layer: Any, inputs: Tensor) -> Tensor:
     return layer(inputs)
 
 
-class FewRows:
-    """A `Project` for one token a text, with fixed weights.
+class SmallBatchLinear:
+    """Applies linear layers during decoding, when there is one token a text and the weights do not change.
 
-    For a few rows a CPU's `x @ W.T` spends most of its time in rearranging W, and `W @ x.T` does not.
+    For a small batch, a CPU's `x @ W.T` spends most of its time in rearranging W, and `W @ x.T` does not.
     """
 
     def __init__(self) -> None:
-        self._turned: dict[nn.Module, Tensor] = {}
+        self._weights: dict[nn.Module, Tensor] = {}
 
     def __call__(self, layer: Any, inputs: Tensor) -> Tensor:
-        suits = inputs.is_cpu and len(inputs) in _FEW_ROWS and not torch.is_autocast_enabled("cpu")
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        suits = inputs.is_cpu and len(rows) in _SMALL_BATCH and not torch.is_autocast_enabled("cpu")
         if not suits or type(layer) not in (nn.Linear, Conv1D):
             return layer(inputs)
-        if layer not in self._turned:
-            self._turned[layer] = layer.weight.T.contiguous() if type(layer) is Conv1D else layer.weight
-        outputs = (self._turned[layer] @ inputs.T).T.contiguous()
+        if layer not in self._weights:
+            self._weights[layer] = layer.weight.T.contiguous() if type(layer) is Conv1D else layer.weight
+        outputs = (self._weights[layer] @ rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
         return outputs if layer.bias is None else outputs.add_(layer.bias)
 
 
+def speed_up(model: Any, project: Project | None) -> None:
+    """Give a model this module's layers in place of its own. It must be a copy, since that is never undone."""
+    head = model.get_output_embeddings()
+    for module in model.modules():
+        if type(module) is nn.Dropout:
+            module.forward = partial(dropout, rate=rate_of(module))  # type: ignore[method-assign]
+        elif type(module) is NewGELUActivation:
+            module.forward = _fused_gelu
+        elif isinstance(module, nn.Embedding):
+            module.sparse = module.sparse or _is_tied_on_cpu(module, head)
+        elif project and type(module) in (nn.Linear, Conv1D):
+            module.forward = partial(project, copy.copy(module))
+
+
+def is_hooked(module: nn.Module) -> bool:
+    """Torch has no public way to ask whether a module has forward hooks."""
+    return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
+def activate(layer: nn.Module, inputs: Tensor) -> Tensor:
+    return _fused_gelu(inputs) if type(layer) is NewGELUActivation else layer(inputs)
+
+
+def _is_tied_on_cpu(embedding: nn.Embedding, head: nn.Module) -> bool:
+    """Such an embedding's gradient can be sparse: its few rows are added to the output layer's dense gradient."""
+    return type(head) is nn.Linear and embedding.weight is head.weight and head.weight.is_cpu
+
+
 def embed(layer: Any, tokens: Tensor, head: nn.Linear) -> Tensor:
-    """Tied to the output layer, an embedding adds its few rows to that gradient, and needs no matrix of its own."""
-    if type(layer) is nn.Embedding and layer.weight is head.weight and tokens.is_cpu and not layer._forward_hooks:
+    if type(layer) is nn.Embedding and _is_tied_on_cpu(layer, head) and not is_hooked(layer):
         return nn.functional.embedding(tokens, layer.weight, layer.padding_idx, sparse=True)
     return layer(tokens)
 
 
 def dropout(inputs: Tensor, rate: float) -> Tensor:
-    """On a CPU, torch's own draws take longer than the products around them. These use 16 random bits each."""
+    """Dropout that draws 16 random bits a value. On a CPU, torch's draws take longer than the products around them."""
     dropped = round(rate * 2**16)
     if not inputs.is_cpu or not 0 < dropped < 2**16:
         return nn.functional.dropout(inputs, rate) if rate else inputs
@@ -63,15 +96,21 @@ def drop(layer: nn.Dropout, inputs: Tensor) -> Tensor:
     return dropout(inputs, rate_of(layer))
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float, rate: float) -> Tensor:
-    """On (rows, heads, width, size). Without a `bias` it is causal."""
-    if not query.is_cpu or not (rate or (bias is not None and bias.requires_grad)):
+def soft_cap(scores: Tensor, cap: float | None) -> Tensor:
+    return scores if cap is None else (scores / cap).tanh() * cap
+
+
+def attention(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float, rate: float, cap: float | None = None
+) -> Tensor:
+    """Attention on (rows, heads, width, size), with dropout at `rate`. Without a `bias` to add, it is causal."""
+    # No fused kernel has a soft cap, and the CPU's has neither dropout nor a gradient for the bias.
+    if cap is None and not (query.is_cpu and (rate or (bias is not None and bias.requires_grad))):
         mask = None if bias is None else bias.to(query.dtype)
         return nn.functional.scaled_dot_product_attention(query, key, value, mask, rate, bias is None, scale=scale)
-    # The CPU's fused kernel has neither dropout nor a gradient for the bias.
     if bias is None:
         bias = query.new_full((query.shape[2],) * 2, -torch.inf).triu(1)
-    scores = ((query if scale == 1 else query * scale) @ key.mT).add_(bias)
+    scores = soft_cap((query if scale == 1 else query * scale) @ key.mT, cap).add_(bias)
     return dropout(scores.softmax(-1), rate) @ value
 
 

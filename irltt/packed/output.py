@@ -1,4 +1,7 @@
-"""The output layer, a few hundred tokens at a time, so that the logits of a whole batch never exist."""
+"""Computes a linear output layer in parts, so that the logits of a whole batch are never in memory.
+
+Shapes: `states` is (N, hidden), `weight` is (vocabulary, hidden), and `targets` and `factors` are (N,).
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +18,7 @@ def _at_once(states: Tensor) -> int:
 
 
 def _chunks(states: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    """Rows of `states` with their log-probabilities, in one buffer that is used again."""
+    """Yield slices of the rows with their log-probabilities. Each overwrites the one before it."""
     size = -(-len(states) // -(-len(states) * len(weight) // _at_once(states)))
     buffer = states.new_empty(size, len(weight))
     for start in range(0, len(states), size):
@@ -25,7 +28,7 @@ def _chunks(states: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
 
 
 def _for_products(*tensors: Tensor) -> list[Tensor]:
-    """Autocast passes over products that write into a buffer."""
+    """Cast to autocast's type, since autocast itself skips products that write into a buffer."""
     device = tensors[-1].device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensors[-1].dtype
     return [tensor.to(dtype) for tensor in tensors]
@@ -33,7 +36,7 @@ def _for_products(*tensors: Tensor) -> list[Tensor]:
 
 @torch.no_grad()
 def log_probs(states: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
-    """Without a gradient no row is needed whole, so the vocabulary is taken in parts, and each is read once."""
+    """Each target's log-probability (N,). The vocabulary is taken in parts, so that each weight is read once."""
     size = max(1, _at_once(states) // 16 // len(states))
     states, weight = _for_products(states, weight)
     totals = torch.stack([(states @ part.T).float().logsumexp(1) for part in weight.split(size)]).logsumexp(0)
@@ -41,7 +44,7 @@ def log_probs(states: Tensor, weight: Tensor, targets: Tensor) -> Tensor:
 
 
 def weighted_nll(states: Tensor, weight: Tensor, targets: Tensor, factors: Tensor) -> Tensor:
-    """`-Σ factor · log p(target)`, whose graph can be run backwards once."""
+    """`-Σ factor · log p(target)`. Its backward pass can run only once."""
     return _WeightedNll.apply(states, weight, targets, factors)
 
 

@@ -1,4 +1,4 @@
-"""Sequences as one list of tokens, in which those that begin alike share their beginning."""
+"""Packs sequences into one list of tokens, without padding, in which a shared prefix stands once."""
 
 from collections.abc import Hashable, Sequence
 
@@ -7,19 +7,24 @@ from torch import Tensor
 
 
 class Packing:
-    """The large products run on the N packed tokens. Only attention sees them spread into (rows, width).
+    """Maps between N packed tokens, on which the large products run, and the padded rows that attention needs.
 
-    Sequences share a prefix if they have the same root. Without `roots` none do, as an encoder needs.
+    Two sequences share their common prefix if they have the same entry in `roots`. Without `roots` nothing is shared,
+    as an encoder needs. `tokens` and `positions` are (N,), and `mask` (rows, width) is false at padding.
+
+    >>> packing = Packing([[7, 8, 9], [7, 8, 5]], torch.device("cpu"), roots=[0, 0])
+    >>> packing.tokens.tolist(), packing.positions.tolist(), packing.places
+    ([7, 8, 9, 5], [0, 1, 2, 2], [[0, 1, 2], [0, 1, 3]])
     """
 
     def __init__(
         self, sequences: Sequence[Sequence[int]], device: torch.device, roots: Sequence[Hashable] | None = None
     ) -> None:
         self.width = max(map(len, sequences))
-        self.places: list[list[int]] = []  # for each sequence, where its tokens are
+        self.places: list[list[int]] = []  # for each sequence, the indices of its tokens among the N
         known: dict[tuple[Hashable, int], int] = {}
         tokens: list[int] = []
-        homes = []  # where each is first found in (rows, width)
+        first_places = []  # where each token first stands in the flattened (rows, width)
         for row, ids in enumerate(sequences):
             before: Hashable = ("root", row if roots is None else roots[row])
             self.places.append([])
@@ -28,9 +33,9 @@ class Packing:
                 self.places[-1].append(place)
                 if place == len(tokens):
                     tokens.append(token)
-                    homes.append(row * self.width + position)
-        self.tokens, self._homes = torch.tensor(tokens, device=device), torch.tensor(homes, device=device)
-        self.positions = self._homes % self.width
+                    first_places.append(row * self.width + position)
+        self.tokens, self._first_places = torch.tensor(tokens, device=device), torch.tensor(first_places, device=device)
+        self.positions = self._first_places % self.width
         index = torch.tensor([row + [-1] * (self.width - len(row)) for row in self.places], device=device)
         self.mask, self._index = index >= 0, index.clamp(min=0)
 
@@ -41,7 +46,7 @@ class Packing:
 
     def gather(self, spread: Tensor) -> Tensor:
         """(rows, heads, width, size) to (N, heads * size)."""
-        return spread.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._homes)
+        return spread.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._first_places)
 
     def padding_bias(self) -> Tensor:
         """Added to attention scores, it hides the padding: (rows, 1, 1, width)."""

@@ -1,4 +1,4 @@
-"""The fast path of the pointer-generator, for a CPU: neither finished texts nor absent slots are computed.
+"""The fast path of the pointer-generator on a CPU, which skips finished texts and padded slots.
 
 Shapes: B tables, S slots at most, N tokens, H hidden size, V words.
 """
@@ -12,13 +12,15 @@ from torch import Tensor, nn
 from irltt.models.modeling_pointer import TableEncoding
 from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import drop
-from irltt.packed.pointer_heads import Heads, mixture_logits, target_log_probs
-from irltt.packed.scans import CoverageScan, GruScan
+from irltt.packed.pointer_heads import OutputHeads, mixture_logits, target_log_probs
+from irltt.packed.recurrences import PackedCoverage, PackedGru
 
 Inputs = dict[str, Tensor]
 
 
 class PointerPath:
+    """Scores and writes texts with a pointer-generator. `inputs` is its tokenizer's output for the tables."""
+
     def __init__(self, model: Any) -> None:
         self.model, self.config = model, model.config
 
@@ -29,18 +31,18 @@ class PointerPath:
         factors = torch.tensor([[-text.weight, text.weight * text.penalized] for text in texts])
         return (self._sums(inputs, texts) * factors).sum()
 
-    def decoder(self, inputs: Inputs, max_length: int) -> "PointerSteps":
-        return PointerSteps(self.model, self.model.encoder(**inputs))
+    def decoder(self, inputs: Inputs, max_length: int) -> "PointerDecoder":
+        return PointerDecoder(self.model, self.model.encoder(**inputs))
 
     def _sums(self, inputs: Inputs, texts: Sequence[WeightedSequence]) -> Tensor:
-        """Each text's log-probability and coverage penalty."""
+        """Each text's log-probability and coverage penalty: (texts, 2)."""
         model, table = self.model, self.model.encoder(**inputs)
         order = torch.tensor(sorted(range(len(texts)), key=lambda row: -len(texts[row].ids)))
         ids = nn.utils.rnn.pad_sequence([torch.tensor(texts[row].ids) for row in order], padding_value=-1)
         written, row_owners = ids >= 0, torch.tensor([text.owner for text in texts])[order]
         rows, sizes, targets = written.nonzero()[:, 1], written.sum(1).tolist(), ids[written]
         previous = nn.functional.pad(ids, (0, 0, 1, -1), value=self.config.decoder_start_token_id)[written]
-        owners, heads = row_owners[rows], Heads(model, table)
+        owners, heads = row_owners[rows], OutputHeads(model, table)
 
         embedded = drop(
             model.dropout, _embeddings(model, table).index_select(0, _entries(model, table, previous, owners))
@@ -59,23 +61,27 @@ class PointerPath:
         return both.new_zeros(len(texts), 2).index_add(0, order[rows], both)
 
     def _recur(
-        self, table: TableEncoding, heads: Heads, embedded: Tensor, row_owners: Tensor, sizes: list[int]
+        self, table: TableEncoding, heads: OutputHeads, embedded: Tensor, row_owners: Tensor, sizes: list[int]
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The states, the attention and the coverage."""
+        """Run both recurrences, for the states (N, H), the attention (N, S) and the coverage (N, S)."""
         gru, layer = self.model.gru, self.model.attention
         projected = nn.functional.linear(embedded, gru.weight_ih_l0, gru.bias_ih_l0)
         first = table.last_hidden_state.index_select(0, row_owners)
-        states = GruScan.apply(projected, first, gru.weight_hh_l0, gru.bias_hh_l0, sizes)
+        states = PackedGru.apply(projected, first, gru.weight_hh_l0, gru.bias_hh_l0, sizes)
         keys = table.keys[heads.real].index_select(0, heads.layout(row_owners)[1])
         vectors = layer.coverage.weight[:, 0], layer.energy.weight[0]
-        return states, *CoverageScan.apply(layer.query(states), keys, *vectors, heads.real[row_owners], sizes)
+        return states, *PackedCoverage.apply(layer.query(states), keys, *vectors, heads.real[row_owners], sizes)
 
 
-class PointerSteps:
-    """All that a step takes from a token is looked up, and all that it takes from the state is one product."""
+class PointerDecoder:
+    """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each table.
+
+    Every product with a token's embedding is computed beforehand and looked up. The three products with the state
+    (for the attention, the output and the next step) are joined into one.
+    """
 
     def __init__(self, model: Any, table: TableEncoding) -> None:
-        self.model, self.table, self.heads, gru = model, table, Heads(model, table), model.gru
+        self.model, self.table, self.heads, gru = model, table, OutputHeads(model, table), model.gru
         embeddings, self.keys = _embeddings(model, table), table.keys[~table.padding]
         self.by_token = nn.functional.linear(embeddings, gru.weight_ih_l0, gru.bias_ih_l0)
         self.gate_by_token = embeddings @ self.heads.from_input.T
@@ -116,9 +122,10 @@ class PointerSteps:
 
 
 def _embeddings(model: Any, table: TableEncoding) -> Tensor:
-    """The words', and then for each table's slots their types', which stand for values outside the vocabulary."""
+    """All input embeddings (V + B * S, H): the words, then the slot types, which stand for copied values."""
     return torch.cat([model.encoder.words.weight, table.types.flatten(0, 1)])
 
 
 def _entries(model: Any, table: TableEncoding, ids: Tensor, owners: Tensor) -> Tensor:
+    """The row of `_embeddings` for each token, where `owners` gives the token's table."""
     return ids + (ids >= model.config.vocab_size) * owners * table.types.shape[1]

@@ -1,4 +1,4 @@
-"""The pointer-generator's output, from packed tokens (N) with at most S slots each, over V words."""
+"""Computes the pointer-generator's output distribution for N packed tokens, over V words and at most S slots."""
 
 from typing import Any
 
@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from irltt.models.modeling_pointer import SMALLEST_PROBABILITY, TableEncoding
 
 
-class Heads:
-    """The vocabulary's layer and the gate's, as one layer of V + 1 outputs that is split by what it reads.
+class OutputHeads:
+    """Joins the vocabulary layer and the copy gate into one layer of V + 1 outputs.
 
-    A context is a mean of slots, so the slots are projected and then mixed: a text has many more tokens than slots.
+    Its weight is split into the columns that read the state, the context and the input. A context is a weighted mean
+    of slots, so the slots are projected first and mixed afterwards: a text has many more tokens than slots.
     """
 
     def __init__(self, model: Any, table: TableEncoding) -> None:
@@ -24,11 +25,15 @@ class Heads:
         self.unwritten = torch.tensor([config.pad_token_id, config.unk_token_id, config.bos_token_id])
 
     def layout(self, owners: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """For tokens of these tables: their real slots' places in (N, S), their numbers, and each token's first."""
+        """List the unpadded slots of each token's table, given those tables as `owners` (N,).
+
+        Returns each entry's index in the flattened (N, S), its row in `slots`, and where each token's entries start.
+        """
         real = self.real[owners]
         return real.flatten().nonzero()[:, 0], self.numbers[owners][real], real.sum(1).cumsum(0) - real.sum(1)
 
     def from_context(self, attention: Tensor, layout: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+        """The context's part of the outputs (N, V + 1), from the attention (N, S)."""
         places, numbers, offsets = layout
         return nn.functional.embedding_bag(
             numbers, self.slots, offsets, mode="sum", per_sample_weights=attention.take(places)
@@ -41,6 +46,7 @@ class Heads:
 
 
 def mixture_logits(words: Tensor, gate: Tensor, attention: Tensor, value_ids: Tensor) -> Tensor:
+    """`log(g · P_vocabulary + (1 - g) · P_copy)` for every word and slot: (N, V + S)."""
     mixture = nn.functional.pad(gate.sigmoid() * words.softmax(1), (0, attention.shape[1]))
     return mixture.scatter_add_(1, value_ids, (-gate).sigmoid() * attention).clamp(min=SMALLEST_PROBABILITY).log()
 

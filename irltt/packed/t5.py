@@ -6,32 +6,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from irltt.packed.caches import Seating, TableCache, TextCache
+from irltt.packed.caches import CompletionCache, PromptCache, RowGroups
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
-from irltt.packed.layers import FewRows, Project, attention, call, drop, embed, run_block
+from irltt.packed.layers import Project, SmallBatchLinear, activate, attention, call, drop, embed, run_block
 from irltt.packed.packing import Packing
-from irltt.packed.stacks import activate
 
-Attend = Callable[[Any, Tensor], Tensor]  # from a `T5Attention` and its input to what its last projection takes
+Attend = Callable[[Any, Tensor], Tensor]  # from a `T5Attention` and its input, to the input of its `o` layer
 
 
 class T5Path(LanguagePath):
+    """Scores and writes texts with T5. It spells out the layers, because they share a bias of relative positions."""
+
     def __init__(self, model: Any, start_id: int) -> None:
         super().__init__(model)
         self.start_id = start_id
 
     def encode(self, prompts: Prompts) -> tuple[Packing, Tensor]:
+        """The packed prompts, and the encoder's states for them: (N, hidden)."""
         packing, encoder = Packing(prompts, self.device), self.model.encoder
         bias = _position_bias(encoder, packing.width) + packing.padding_bias()
         embedded = embed(encoder.embed_tokens, packing.tokens, self.model.lm_head)
         return packing, _stack(encoder, embedded, _within(packing, bias), None, call)
 
     def decode(self, tokens: Tensor, to_text: Attend, to_table: Attend, project: Project) -> Tensor:
+        """The output layer's inputs (N, hidden), given the self-attention and the cross-attention."""
         embedded = embed(self.model.decoder.embed_tokens, tokens, self.model.lm_head)
         states = _stack(self.model.decoder, embedded, to_text, to_table, project)
         return states * self.model.model_dim**-0.5 if self.model.config.scale_decoder_outputs else states
 
-    def _states(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> tuple[Tensor, list[list[int]]]:
+    def _outputs(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> tuple[Tensor, list[list[int]]]:
         tables, encoded = self.encode(prompts)
         roots = [text.owner for text in texts]
         packing = Packing([[self.start_id, *text.ids[:-1]] for text in texts], self.device, roots)
@@ -47,28 +50,30 @@ class T5Path(LanguagePath):
         to_text = _within(packing, _position_bias(self.model.decoder, packing.width) + future)
         return self.decode(packing.tokens, to_text, to_table, call), packing.places
 
-    def decoder(self, prompts: Prompts, max_length: int) -> "T5Steps":
-        return T5Steps(self, prompts, max_length)
+    def decoder(self, prompts: Prompts, max_length: int) -> "T5Decoder":
+        return T5Decoder(self, prompts, max_length)
 
 
-class T5Steps:
+class T5Decoder:
+    """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each table."""
+
     def __init__(self, path: T5Path, prompts: Prompts, max_length: int) -> None:
-        self.path, self.project, self.seating = path, FewRows(), Seating(len(prompts), path.device)
+        self.path, self.project, self.groups = path, SmallBatchLinear(), RowGroups(len(prompts), path.device)
         packing, encoded = path.encode(prompts)
         self.tables = []
         for block in path.model.decoder.block:
             layer = block.layer[1].EncDecAttention
             key, value = (packing.spread(_heads(layer, part(encoded))) for part in (layer.k, layer.v))
-            self.tables.append(TableCache(key, value, packing.padding_bias(), self.seating))
-        self.texts = [TextCache(max_length) for _ in self.tables]
+            self.tables.append(PromptCache(key, value, packing.padding_bias(), self.groups))
+        self.texts = [CompletionCache(max_length) for _ in self.tables]
         self.bias = _position_bias(path.model.decoder, max_length)[0, :, -1]  # it depends on the distance alone
 
     def step(self, tokens: Tensor | None) -> Tensor:
-        tokens = torch.full_like(self.seating.owners, self.path.start_id) if tokens is None else tokens
+        tokens = torch.full_like(self.groups.owners, self.path.start_id) if tokens is None else tokens
         return self.project(self.path.model.lm_head, self.path.decode(tokens, self._text, self._table, self.project))
 
     def select(self, rows: Tensor) -> None:
-        self.seating.select(rows)
+        self.groups.select(rows)
         for cache in self.texts:
             cache.select(rows)
 
@@ -101,7 +106,7 @@ def _stack(stack: Any, embedded: Tensor, to_text: Attend, to_table: Attend | Non
 
 def _feed_forward(config: Any, part: Any, states: Tensor, project: Project) -> Tensor:
     dense, normed = part.DenseReluDense, part.layer_norm(states)
-    inner = activate(config.dense_act_fn, dense.act, project(dense.wi_0 if config.is_gated_act else dense.wi, normed))
+    inner = activate(dense.act, project(dense.wi_0 if config.is_gated_act else dense.wi, normed))
     if config.is_gated_act:
         inner = inner * project(dense.wi_1, normed)
     return states + drop(part.dropout, project(dense.wo, drop(dense.dropout, inner)))

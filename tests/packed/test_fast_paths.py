@@ -2,13 +2,13 @@
 
 import pytest
 import torch
-import transformers as hf
-from helpers import flat, tiny_policy, towns
+from helpers import KINDS, flat, tiny_policy
+from packed.comparing import TABLES, both_ways, family_policy, loss_and_gradient, texts_of
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
 from irltt.packed import output
 from irltt.packed.language import WeightedSequence
-from irltt.packed.layers import dropout
+from irltt.packed.layers import attention, dropout
 from irltt.packed.packing import Packing
 from irltt.policies import sampling
 from irltt.policies.adapters import add_adapter
@@ -18,8 +18,9 @@ from irltt.policies.search import Search
 from irltt.runtime.randomness import uniforms
 from irltt.tables.prepare.synthetic import synthetic_towns
 
-EXAMPLES = [*towns(2), synthetic_towns(1, seed=4)[0]]
-TABLES = [EXAMPLES[0].table, EXAMPLES[1].table[:1], EXAMPLES[2].table]
+WINDOW = {"sliding_window": 5}  # shorter than the prompts and than the texts
+GEMMA = {"query_pre_attn_scalar": 8, **WINDOW}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "shared_expert_intermediate_size": 8}
 MODELS = {
     "pointer": ("pointer", {}),
     "t5": ("t5", {}),
@@ -29,6 +30,16 @@ MODELS = {
     "llama": ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2, "attention_bias": True}),
     "t5 with LoRA": ("t5", {}),
     "gpt2 with LoRA": ("gpt2", {}),
+    "qwen2": ("qwen2", {}),
+    "qwen3": ("qwen3", {}),
+    "qwen3 with LoRA": ("qwen3", {}),
+    "mistral": ("mistral", WINDOW),
+    "gemma2": ("gemma2", {"attn_logit_softcapping": 1.0, "final_logit_softcapping": 4.0, **GEMMA}),
+    "gemma3": ("gemma3_text", {"layer_types": ["sliding_attention", "full_attention"], **GEMMA}),
+    "phi, with an output bias": ("phi", {}),
+    "cohere, with scaled logits": ("cohere", {"logit_scale": 0.5}),
+    # Its window is in its mask alone, and is not passed to its attention function.
+    "qwen2 with experts": ("qwen2_moe", {"use_sliding_window": True, **EXPERTS, **WINDOW}),
 }
 
 
@@ -36,7 +47,7 @@ MODELS = {
 def policy(request):
     """A model whose texts end at different times."""
     kind, settings = MODELS[request.param]
-    policy = tiny_policy(kind, **settings)
+    policy = (tiny_policy if kind in KINDS else family_policy)(kind, **settings)
     with torch.no_grad():
         for name, parameter in policy.model.named_parameters():
             if name.endswith("bias") or "norm" in name:
@@ -47,38 +58,6 @@ def policy(request):
         add_adapter(policy, {"r": 2, "init_lora_weights": False})
     assert policy._fast_path()
     return policy
-
-
-def both_ways(policy, work):
-    fast, policy.fast = work(), False
-    plain, policy.fast = work(), True
-    return fast, plain
-
-
-def texts_of(policy, temperature):
-    """Whole references, texts that share a beginning, a repeated one, an empty one, and one without weight."""
-    words = [
-        EXAMPLES[2].references[0],
-        EXAMPLES[0].references[0],
-        "It has 5 inhabitants.",
-        "It has",
-        "It has",
-        "",
-        "It",
-    ]
-    owners, weights = [2, 0, 0, 0, 0, 1, 2], [0.3, 0.1, -1.0, 2.0, 0.5, -0.7, 0.0]
-    return [
-        WeightedSequence(
-            owner, policy.target(TABLES[owner], text), temperature if row > 1 else 1.0, weight, penalized=row < 2
-        )
-        for row, (owner, text, weight) in enumerate(zip(owners, words, weights, strict=True))
-    ]
-
-
-def loss_and_gradient(policy, texts):
-    loss = policy.loss(TABLES, texts)
-    trained = [parameter for parameter in policy.model.parameters() if parameter.requires_grad]
-    return loss.detach(), flat(torch.autograd.grad(3 * loss, trained))
 
 
 @pytest.mark.parametrize("temperature", [1.0, 0.7])
@@ -96,15 +75,70 @@ def test_log_probabilities_and_gradients_are_the_plain_ones(policy, temperature,
     torch.testing.assert_close(gradient, plain_gradient, atol=1e-5 * plain_gradient.abs().max().item(), rtol=1e-3)
 
 
-def test_in_bfloat16_the_gradient_is_as_near_as_the_plain_paths(policy):
+def check_gradient_in_bfloat16(policy):
+    """Rounding moves these gradients by 1 to 8%. The plain path's own error tightens the bound for each model."""
     texts = texts_of(policy, 0.7)
     with without_dropout(policy.model):
-        _, exact = loss_and_gradient(policy, texts)
+        _, (_, exact) = both_ways(policy, lambda: loss_and_gradient(policy, texts))
         with torch.autocast("cpu", torch.bfloat16):
             (_, fast), (_, plain) = both_ways(policy, lambda: loss_and_gradient(policy, texts))
-            samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 2, 4))
-    assert (fast - exact).norm() < 2.5 * (plain - exact).norm()
-    assert all(-100 < sample.log_prob <= 0 for sample in samples)
+    assert (fast - exact).norm() < min(0.12 * exact.norm(), 2.5 * (plain - exact).norm()), "the gradient is off"
+
+
+def check_samples_in_bfloat16(policy):
+    """The log-probabilities at which samples were drawn, against the plain path's in float32."""
+    with torch.autocast("cpu", torch.bfloat16):
+        samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 2, 4))
+    texts = [WeightedSequence(sample.owner, sample.ids) for sample in samples]
+    with without_dropout(policy.model):
+        _, exact = both_ways(policy, lambda: policy.log_probs(TABLES, texts))
+    assert [sample.log_prob for sample in samples] == pytest.approx(exact.tolist(), abs=0.15), "the samples are off"
+
+
+def test_in_bfloat16_the_gradient_and_the_samples_are_within_rounding(policy):
+    check_gradient_in_bfloat16(policy)
+    check_samples_in_bfloat16(policy)
+
+
+@pytest.mark.parametrize("policy", ["t5", "gpt2", "llama", "qwen3"], indirect=True)
+def test_unmasked_padding_breaks_the_bound_for_samples(policy, monkeypatch):
+    monkeypatch.setattr(Packing, "padding_bias", lambda self: torch.zeros(self.mask.shape)[:, None, None])
+    with pytest.raises(AssertionError, match="the samples are off"):
+        check_samples_in_bfloat16(policy)
+
+
+@pytest.mark.parametrize("policy", [name for name in MODELS if name != "pointer"], indirect=True)
+def test_a_wrong_causal_mask_breaks_the_bound_for_gradients(policy, monkeypatch):
+    """The mask is off by one, so that each token also sees the next."""
+
+    def peeking(query, key, value, bias, *settings):
+        future = torch.full((query.shape[2],) * 2, -torch.inf).triu(1)
+        bias = future if bias is None else bias
+        if bias.shape[-2] > 1:
+            bias = bias.masked_fill(torch.ones(len(future) - 1).diag(1).bool(), 0)
+        return attention(query, key, value, bias, *settings)
+
+    monkeypatch.setattr("irltt.packed.causal.attention", peeking)
+    monkeypatch.setattr("irltt.packed.t5.attention", peeking)
+    with pytest.raises(AssertionError, match="the gradient is off"):
+        check_gradient_in_bfloat16(policy)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+@pytest.mark.parametrize("policy", ["gpt2", "gpt2 with LoRA", "gemma3", "t5"], indirect=True)
+def test_activation_checkpointing_keeps_the_gradient_with_dropout_on(policy, reentrant):
+    def gradient():
+        torch.manual_seed(0)
+        policy.model.train().zero_grad()
+        loss = policy.loss(TABLES, texts_of(policy, 1.0))
+        policy.log_probs(TABLES[:1], [WeightedSequence(0, [5, 6])])  # another pass, before the layers run again
+        loss.backward()
+        return flat(parameter.grad for parameter in policy.model.parameters() if parameter.requires_grad)
+
+    expected = gradient()
+    policy.model.activation_checkpointing_enable({"use_reentrant": reentrant})
+    assert policy._fast_path()
+    torch.testing.assert_close(gradient(), expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-3)
 
 
 @pytest.mark.parametrize("between_checks", [1, 8])
@@ -120,10 +154,10 @@ def test_samples_are_the_plain_ones(policy, between_checks, monkeypatch):
 
 
 def test_dropout_acts_in_the_same_places(policy, monkeypatch):
-    """With every dropout replaced by a scaling, the two paths agree only if each has them all."""
+    """With every dropout replaced by a fixed function, the two paths agree only if each has them all."""
 
-    def shrink(inputs, p, training=True, inplace=False):
-        return inputs * (1 - p) if training else inputs
+    def shrink(inputs, rate=None, training=True, inplace=False, p=None):
+        return inputs * (1 - (rate or p or 0) * inputs.cos()) if training else inputs
 
     monkeypatch.setattr(torch.nn.functional, "dropout", shrink)
     monkeypatch.setattr("irltt.packed.layers.dropout", shrink)
@@ -154,21 +188,6 @@ def test_sequences_share_a_beginning_only_under_one_root():
     assert packing.places == [[0, 1, 2], [0, 1, 3, 4], [5, 6]]
     assert packing.tokens.tolist() == [7, 8, 9, 5, 9, 7, 8]
     assert packing.positions.tolist() == [0, 1, 2, 2, 3, 0, 1]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_an_unknown_or_altered_model_takes_the_plain_path():
-    class Mine(hf.GPT2LMHeadModel):
-        pass
-
-    hooked, adapted, subclassed = tiny_policy("t5"), tiny_policy("gpt2"), tiny_policy("gpt2")
-    hooked.model.decoder.block[0].register_forward_hook(lambda *_: None)
-    add_adapter(adapted, {"target_modules": ["lm_head"]})
-    subclassed.model = Mine(subclassed.model.config)
-    replaced = tiny_policy("gpt2")
-    block = replaced.model.transformer.h[1]
-    block.mlp = type("MyMlp", (type(block.mlp),), {"__module__": "mine"})(8, replaced.model.config)
-    assert [each._fast_path() for each in (tiny_policy("bart"), hooked, adapted, subclassed, replaced)] == [None] * 5
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -44,7 +44,7 @@ def test_the_plain_paths_give_the_same_scores(perplexity, reconstruction, monkey
         return perplexity(texts), reconstruction.answer(pairs), logits
 
     fast = results()
-    monkeypatch.setattr("irltt.packed.paths._is_stock", lambda *_: False)
+    monkeypatch.setattr("irltt.packed.paths._accept", lambda *_: False)
     plain = results()
     assert fast[0] == pytest.approx(plain[0], rel=1e-4)
     assert fast[1] == plain[1]

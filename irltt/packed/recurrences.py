@@ -1,7 +1,7 @@
 """The pointer-generator's two recurrences, with their gradients written out.
 
 Autograd would record a dozen small operations for each token, and take each weight's gradient a token at a time.
-Tokens are packed step by step: `sizes[t]` rows reach step t, and they are the first ones.
+Tokens are ordered by time step, as in a `PackedSequence`: rows are sorted longest first, and `sizes[t]` reach step t.
 Shapes: N tokens, R rows, S slots at most, H hidden size.
 """
 
@@ -11,18 +11,18 @@ import torch
 from torch import Tensor
 
 
-class GruScan(torch.autograd.Function):
-    """The states (N, H) of `nn.GRU`, given its input projection (N, 3H)."""
+class PackedGru(torch.autograd.Function):
+    """Computes the states (N, H) of an `nn.GRU` from its projected inputs (N, 3H) and its first states (R, H)."""
 
     @staticmethod
     def forward(ctx: Any, projected: Tensor, first: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
-        size, turned = first.shape[1], weight.T.contiguous()
+        size, transposed = first.shape[1], weight.T.contiguous()
         gates, states = torch.empty_like(projected), projected.new_empty(len(projected), size)
         new, state, before = torch.empty_like(states), first, []
         parts = (gates, gates[:, : 2 * size], *gates.split(size, 1), *projected.split([2 * size, size], 1), new, states)
         for whole, both, reset, update, recalled, given, offered, fresh, out in _steps(parts, sizes):
             before.append(state[: len(out)])
-            torch.addmm(bias, before[-1], turned, out=whole)
+            torch.addmm(bias, before[-1], transposed, out=whole)
             both.add_(given).sigmoid_()
             torch.addcmul(offered, reset, recalled, out=fresh).tanh_()
             state = torch.lerp(fresh, before[-1], update, out=out)
@@ -51,8 +51,11 @@ class GruScan(torch.autograd.Function):
         return to_gates.flatten(1), carried, to_weight, to_bias, None
 
 
-class CoverageScan(torch.autograd.Function):
-    """`SlotAttention`'s attention and coverage, both (N, S). `keys` has a row for each true place of `real` (R, S)."""
+class PackedCoverage(torch.autograd.Function):
+    """Computes `SlotAttention`'s attention and coverage, both (N, S), from its queries (N, H).
+
+    `real` (R, S) marks the slots that are not padding, and `keys` has one row for each of them.
+    """
 
     @staticmethod
     def forward(

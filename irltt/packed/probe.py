@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from irltt.packed.causal import CausalPath, attend_within_rows
 from irltt.packed.interface import CannotPack, PackedMask, PackedModel, share_weights
@@ -26,8 +27,19 @@ def probe(model: Any) -> bool:
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.autocast(device.type, enabled=False):
         _check_isolation(model)
         linear_head = _has_linear_head(model)
-        _check_results(CausalPath(model, linear_head))
+        with _InFloat32():
+            _check_results(CausalPath(model, linear_head))
     return linear_head
+
+
+class _InFloat32(TorchFunctionMode):
+    """Widens half-precision weights as each is used. Their rounding can be as large as the effect of a wrong mask."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def widen(value: Any) -> Any:
+            return value.float() if isinstance(value, Tensor) and value.dtype in (torch.bfloat16, torch.half) else value
+
+        return function(*map(widen, args), **{name: widen(value) for name, value in (kwargs or {}).items()})
 
 
 def _depends_on_length(module: nn.Module) -> bool:
@@ -77,7 +89,6 @@ def _check_results(path: CausalPath) -> None:
     decoder = path.decoder([row[:-1] for row in _ROWS], 1)
     decoded = torch.stack([decoder.step(None), decoder.step(ids[:, -1])], 1)
 
-    tolerance = max(1e-3, 8 * torch.finfo(path.model.dtype).eps)
     for packed, own in (scored, log_probs), (decoded, logits[:, -2:]):
-        if not (packed - own).norm() <= tolerance * own.norm():
+        if not (packed - own).norm() <= 1e-3 * own.norm():
             raise CannotPack("a packed pass does not reproduce its logits")

@@ -58,7 +58,7 @@ class NovelModel(hf.PreTrainedModel, hf.GenerationMixin):
     def forward(self, input_ids, attention_mask, position_ids=None, cache=None, use_cache=False):
         cache = hf.DynamicCache() if use_cache and cache is None else cache
         positions = attention_mask.cumsum(1) - 1 if position_ids is None else position_ids
-        states = self.embed_tokens(input_ids) + (positions[..., None] / torch.arange(1, 17)).cos()
+        states = self.embed_tokens(input_ids) + (positions[..., None] / torch.arange(1, 17)).cos().to(self.dtype)
         mask = create_chunked_causal_mask(self.config, states, attention_mask, cache)
         for block in self.blocks:
             states = block(states, mask, cache)
@@ -163,6 +163,16 @@ def test_a_model_without_a_fast_path_says_why_once(name, caplog):
     (message,) = [record.getMessage() for record in caplog.records if record.name == paths.__name__]
     assert message.startswith(f"{type(policy.model).__name__} takes its own forward pass")
     assert reason in message
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_rounding_in_half_precision_does_not_decide_the_path(dtype):
+    """The first model's rounding errors are large, and the second is wrong only by a little."""
+    noisy, wrong = family_policy("llama", num_hidden_layers=12, initializer_range=1.0), without_position_ids()
+    with torch.no_grad():
+        wrong.model.embed_tokens.weight *= 100  # so that its positions matter little
+    assert paths.causal_path(noisy.model.to(dtype))
+    assert paths.causal_path(wrong.model.to(dtype)) is None
 
 
 def test_nothing_is_said_when_fast_paths_are_off(caplog):

@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -109,7 +109,7 @@ class Job:
         if self._survey()[1] != read_json(folder / "job.json")["the input"]:
             raise InputError("the input changed while it was being described; run again with --overwrite")
         files = (folder / f"{number}.jsonl" for number in range(-(-size // WINDOW)))
-        results = map(json.loads, chain.from_iterable(path.read_bytes().splitlines() for path in files))
+        results = (json.loads(line) for path in files for line in path.read_bytes().splitlines())
         reader, counts = self.open_reader(), Counter[str]()
         write_results(output, reader, zip(reader, _counted(results, counts), strict=True), self.only_missing)
         logger.info("Wrote %s. %s", output, summarize_findings(counts))

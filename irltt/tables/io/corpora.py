@@ -1,13 +1,13 @@
 """Recognise a record of E2E, WebNLG, DART, ToTTo or WikiBio by its keys, and rewrite it as a canonical record."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from irltt.errors import InputError
 from irltt.tables.cells import as_texts
 from irltt.tables.io.formats.corpus_files import webnlg_record, wikibio_record
-from irltt.tables.io.formats.items import expecting
+from irltt.tables.io.formats.items import convert_record
 
 Record = Mapping[str, Any]
 
@@ -16,25 +16,26 @@ _E2E_SLOT = re.compile(r"\s*([^\[\],]+)\[([^\[\]]*)\]\s*(?:,|$)")
 
 def as_canonical(record: Any) -> Any:
     """Return `record` in canonical form if it is from a known corpus, and otherwise unchanged."""
-    return convert(record) if isinstance(record, Mapping) and (convert := _converter(record)) else record
+    corpus = _corpus_of(record) if isinstance(record, Mapping) else None
+    return convert_record(corpus, _CONVERTERS[corpus], record) if corpus else record
 
 
 def has_a_row_per_reference(record: Record) -> bool:
     """Tell whether the record's corpus repeats a table for each of its references, as E2E and GEM do."""
-    return _converter(record) is _e2e or "gem_id" in record
+    return _corpus_of(record) == "E2E" or "gem_id" in record
 
 
-def _converter(record: Record) -> Callable[[Record], Record] | None:
+def _corpus_of(record: Record) -> str | None:
     mr = record.get("mr", record.get("meaning_representation"))
     if isinstance(mr, str) and "[" in mr:
-        return _e2e
+        return "E2E"
     if "modified_triple_sets" in record or ("gem_id" in record and isinstance(record.get("input"), list)):
-        return _webnlg
+        return "WebNLG"
     if "tripleset" in record:
-        return _dart
+        return "DART"
     if "highlighted_cells" in record:
-        return _totto
-    return _wikibio if isinstance(record.get("input_text"), Mapping) else None
+        return "ToTTo"
+    return "WikiBio" if isinstance(record.get("input_text"), Mapping) else None
 
 
 def _field(items: Any, name: str) -> list[str]:
@@ -47,7 +48,6 @@ def _references(record: Record, *own: str) -> list[str]:
     return list(own) or as_texts(record.get("references")) or as_texts(record.get("target"))
 
 
-@expecting("E2E")
 def _e2e(record: Record) -> Record:
     mr = record.get("mr") or record["meaning_representation"]
     if _E2E_SLOT.sub("", mr):
@@ -56,14 +56,12 @@ def _e2e(record: Record) -> Record:
     return {"table": _E2E_SLOT.findall(mr), "references": _references(record, *own)}
 
 
-@expecting("WebNLG")
 def _webnlg(record: Record) -> Record:
     triples = record["input"] if "input" in record else record["modified_triple_sets"]["mtriple_set"][0]
     references = _references(record, *_field(record.get("lex"), "text"))
     return webnlg_record(record.get("eid"), triples, references, record.get("category"))
 
 
-@expecting("DART")
 def _dart(record: Record) -> Record:
     table = [
         {"subject": "" if subject == "[TABLECONTEXT]" else subject, "slot": slot, "value": value}
@@ -73,7 +71,6 @@ def _dart(record: Record) -> Record:
     return {"table": table, "references": _references(record, *_field(record.get("annotations"), "text"))}
 
 
-@expecting("ToTTo")
 def _totto(record: Record) -> Record:
     titles = {"page title": record.get("table_page_title"), "section title": record.get("table_section_title")}
     table = [{"slot": name, "value": value, "row": 1, "role": "context"} for name, value in titles.items()]
@@ -101,8 +98,10 @@ def _with_columns(rows: Iterable[Iterable[Record]]) -> Iterator[list[tuple[Recor
         yield list(zip(row, covered, strict=True))
 
 
-@expecting("WikiBio")
 def _wikibio(record: Record) -> Record:
     box = record["input_text"]["table"]
     cells = zip(box["column_header"], box["content"], strict=True)
     return wikibio_record(record.get("id"), cells, record.get("target_text") or "")
+
+
+_CONVERTERS = {"E2E": _e2e, "WebNLG": _webnlg, "DART": _dart, "ToTTo": _totto, "WikiBio": _wikibio}

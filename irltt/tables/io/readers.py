@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import chain, groupby, islice
 from typing import Any
 
@@ -99,24 +100,24 @@ def read_examples(source: Any, columns: Columns = NO_ROLES, **options: Any) -> E
 
 def _merge_equal_tables(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Join all the entries that have the same table, wherever they stand, and number the results anew."""
-    groups: dict[str, list[Entry]] = {}
+    groups: dict[str, Entry] = {}
     for entry in entries:
-        groups.setdefault(repr(entry.example.table) if entry.example else entry.place, []).append(entry)
-    for index, group in enumerate(groups.values()):
-        if (entry := _merge(*group)).example:
-            entry.id = entry.example.id = str(index)
-        yield entry
+        first = groups.setdefault(repr(entry.example.table) if entry.example else entry.place, entry)
+        if first is not entry:
+            _merge(first, entry)
+        elif entry.example:
+            entry.id = entry.example.id = str(len(groups) - 1)
+    return iter(groups.values())
 
 
 def _merge_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:
     """Take a spreadsheet's row that repeats the id and the table of the row above it as a further reference."""
     runs = groupby(entries, lambda entry: (entry.id, entry.example.table) if entry.rows and entry.example else object())
-    return (_merge(*run) for _, run in runs)
+    return (reduce(_merge, run) for _, run in runs)
 
 
-def _merge(first: Entry, *others: Entry) -> Entry:
-    for other in others:
-        if first.example and other.example:
-            first.example.references += other.example.references
-        first.rows += other.rows
+def _merge(first: Entry, other: Entry) -> Entry:
+    if first.example and other.example:
+        first.example.references += other.example.references
+    first.rows += other.rows
     return first

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from irltt.errors import InputError, reading
 from irltt.tables.io.files import encoding_of, read_bytes, read_lines
-from irltt.tables.io.formats.items import Item, ReadOptions, expecting, numbered, record_or_error
+from irltt.tables.io.formats.items import Item, ReadOptions, convert_record, numbered, record_or_error
 
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
 
@@ -32,11 +32,10 @@ def _webnlg_items(path: Path, name: str) -> Iterator[Item]:
         texts = [lex.findtext("text", lex.text) for lex in entry.iter("lex") if lex.get("lang", "en") == "en"]
         triples = [triple.text for triple in entry.iter("mtriple")]
         eid = entry.get("eid")  # unique only within its file
-        record = record_or_error(webnlg_record, f"{name}/{eid}", triples, texts, entry.get("category"))
-        yield Item(f"{path}, entry {eid}", record)
+        parts = (f"{name}/{eid}", triples, texts, entry.get("category"))
+        yield Item(f"{path}, entry {eid}", record_or_error(convert_record, "WebNLG", webnlg_record, *parts))
 
 
-@expecting("WebNLG")
 def webnlg_record(id: Any, triples: Iterable[str], references: list[str], category: Any) -> dict[str, Any]:
     """Build a canonical record from triples such as `Ada_Lovelace | birthPlace | "London"`."""
     parts = [[part.strip().strip('"').replace("_", " ") for part in triple.split(" | ", 2)] for triple in triples]

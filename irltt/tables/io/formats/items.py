@@ -1,7 +1,6 @@
 """The types and helpers that the readers of all formats share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from irltt.errors import InputError
@@ -44,11 +43,10 @@ def record_or_error(read: Callable[..., Any], *arguments: Any) -> Any:
         return error
 
 
-@contextmanager
-def expecting(corpus: str) -> Iterator[None]:
-    """Report a record that lacks a part of its corpus's schema as the user's mistake."""
+def convert_record(corpus: str, convert: Callable[..., Any], *parts: Any) -> Any:
+    """Call `convert`, and report a record that lacks a part of its corpus's schema as the user's mistake."""
     try:
-        yield
+        return convert(*parts)
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:

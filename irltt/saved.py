@@ -58,7 +58,7 @@ def files_of(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
 
 @dataclass
 class SavedModel:
-    """`irltt_config.json`: the input format, and what the model's card says."""
+    """The content of `irltt_config.json`: how the model reads a table, and what its card says."""
 
     kind: str  # seq2seq, causal, pointer, or one of ENERGY_KINDS
     linearization: int = LINEARIZATION_VERSION
@@ -66,15 +66,18 @@ class SavedModel:
     columns: dict[str, Any] = field(default_factory=dict)  # a `Columns`
     stages: list[dict[str, Any]] = field(default_factory=list)  # those that led here, with their validation scores
     card: dict[str, Any] = field(default_factory=dict)  # as the user stated it
+    prompt_format: Any = None  # the arguments of a `PromptFormat`, unless the model has its kind's usual one
 
     def save(self, folder: Path) -> None:
-        write_json(folder / MODEL_FILE, asdict(self))
+        # Version 2 adds `prompt_format`. A model without one stays at version 1, which every release can read.
+        content = {key: value for key, value in asdict(self).items() if key != "prompt_format" or value}
+        write_json(folder / MODEL_FILE, content, version=2 if self.prompt_format else 1)
 
     @classmethod
     def find(cls, name: str, **hub: Any) -> "SavedModel | None":
-        """`None` for a model that irltt did not train."""
+        """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
-        saved = cls(**read_json(path)) if path else None
+        saved = cls(**read_json(path, newest=2)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
@@ -82,7 +85,7 @@ class SavedModel:
 
 @dataclass
 class SavedReward:
-    """`reward_weights.json`: the reward that trained the model."""
+    """The content of `reward_weights.json`, which describes the reward that trained the model."""
 
     weights: dict[str, float]
     scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes

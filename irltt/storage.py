@@ -9,8 +9,6 @@ from typing import Any
 
 from irltt.errors import InputError
 
-FORMAT_VERSION = 1
-
 
 def check_writable(path: Path) -> None:
     """Fail now, and not after the work whose result goes to `path`."""
@@ -47,11 +45,12 @@ def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
     return "".join(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **content}, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:
+    write_text(path, json.dumps({"format_version": version, **content}, indent=2, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
+    """Read what `write_json` wrote, in any format version up to `newest`."""
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -59,6 +58,6 @@ def read_json(path: Path) -> dict[str, Any]:
     version = content.pop("format_version", None) if isinstance(content, dict) else None
     if version is None:
         raise InputError(f"{path}: has no format_version, so irltt did not write it")
-    if version != FORMAT_VERSION:
-        raise InputError(f"{path}: has format version {version}, and this irltt reads {FORMAT_VERSION}; upgrade irltt")
+    if version not in range(1, newest + 1):
+        raise InputError(f"{path}: has format version {version}, and this irltt reads {newest}; upgrade irltt")
     return content

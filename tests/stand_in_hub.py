@@ -15,6 +15,8 @@ class StandInHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.commits = {}  # by repository: the files that each commit uploaded
         self.files = {}  # by repository: the files that it holds now
+        self.private = {}  # by repository: whether it was created private
+        self.writers = set()  # the credentials with which repositories were created and written to
         self.refused = set()  # repositories whose commits fail
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -42,8 +44,10 @@ class _Handler(BaseHTTPRequestHandler):
         hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/api/validate-yaml":
             return self.reply({})
+        hub.writers.add(self.headers["Authorization"])
         if self.path == "/api/repos/create":
             repo = f"{json.loads(body).get('organization') or 'me'}/{json.loads(body)['name']}"
+            hub.private.setdefault(repo, json.loads(body).get("visibility") == "private")
             hub.files.setdefault(repo, {})
             hub.commits.setdefault(repo, [])
             return self.reply({"url": f"{hub.url}/{repo}"})

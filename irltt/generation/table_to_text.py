@@ -27,7 +27,18 @@ logger = logging.getLogger(__name__)
 
 
 class TableToText:
-    """A generator that irltt trained. Make one with `from_pretrained`, and call it on a table or on many."""
+    """Describes tables with a trained model, and checks each description against its table.
+
+    Make one with `from_pretrained`, and call it on one table or on many.
+
+    Example:
+        >>> from irltt import IRLConfig, IRLTrainer
+        >>> data = [{"name": name, "text": f"{name} is a lamp."} for name in ("Alva", "Brio", "Cora", "Dag", "Elin")]
+        >>> args = IRLConfig("lamps", stage="mle", max_steps=20, save_strategy="no")
+        >>> _ = IRLTrainer("pointer-generator", args, train_dataset=data).train()
+        >>> TableToText.from_pretrained("lamps")({"name": "Freja"})
+        {'text': 'Freja is a lamp.', 'missing': [], 'unsupported': [], 'problems': []}
+    """
 
     def __init__(self, policy: Policy, mix: SavedReward, columns: Columns, reward_funcs: Any = None) -> None:
         self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
@@ -88,7 +99,7 @@ class TableToText:
             for batch in by_length(lengths, max(1, batch_size // candidates)):
                 chosen = self._write([examples[index] for index in batch], candidates, block_loops, settings)
                 for index, item in zip(batch, chosen, strict=True):
-                    cut_off = item.ids[-1] != self.tokenizer.eos_token_id
+                    cut_off = self.policy.is_cut_off(item.ids)
                     results[index] = {"text": item.text, **check_text(item.example.table, item.text, cut_off)}
                 bar.update(len(batch))
         return results[0] if is_one_table(tables) else results

@@ -25,14 +25,14 @@ _ENERGY_TASKS = {
     "tagging": ("token-classification", ("accuracy",)),
     "programs": ("image-to-program", ("iou",)),
 }
-_STATED = {"license": str, "language": str | list[str], "dataset": str, "tags": str | list[str], "description": str}
+STATEMENTS = {"license": str, "language": str | list[str], "dataset": str, "tags": str | list[str], "description": str}
 
 
 def check_statements(stated: Mapping[str, Any]) -> None:
     for key, value in stated.items():
-        if key not in _STATED:
-            raise unknown("model_card key", key, _STATED)
-        checked(f"model_card.{key}", value, _STATED[key])
+        if key not in STATEMENTS:
+            raise unknown("model_card key", key, STATEMENTS)
+        checked(f"model_card.{key}", value, STATEMENTS[key])
 
 
 def is_users_own(folder: Path) -> bool:
@@ -56,7 +56,7 @@ def render_card(folder: Path, name: str) -> str:
     stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
     loader = jinja2.PackageLoader("irltt.hub", ".")
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"text": _as_text, "literal": json.dumps, "score": lambda v, name: format_score(name, v)}
+    environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
     return environment.get_template("energy_card.md.jinja" if saved.kind in ENERGY_KINDS else "card.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
         mark=_MARK,
@@ -113,6 +113,11 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
         model_name=title if results else None,
         tags=["irltt", task, *([tags] if isinstance(tags, str) else tags)],
     )
+
+
+def _as_literal(text: str) -> str:
+    """A user's words as a Python string, without a backtick that could end the block of code."""
+    return json.dumps(text, ensure_ascii=False).replace("`", r"\x60")
 
 
 def _as_text(value: object) -> str:

@@ -16,7 +16,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from irltt.errors import InputError
 from irltt.hub.card import CARD_FILE, is_users_own, render_card
-from irltt.saved import ADAPTER, CHECKPOINT, MODEL, RESULTS_FILE, files_of
+from irltt.saved import ADAPTER, CHECKPOINT, MODEL, MODEL_FILE, RESULTS_FILE, files_of
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +35,10 @@ def _reporting(what: str, cure: str) -> Iterator[None]:
 
 
 class Repository:
+    """A repository on the Hub, to which a run's model is pushed."""
+
     def __init__(self, name: str, token: str | None = None, private: bool | None = None, revision: str | None = None):
-        """Creates the repository if need be, so that a missing or wrong token shows before any work."""
+        """Create the repository if need be, so that a missing or wrong token shows before any work."""
         if not (token or get_token()):
             raise InputError("pushing to the Hub needs a token; run `hf auth login`, or set HF_TOKEN")
         self.api, self.revision = HfApi(token=token), revision
@@ -47,7 +49,7 @@ class Repository:
         self._pushed = self._model_files()
 
     def _model_files(self) -> set[str]:
-        """Those of an earlier model must go when they are not replaced: an old adapter would shadow a whole model."""
+        """List the model files that are there already. A push deletes those that it does not replace."""
         with suppress(HfHubHTTPError):  # a repository that cannot be listed can still be written to
             names = [file.rfilename for file in self.api.model_info(self.name, revision=self.revision).siblings or []]
             return {name for name in names if any(fnmatchcase(name, pattern) for pattern in (*MODEL, RESULTS_FILE))}
@@ -56,11 +58,14 @@ class Repository:
     def push(
         self, run: Path, message: str, model: Path | None = None, checkpoint: tuple[Path, str] | None = None
     ) -> Any:
-        """One commit: the run's model (or that in `model`) with its card and reward weights, and a named checkpoint."""
+        """Upload the run's model, or that in `model`, in one commit. `checkpoint` is a folder and its name there."""
         folder = model or run
-        card = (run / CARD_FILE).read_bytes() if is_users_own(run) else render_card(folder, self.name).encode()
         files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, (*MODEL, RESULTS_FILE))}
-        gone, own = self._pushed - files.keys(), set(files)  # such as an adapter that has since been merged
+        gone, own = self._pushed - files.keys(), set(files)  # an old adapter would shadow a whole model
+        if is_users_own(run):
+            files[CARD_FILE] = run / CARD_FILE
+        elif MODEL_FILE in files:  # a user's own kind of trainer may write neither
+            files[CARD_FILE] = render_card(folder, self.name).encode()
         if checkpoint:
             files |= {f"{checkpoint[1]}/{path.name}": path for path in files_of(checkpoint[0], CHECKPOINT)}
         if model is None:
@@ -69,9 +74,7 @@ class Repository:
             ["irltt", "push", str(run), self.name, *(["--revision", self.revision] if self.revision else [])]
         )
         with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
-            operations: list[Any] = [
-                CommitOperationAdd(name, item) for name, item in {**files, CARD_FILE: card}.items()
-            ]
+            operations: list[Any] = [CommitOperationAdd(name, item) for name, item in files.items()]
             operations += map(CommitOperationDelete, gone)
             commit = self.api.create_commit(self.name, operations, commit_message=message, revision=self.revision)
         self._pushed = own

@@ -1,1 +1,1 @@
-"""The maths of IRL and of the policy gradient, on tensors: no model, no text, no I/O."""
+"""The maths of IRL and of the policy gradient, on tensors alone. Equation numbers are those of Ghosh et al. (2021)."""

@@ -13,22 +13,23 @@ IMPORTANCE_WEIGHTS = ("sequence", "per_token", "policy")
 
 @dataclass
 class Comparison:
-    """The two sides of eq. 3 for each component; NaN where it applied to no text."""
+    """The two sides of eq. 3: each reward's mean for the experts and for the policy, or NaN if it has none."""
 
     expert: Tensor
     policy: Tensor
 
     @property
     def gradient(self) -> Tensor:
+        """Eq. 3: the experts' mean less the policy's, or 0 where either is unknown."""
         return (self.expert - self.policy).nan_to_num(0.0)
 
-
-def total_reward(components: Tensor, weights: Tensor) -> Tensor:
-    return components.nan_to_num(0.0) @ weights
+    def with_targets(self, targets: Tensor) -> "Comparison":
+        """Put a reward's target in the place of its experts' mean. NaN in `targets` means that it has none."""
+        return Comparison(torch.where(targets.isnan(), self.expert, targets), self.policy)
 
 
 def log_importance(kind: str, rewards: Tensor, log_q: Tensor, lengths: Tensor) -> Tensor:
-    """log β, up to a constant.
+    """The logarithm of each sample's importance weight β, up to a constant.
 
     `sequence` is eq. 7, exp(R) / q. `per_token` divides log q by the length, a biased heuristic.
     `policy` is exp(R), which is exact for the model p ∝ q · exp(R).
@@ -37,6 +38,7 @@ def log_importance(kind: str, rewards: Tensor, log_q: Tensor, lengths: Tensor) -
 
 
 def effective_sample_size(log_beta: Tensor) -> float:
+    """How many samples of equal weight would give an estimate as steady as these do: 1 / Σ β²."""
     return 1 / log_beta.softmax(0).square().sum().item()
 
 

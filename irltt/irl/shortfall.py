@@ -10,16 +10,20 @@ from irltt.irl.gradient import Comparison, on_shared_tables
 
 
 def against_the_best(decoded: Tensor, others: Tensor) -> Comparison:
-    """The decoded texts (tables, rewards) against each table's best of them and `others` (tables, texts, rewards)."""
+    """Compare the decoded texts' scores with the best score that any text of the same table has.
+
+    `decoded` has the shape (tables, rewards), and `others` the shape (tables, texts, rewards).
+    """
     best = torch.cat([decoded[:, None], others], 1).nan_to_num(-torch.inf).amax(1)
     best, decoded = on_shared_tables(best, decoded)
     return Comparison(best.nanmean(0), decoded.nanmean(0))
 
 
 def shortfall_shares(comparison: Comparison) -> Tensor | None:
-    """The root of each shortfall as a part of its goal, scaled to sum to 1; `None` if there is no shortfall.
+    """Take the square root of each shortfall relative to its goal, and scale the roots to sum to 1.
 
-    Two policies that were trained alike still differ in their shortfalls, and the root halves that difference.
+    The result is `None` if nothing falls short. Two policies that were trained alike still differ in their shortfalls,
+    and the root halves that difference.
     """
     size = torch.maximum(comparison.expert.abs(), comparison.policy.abs())
     relative = (comparison.gradient / size).nan_to_num(0.0).clamp(min=0).sqrt()

@@ -1,9 +1,8 @@
-"""Steps on the reward weights, and the BLEU multiplier."""
+"""Normalise the reward weights, and move the multiplier of the experts' BLEU."""
 
 import torch
 from torch import Tensor
 
-WEIGHT_LEARNERS = ("paper", "shortfall")
 WEIGHT_NORMALIZATIONS = ("simplex", "none")
 
 
@@ -28,5 +27,5 @@ def normalize(raw: Tensor, floors: Tensor, kind: str) -> Tensor | None:
 
 
 def next_multiplier(multiplier: float, policy_bleu: float, weight_change: float) -> float:
-    """Appendix A.4: move halfway to the policy's BLEU, or up by 0.1 once BLEU's weight has stopped moving."""
+    """Eq. 10: move halfway to the policy's BLEU, or up by 0.1 once BLEU's weight has stopped moving."""
     return min(1.0, multiplier + 0.1 if abs(weight_change) < 1e-5 else (multiplier + policy_bleu) / 2)

@@ -1,4 +1,4 @@
-"""The policy interface, and all that the kinds of model share."""
+"""`Policy`: one interface over seq2seq models, causal models and the pointer-generator."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -11,28 +11,36 @@ import torch
 from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList
 
+from irltt.errors import InputError
 from irltt.packed.language import WeightedSequence
-from irltt.policies.modes import evaluating
-from irltt.policies.parallel import through
+from irltt.policies.modes import evaluating, through
+from irltt.policies.prompts import PromptFormat
 from irltt.policies.sampling import Decoder, Sample, draw
 from irltt.policies.search import NoLoops, Search
 from irltt.tables.example import Table
-from irltt.tables.linearize import LINEARIZATION_VERSION, linearize
+from irltt.tables.linearize import LINEARIZATION_VERSION
 
 
 @dataclass
 class Scores:
-    """Sums over the tokens of each sequence."""
+    """The log-probability and the penalty of each sequence, each summed over its tokens."""
 
     log_probs: Tensor
     penalties: Tensor  # the model's own addition to the cross-entropy: coverage, for the pointer-generator
 
 
 class Policy(ABC):
+    """A model with its tokenizer, behind the few methods that training and generation need.
+
+    `sample` draws texts, `loss` and `log_probs` score given texts, and `generate` decodes. Each takes the model's fast
+    path (`irltt.packed`) if it has one, and otherwise the model's own forward pass, through a subclass's methods.
+    """
+
     kind: str
-    learning_rates: dict[str, float]  # defaults, for maximum likelihood and for policy gradient
-    rows_per_pass = 16  # sequences of like length are scored together, this many at a time
-    loop_length = 12  # tokens that a text may not repeat when loops are blocked: more than most values take
+    learning_rates: dict[str, float]  # the defaults for maximum likelihood ("mle") and for policy gradient ("rl")
+    prompt_format = PromptFormat()
+    rows_per_pass = 16  # the plain path scores this many sequences of like length at a time
+    loop_length = 12  # with `block_loops`, a text may not repeat this many tokens, which is more than most values take
     unpredicted_id = -1  # a target token that the decoder reads, but that has no probability
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -41,27 +49,51 @@ class Policy(ABC):
         self.adapter: Any = None  # the `PeftModel` around `model`, if there is one
         self.fast = True  # whether to take a fast path, if the model has one
         self.linearization = LINEARIZATION_VERSION  # a saved model keeps the one that it was trained on
+        self.end_id: int = tokenizer.eos_token_id  # the token that the model is taught to end a text with
+        self._special_tokens: tuple[str, ...] = ()  # the tokenizer's, if the prompt's template uses any of them
+
+    def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
+        """`prompt_format` is anything that `PromptFormat.of` takes. Without it, the kind of model has its own."""
+        self.linearization = linearization
+        if prompt_format is None:
+            return
+        self.prompt_format = PromptFormat.of(prompt_format)
+        special = tuple(token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special)
+        self._special_tokens = special if any(token in self.prompt_format.template for token in special) else ()
+        if end := self.prompt_format.end_token:
+            ids = self.tokenizer(end, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+            if len(ids) != 1:
+                raise InputError(f"prompt_format: end_token must be one token of this model, and {end!r} is {len(ids)}")
+            self.end_id = ids[0]
 
     def frozen_copy(self) -> "Policy":
-        """The policy as it is now. Frozen weights are shared, so a new adapter's copy is the adapter switched off."""
+        """Copy the policy as it is now, for the KL penalty. Weights that do not train are shared, and not copied."""
         shared = {id(weight): weight for weight in self.model.parameters() if not weight.requires_grad}
-        frozen = type(self)(copy.deepcopy(self.model, shared).requires_grad_(False).eval(), self.tokenizer)
-        frozen.fast, frozen.linearization = self.fast, self.linearization
+        frozen = copy.copy(self)
+        frozen.model, frozen.adapter = copy.deepcopy(self.model, shared).requires_grad_(False).eval(), None
         return frozen
 
     def prompt(self, table: Table) -> str:
-        return linearize(table, self.linearization)
+        return self.prompt_format.render(table, self.linearization, self._special_tokens)
 
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
         """The model's inputs, padded, on its device."""
-        prompts = [self.prompt(table) for table in tables]
-        return dict(self.tokenizer(prompts, padding=True, return_tensors="pt", verbose=False).to(self.model.device))
+        return dict(self._tokenize(tables, padding=True, return_tensors="pt").to(self.model.device))
 
     def input_length(self, table: Table) -> int:
-        return len(self.tokenizer(self.prompt(table), verbose=False)["input_ids"])
+        return len(self._tokenize([table])["input_ids"][0])
 
     def can_spell(self, table: Table) -> bool:
-        return self.tokenizer.unk_token_id not in self.tokenizer(self.prompt(table), verbose=False)["input_ids"]
+        return self.tokenizer.unk_token_id not in self._tokenize([table])["input_ids"][0]
+
+    @property
+    def stop_ids(self) -> list[int]:
+        """The tokens that end a text. The tokenizer's own is always one, since `Trainer` would add it anyway."""
+        return list(dict.fromkeys([self.tokenizer.eos_token_id, self.end_id]))
+
+    def is_cut_off(self, ids: Sequence[int]) -> bool:
+        """Whether a text reached the length limit before its end token."""
+        return ids[-1] not in self.stop_ids
 
     @property
     def max_positions(self) -> int | None:
@@ -79,30 +111,31 @@ class Policy(ABC):
         return len(ids) - ids.count(self.unpredicted_id)
 
     def decode(self, table: Table, ids: Sequence[int]) -> str:
-        return self.tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        words = [token for token in ids if token != self.end_id]
+        return self.tokenizer.decode(words, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
     def sample(
         self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0, to_the_limit: bool = False
     ) -> list[Sample]:
         """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
         with evaluating(self.model):
-            end = None if to_the_limit else self.tokenizer.eos_token_id
-            return draw(self._writer(tables, uniforms.shape[2]), uniforms.to(self.model.device), end, temperature)
+            stops = [] if to_the_limit else self.stop_ids
+            return draw(self._writer(tables, uniforms.shape[2]), uniforms.to(self.model.device), stops, temperature)
 
     @torch.no_grad()
     def log_probs(self, tables: Sequence[Table], texts: Sequence[WeightedSequence]) -> Tensor:
-        if path := self.fast and self._fast_path():
+        if path := self.fast and self.fast_path():
             return path.log_probs(self._fast_inputs(tables), texts)
         return self._score_texts(tables, texts).log_probs
 
     def loss(
         self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None = None
     ) -> Tensor:
-        """The sum of the texts' parts. Texts without weight, and tables without texts, are not computed."""
+        """Compute Σ weight · (penalty - log q) over the texts. Texts that weigh nothing are skipped."""
         texts = [text for text in texts if text.weight] or texts[:1]  # every process has to run a backward pass
         numbers = {owner: number for number, owner in enumerate(dict.fromkeys(text.owner for text in texts))}
         tables, texts = [tables[owner] for owner in numbers], [replace(t, owner=numbers[t.owner]) for t in texts]
-        if path := self.fast and self._fast_path():
+        if path := self.fast and self.fast_path():
             return through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
         scores = self._score_texts(tables, texts, wrapper)
         weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
@@ -122,7 +155,10 @@ class Policy(ABC):
         temperatures: Sequence[float] | None = None,
         wrapper: nn.Module | None = None,
     ) -> Scores:
-        """The plain path: score each sequence as a text for `tables[owner]`. `wrapper` is DDP's, around the model."""
+        """Score each sequence as a text for `tables[owner]`, by the model's own forward pass.
+
+        `wrapper` is the module that DDP has put around the model, if there is one.
+        """
         device = self.model.device
         memory = self._read(self.encode(tables))
         order = torch.tensor(sorted(range(len(sequences)), key=lambda row: len(sequences[row])))
@@ -150,32 +186,37 @@ class Policy(ABC):
             settings["logits_processor"] = LogitsProcessorList([NoLoops(self.loop_length, prefixes.shape[1])])
         with evaluating(self.model):
             search = Search.of(self.model.generation_config.to_diff_dict() | settings)
-            if search and self.fast and self._fast_path():
+            if search and self.fast and self.fast_path():
                 return search.run(self._writer(tables, search.max_new_tokens), prefixes)
             rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
-        end = self.tokenizer.eos_token_id
-        return [row[: row.index(end) + 1] if end in row else row for row in rows]
+        ends = [min((row.index(stop) for stop in self.stop_ids if stop in row), default=len(row)) for row in rows]
+        return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
 
     def set_decoding(self, **settings: Any) -> None:
         """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task."""
         self.model.generation_config = GenerationConfig(
             bos_token_id=self.tokenizer.bos_token_id,
-            eos_token_id=self.tokenizer.eos_token_id,
+            eos_token_id=self.stop_ids if len(self.stop_ids) > 1 else self.end_id,
             pad_token_id=self.tokenizer.pad_token_id,
             decoder_start_token_id=self.model.generation_config.decoder_start_token_id,
             **{"do_sample": False, "use_cache": True, **settings},
         )
 
     def _writer(self, tables: Sequence[Table], max_length: int) -> Decoder:
-        if path := self.fast and self._fast_path():
+        if path := self.fast and self.fast_path():
             return path.decoder(self._fast_inputs(tables), max_length)
         return self._decoder(self.encode(tables))
 
     def _fast_inputs(self, tables: Sequence[Table]) -> Any:
-        return self.tokenizer([self.prompt(table) for table in tables], verbose=False)["input_ids"]
+        return self._tokenize(tables)["input_ids"]
 
-    def _fast_path(self) -> Any:
-        """Asked each time, since an adapter, a hook or a move to a device can change the answer."""
+    def _tokenize(self, tables: Sequence[Table], **settings: Any) -> Any:
+        if self._special_tokens:  # `prompt` has broken up those in the cells
+            settings["split_special_tokens"] = False
+        return self.tokenizer([self.prompt(table) for table in tables], verbose=False, **settings)
+
+    def fast_path(self) -> Any:
+        """The model's fast path, or `None`. It is looked up each time, as an adapter or a hook can change it."""
         return None
 
     @abstractmethod
@@ -187,7 +228,7 @@ class Policy(ABC):
 
     @abstractmethod
     def _read(self, inputs: dict[str, Tensor]) -> Any:
-        """The work on the tables that all their sequences share."""
+        """Do the work that all the sequences of a table share, such as running the encoder."""
 
     @abstractmethod
     def _logits(
@@ -197,7 +238,7 @@ class Policy(ABC):
 
 
 def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """The mask goes by position, because the padding token may also be the end token."""
+    """Give the padded ids and their mask. The mask goes by position, as the padding token may be the end token."""
     ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in sequences], batch_first=True, padding_value=-1)
     return ids.clamp(min=0).to(device), (ids >= 0).to(device)
 

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 
 from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
+from irltt.policies.prompts import PromptFormat
 from irltt.tables.example import Table
-
-PROMPT_SUFFIX = "\ndescription:"
 
 
 def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
@@ -21,6 +20,8 @@ def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
 
 
 class CausalDecoder:
+    """A `Decoder` that runs a causal model's own forward pass, with its own cache."""
+
     def __init__(self, model: Any, inputs: dict[str, Tensor]) -> None:
         self.model, self.prompts, self.mask = model, inputs["input_ids"], inputs["attention_mask"]
         self.cache: Any = None
@@ -44,7 +45,10 @@ class CausalDecoder:
 
 
 class CausalPolicy(Policy):
+    """A decoder-only model, which continues the prompt with the text."""
+
     kind = "causal"
+    prompt_format = PromptFormat("{{ table }}\ndescription:")
     learning_rates = {"mle": 1e-4, "rl": 1e-5}
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -53,17 +57,14 @@ class CausalPolicy(Policy):
         if tokenizer.pad_token is None:
             tokenizer.pad_token = tokenizer.eos_token
 
-    def prompt(self, table: Table) -> str:
-        return super().prompt(table) + PROMPT_SUFFIX
-
     def room(self, input_length: int) -> int | None:
         return None if self.max_positions is None else max(0, self.max_positions - input_length)
 
     def target(self, table: Table, text: str) -> list[int]:
-        ids = self.tokenizer(" " + text, add_special_tokens=False, verbose=False)["input_ids"]
-        return [*ids, self.tokenizer.eos_token_id]
+        gap = "" if self.prompt_format.template[-1].isspace() else " "
+        return [*self.tokenizer(gap + text, add_special_tokens=False, verbose=False)["input_ids"], self.end_id]
 
-    def _fast_path(self) -> Any:
+    def fast_path(self) -> Any:
         return causal_path(self.model)
 
     def _decoder(self, inputs: dict[str, Tensor]) -> CausalDecoder:

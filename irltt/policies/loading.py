@@ -38,7 +38,7 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
             tokenizer = AutoTokenizer.from_pretrained(source, **hub, trust_remote_code=kwargs["trust_remote_code"])
     policy = policy_of(model, tokenizer)
     if saved:
-        policy.linearization = saved.linearization
+        policy.set_input_format(saved.linearization, saved.prompt_format)
     return policy
 
 

@@ -1,22 +1,23 @@
-"""Put a model into a mode for a while."""
+"""Ways to run a model for a while: without gradients, without dropout, or under DDP's watch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """No dropout and no gradients."""
+    """Run the model without dropout and without gradients."""
     with _eval_mode(model), torch.no_grad():
         yield
 
 
 @contextmanager
 def without_dropout(model: nn.Module) -> Iterator[None]:
-    """The distribution that the sampler saw, with gradients. Keep it open until the backward pass has run.
+    """Run the model as the sampler did, but with gradients. Keep this open until the backward pass has run.
 
     Only evaluation mode stops all dropout: T5 and BART keep rates outside `nn.Dropout`. Two kinds of layer must stay in
     training mode, with their own rates at zero: cuDNN's RNNs, and those that checkpoint their activations.
@@ -46,3 +47,18 @@ def _eval_mode(model: nn.Module) -> Iterator[None]:
     finally:
         for module, training in modes:
             module.training = training
+
+
+def through(wrapper: nn.Module | None, work: Callable[[], Tensor]) -> Tensor:
+    """Run `work` in place of the model's `forward`, since DDP shares only the gradients of what ran in there."""
+    wrapper = getattr(wrapper, "_orig_mod", wrapper)  # inside `torch.compile`'s
+    if not isinstance(wrapper, DistributedDataParallel):
+        return work()
+    own = vars(wrapper.module)
+    before = {name: own[name] for name in own.keys() & {"forward"}}
+    own["forward"] = lambda _: work()
+    try:
+        return wrapper(None)  # on a GPU, DDP needs an argument
+    finally:
+        del own["forward"]
+        own.update(before)

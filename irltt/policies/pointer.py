@@ -18,6 +18,8 @@ _SETTINGS = ("min_count", "hidden_size", "row_embedding_size", "max_rows", "drop
 
 
 class PointerPolicy(Seq2SeqPolicy):
+    """The pointer-generator, which reads a table slot by slot and has no prompt."""
+
     kind = "pointer"
     learning_rates = {"mle": 1e-3, "rl": 3e-4}
     rows_per_pass = 48
@@ -46,6 +48,11 @@ class PointerPolicy(Seq2SeqPolicy):
             )
         return policy
 
+    def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
+        if prompt_format is not None:
+            raise InputError("prompt_format is for models that read text; the pointer-generator reads the slots")
+        super().set_input_format(linearization)
+
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
         return dict(self.tokenizer(list(tables), return_tensors="pt").to(self.model.device))
 
@@ -61,7 +68,7 @@ class PointerPolicy(Seq2SeqPolicy):
     def decode(self, table: Table, ids: Sequence[int]) -> str:
         return self.tokenizer.decode(ids, table=table)
 
-    def _fast_path(self) -> Any:
+    def fast_path(self) -> Any:
         return pointer_path(self.model)
 
     def _fast_inputs(self, tables: Sequence[Table]) -> Any:

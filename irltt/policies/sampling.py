@@ -1,4 +1,4 @@
-"""The rollout loop: inverse-CDF sampling that drops rows as they finish."""
+"""Sample texts token by token, and drop each from the batch when it ends."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,25 +17,30 @@ class Decoder(Protocol):
         """Read one token a row (`None` at the start), and give the logits of the next: (rows, vocabulary)."""
 
     def select(self, rows: Tensor) -> None:
-        """Go on with these rows only. Their tables are in order, and a row may be named several times."""
+        """Replace the batch by the given rows of it. Leaving a row out drops it, and repeating a row copies it.
+
+        The rows of one table must stay next to each other, and the tables must keep their order.
+        """
 
 
 @dataclass
 class Sample:
+    """A text that the policy drew for one table of a batch."""
+
     owner: int  # the index of its table in the batch
     ids: list[int]  # with the end token, unless it reached the length limit
     log_prob: float  # of all its tokens, when they were drawn
 
 
 def inverse_cdf(probabilities: Tensor, uniforms: Tensor) -> Tensor:
-    """One index a row. With `uniforms` in (0, 1], an index without mass is never drawn."""
+    """Draw one index from each row of `probabilities`. With `uniforms` in (0, 1], one without mass is never drawn."""
     cumulative = probabilities.cumsum(-1)
     drawn = torch.searchsorted(cumulative, uniforms[:, None] * cumulative[:, -1:])[:, 0]
     return drawn.clamp(max=probabilities.shape[-1] - 1)  # NaN logits then surface as a loss that is not finite
 
 
-def draw(decoder: Decoder, uniforms: Tensor, eos_id: int | None, temperature: float) -> list[Sample]:
-    """`uniforms` (tables, samples, length) decides every token, so a sample does not depend on its batch."""
+def draw(decoder: Decoder, uniforms: Tensor, stop_ids: list[int], temperature: float) -> list[Sample]:
+    """Draw samples. The random numbers, shaped (tables, samples, length), decide every token, whatever the batch."""
     tables, samples, max_length = uniforms.shape
     uniforms = uniforms.flatten(0, 1)
     ids = torch.full_like(uniforms, -1, dtype=torch.long)
@@ -52,7 +57,8 @@ def draw(decoder: Decoder, uniforms: Tensor, eos_id: int | None, temperature: fl
         tokens = inverse_cdf(probabilities, uniforms[:, position][active])
         ids[:, position].index_copy_(0, active, tokens.where(going, -1))
         log_probs[:, position].index_copy_(0, active, probabilities.gather(1, tokens[:, None])[:, 0].log())
-        going &= tokens != (-1 if eos_id is None else eos_id)
+        for stop in stop_ids:
+            going &= tokens != stop
         if position == max_length - 1:
             break
         if (position + 1) % interval == 0 and len(rows := going.nonzero()[:, 0]) < len(active):

@@ -16,7 +16,7 @@ _WITHOUT_EFFECT = ("bos_token_id", "pad_token_id", "decoder_start_token_id", "tr
 
 
 class NoLoops(LogitsProcessor):
-    """Transformers' own would also forbid a causal model to copy a long value from its prompt."""
+    """Forbid a text to repeat an n-gram of its own. Transformers' processor would count the prompt's n-grams too."""
 
     def __init__(self, size: int, prefix_length: int) -> None:
         self.block, self.prefix_length = NoRepeatNGramLogitsProcessor(size), prefix_length
@@ -27,6 +27,8 @@ class NoLoops(LogitsProcessor):
 
 @dataclass
 class Search:
+    """The settings of a greedy or beam search, and the search itself."""
+
     max_new_tokens: int
     eos_token_id: int
     num_beams: int = 1
@@ -37,7 +39,7 @@ class Search:
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Search | None":
-        """`None` if `settings` ask for anything else, or for something that `generate` should refuse."""
+        """The search that `settings` describe, or `None` if they are better left to `generate`."""
         usual = {"do_sample": False, "use_cache": True}
         own = {k: v for k, v in settings.items() if k not in _WITHOUT_EFFECT and (k, v) not in usual.items()}
         if not {"max_new_tokens", "eos_token_id"} <= own.keys() <= {item.name for item in fields(cls)}:
@@ -50,7 +52,7 @@ class Search:
         return search if min(sizes) > 0 and search.num_return_sequences <= search.num_beams else None
 
     def run(self, decoder: Decoder, prefixes: Tensor) -> list[list[int]]:
-        """`num_return_sequences` texts a table. `prefixes` is what `generate` would put before them."""
+        """Write `num_return_sequences` texts for each table. `prefixes` is what `generate` would put before them."""
         blocks = [NoRepeatNGramLogitsProcessor(self.no_repeat_ngram_size)] if self.no_repeat_ngram_size > 0 else []
         process, beams = LogitsProcessorList([*blocks, *self.logits_processor]), self.num_beams
         ended: list[list[tuple[float, list[int]]]] = [[] for _ in prefixes]  # each table's best texts so far

@@ -21,6 +21,8 @@ def select_tables(memory: Memory, rows: Tensor) -> Memory:
 
 
 class Seq2SeqDecoder:
+    """A `Decoder` that runs an encoder-decoder model's own forward pass, with its own cache."""
+
     def __init__(self, model: Any, memory: Memory, start_id: int) -> None:
         self.model, self.memory = model, memory
         self.start = torch.full_like(memory["attention_mask"][:, 0], start_id)
@@ -38,6 +40,8 @@ class Seq2SeqDecoder:
 
 
 class Seq2SeqPolicy(Policy):
+    """An encoder-decoder model, whose encoder reads the prompt and whose decoder writes the text."""
+
     kind = "seq2seq"
     learning_rates = {"mle": 3e-4, "rl": 5e-5}
 
@@ -46,15 +50,15 @@ class Seq2SeqPolicy(Policy):
         return 0 if limit is not None and input_length > limit else limit
 
     def target(self, table: Table, text: str) -> list[int]:
-        ids, end = self.tokenizer(text_target=text, verbose=False)["input_ids"], self.tokenizer.eos_token_id
-        return ids if ids[-1:] == [end] else [*ids, end]
+        ids = self.tokenizer(text_target=text, verbose=False)["input_ids"]
+        return [*(ids[:-1] if ids[-1:] == [self.tokenizer.eos_token_id] else ids), self.end_id]
 
     @property
     def start_id(self) -> int:
         config = self.model.generation_config
         return config.bos_token_id if config.decoder_start_token_id is None else config.decoder_start_token_id
 
-    def _fast_path(self) -> Any:
+    def fast_path(self) -> Any:
         return t5_path(self.model, self.start_id)
 
     def _decoder(self, inputs: dict[str, Tensor]) -> Seq2SeqDecoder:

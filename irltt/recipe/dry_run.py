@@ -1,4 +1,4 @@
-"""`irltt train --dry-run`: rehearse each stage, and print what the run will take. The output folder is not touched."""
+"""`irltt train --dry-run`: try each stage briefly, in a temporary folder, and print what the run will take."""
 
 import logging
 import shutil
@@ -30,10 +30,9 @@ def project(recipe: Recipe, splits: Splits) -> dict[str, Projection]:
             args.push_to_hub, args.report_to = False, []
             with located(f"stage {stage.name!r}"):
                 trainer = make_trainer(scratch, stage, args, rewards.pop(stage.name), splits)
-                trainer._saver.describe(scratch.folder(stage.name), None, {}, 0)
                 if any(later.start == stage.name for later in recipe.stages):
-                    trainer._saver.write_model(scratch.folder(stage.name))
-                tests = trainer._corpus_of(splits.test, "test") if splits.test else None
+                    trainer.save_model()
+                tests = trainer.corpus_of(splits.test, "test") if splits.test else None
                 projections[stage.name] = DryRun(trainer).project(tests)
             del trainer
     return projections

@@ -17,6 +17,7 @@ from irltt.runtime.checkpoints import checkpoints_in
 from irltt.runtime.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
 from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, SavedReward, files_of
 from irltt.storage import read_json, write_json
+from irltt.training.reward_learning.registry import resolve_learner
 
 _RECORD_FILE = "stage.json"
 
@@ -29,6 +30,8 @@ def stage_fingerprints(
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
+        if ":" in (learner := own.get("weight_learner", "")):
+            code.append(source_of(resolve_learner(learner, recipe.path.parent)))
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = vars(SavedReward.load(run))
         prints[stage.name] = of_settings(own) | data | {"a reward's code": digest([*filter(None, code)])}
@@ -47,7 +50,7 @@ def with_starts(recipe: Recipe, own: Mapping[str, Fingerprint]) -> dict[str, Fin
 
 
 def model_digest(model: str) -> str:
-    """A folder by its weights, which may have been trained again; a model on the Hub by its name."""
+    """Identify a folder by its weights, which may have been trained again, and a model on the Hub by its name."""
     hashes = []
     for path in files_of(Path(model).expanduser(), ("*.safetensors", "*.bin")):
         if path.name != "training_args.bin":
@@ -66,7 +69,7 @@ def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:
 
 
 def commit_of(recipe: Recipe) -> str | None:
-    """That of the repository that tracks the recipe, if one does; with `-dirty` if code or recipes differ from it."""
+    """The commit of the git repository that tracks the recipe, if any. It ends in `-dirty` if code has changed."""
 
     def git(*words: str) -> str:
         return subprocess.run(["git", *words], cwd=recipe.path.parent, capture_output=True, text=True).stdout.strip()

@@ -15,6 +15,7 @@ from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.preflight import check_stage
+from irltt.training.reward_learning.registry import resolve_learner
 from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
@@ -31,10 +32,11 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
 
 
 def checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
-    """A mistake in the last stage must show before the first has spent an hour."""
+    """Load a stage's rewards and check its settings, so that a mistake shows before any stage has run."""
     args = recipe.config(stage)
     with located(f"{recipe.path}: stage {stage.name!r}"):
         rewards = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, recipe.path.parent)
+        args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
         check_stage(args, rewards, splits.train, splits.validation)
         if stage.peft_config is not None:
             lora_config(stage.peft_config)
@@ -42,8 +44,9 @@ def checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, R
 
 
 def make_trainer(
-    recipe: Recipe, stage: Stage, args: IRLConfig, rewards: dict[str, Reward] | None, splits: Splits
+    recipe: Recipe, stage: Stage, args: Any, rewards: dict[str, Reward] | None, splits: Splits
 ) -> IRLTrainer:
+    args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
     return IRLTrainer(
         recipe.model if stage.start is None else recipe.folder(stage.start),
         args,
@@ -61,13 +64,13 @@ def _run_stage(
         "Stage %s: %d tables to train on, %d to validate", stage.name, len(splits.train), len(splits.validation)
     )
     trainer = make_trainer(recipe, stage, args, rewards, splits)
-    tests = trainer._corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
+    tests = trainer.corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
-    if trainer._validation:
-        result["validation"] = trainer._validation[1].scores
+    if trainer.validation_scores:
+        result["validation"] = trainer.validation_scores
     if tests:
-        test = trainer._evaluation(tests)
+        test = trainer.evaluation_of(tests)
         on_main(test.save, recipe.folder(stage.name), "test")
         result["test"] = test.scores
     result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}

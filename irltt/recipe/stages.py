@@ -60,7 +60,7 @@ def how_it_ended(recipe: Recipe, stage: Stage, trainer: Any) -> dict[str, Any]:
     }
     if ended["out_of_time"]:
         ended["time_limits"] = time_limits(recipe, stage)
-    return ended | {"seconds": round(trainer._time.seconds), "seed": trainer.args.seed}
+    return ended | {"seconds": round(trainer.time_limit.seconds), "seed": trainer.args.seed}
 
 
 def _progress(recipe: Recipe) -> tuple[float, int]:

@@ -40,6 +40,8 @@ Splits = dict[str, list[Item]]
 
 @dataclass
 class EnergyRecipe:
+    """A recipe that trains an energy network: what every recipe has, with the task and its reward."""
+
     base: Recipe
     task: Task
     reward_func: Any
@@ -140,6 +142,6 @@ def _run_stage(recipe: EnergyRecipe, stage: Stage, args: SPENConfig, splits: Spl
     result: dict[str, Any] = {"stage": args.objective, "from": stage.start, "reward_weights": trainer.reward_weights}
     for name, examples in held_out.items():
         if examples:
-            outputs, result[name] = trainer._evaluation(examples)
+            outputs, result[name] = trainer.evaluation_of(examples)
             on_main(write_text, folder / f"{name}_outputs.jsonl", json_lines(outputs))
     return result | how_it_ended(base, stage, trainer)

@@ -1,4 +1,4 @@
-"""What irltt's configs share: other defaults than Transformers', and the checks of their numbers."""
+"""`BaseConfig`: the settings that every irltt trainer has."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from transformers import TrainingArguments
+from transformers.trainer_utils import IntervalStrategy
 
 from irltt.errors import InputError, unknown
 from irltt.hub.card import check_statements
@@ -21,11 +22,26 @@ _POSITIVE = (
 
 
 def setting(default: Any, meaning: str) -> Any:
+    """A config's field, with the text that `HfArgumentParser` shows as its help."""
     return field(default=default, metadata={"help": meaning})
 
 
 @dataclass
-class Arguments(TrainingArguments):
+class BaseConfig(TrainingArguments):
+    """`TrainingArguments` with irltt's defaults, a time limit and the facts for a model card.
+
+    Logs, evaluations and checkpoints come after every epoch, unless their `*_steps` is given. Two checkpoints are kept,
+    and the best model is loaded at the end.
+
+    Args:
+        max_minutes: End training after about this long, with the best model saved.
+        model_card: The card's `license`, `language`, `dataset`, `tags` and `description`.
+
+    Example:
+        >>> BaseConfig("out", eval_steps=50, max_minutes=30).eval_strategy.value
+        'steps'
+    """
+
     output_dir: str | None = None
     max_minutes: float | None = setting(None, "End the stage after about this long, with its best model saved.")
     model_card: dict[str, Any] | None = setting(None, "The card's license, language, dataset, tags and description.")
@@ -38,6 +54,7 @@ class Arguments(TrainingArguments):
     logging_steps: float | None = None
     save_total_limit: int | None = 2
     load_best_model_at_end: bool = True
+    metric_for_best_model: str = "loss"
     restore_callback_states_from_checkpoint: bool = True
     logging_nan_inf_filter: bool = False
     remove_unused_columns: bool = False
@@ -63,6 +80,10 @@ class Arguments(TrainingArguments):
         except ValueError as error:
             raise InputError(str(error)) from error
         self.load_best_model_at_end = load_best
+
+    def keep_the_last_model(self) -> None:
+        """Switch evaluation off, for a run that has no validation data."""
+        self.eval_strategy, self.load_best_model_at_end = IntervalStrategy.NO, False
 
     def _check_ranges(
         self, choices: Mapping[str, Sequence[str]], positive: Sequence[str], not_negative: Sequence[str]

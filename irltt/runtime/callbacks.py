@@ -1,4 +1,4 @@
-"""What `IRLTrainer` adds to `Trainer`'s loop, through its callback hooks."""
+"""Callbacks that decide when checkpoints are written and removed."""
 
 import shutil
 from collections.abc import Callable
@@ -10,21 +10,6 @@ from transformers.trainer_callback import ExportableState
 
 from irltt.errors import InputError
 from irltt.runtime.checkpoints import checkpoints_in
-from irltt.training.reward_learning.rounds import RewardLearner
-
-
-class Rounds(TrainerCallback):
-    """Open each round with its weight updates.
-
-    They run before the round's first step, so a checkpoint always holds the weights that trained its model.
-    """
-
-    def __init__(self, learner: RewardLearner, steps_per_round: int, log: Callable[[dict[str, float]], None]) -> None:
-        self.learner, self.steps_per_round, self.log = learner, steps_per_round, log
-
-    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        for logs in self.learner.run_round(state.global_step // self.steps_per_round):
-            self.log(logs)
 
 
 class SaveBest(TrainerCallback):

@@ -1,4 +1,4 @@
-"""What is gathered between two logs: running means, and a few texts."""
+"""Collect what training measures between two logs."""
 
 import math
 from collections import defaultdict
@@ -15,10 +15,12 @@ SAMPLES_FILE = "samples.jsonl"
 
 
 class MetricsBuffer:
-    """Texts go to a file of their own. The logs hold only numbers, because trackers and checkpoints carry them off."""
+    """Keeps running means of the steps' figures, and the latest sampled texts, until the next log.
 
-    def __init__(self, num_texts: int) -> None:
-        self.num_texts = num_texts
+    The texts go to `samples.jsonl` and never into the logs, because trackers and checkpoints take those elsewhere.
+    """
+
+    def __init__(self) -> None:
         self._totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0])
         self._extra: dict[str, Sequence[Any]] = {}
         self._texts: list[dict[str, Any]] = []
@@ -41,7 +43,7 @@ class MetricsBuffer:
         for name, values in components.items():
             self.add(f"rewards/{name}/mean", values)
         columns = {name: values for name, values in {**self._extra, **components}.items() if len(values) == len(texts)}
-        rows = list({item.example.id: row for row, item in enumerate(texts)}.values())[: self.num_texts]
+        rows = list({item.example.id: row for row, item in enumerate(texts)}.values())
         self._texts = [
             {name: values[row] for name, values in columns.items() if values[row] == values[row]}  # without NaN
             | {"id": texts[row].example.id, "table": texts[row].prompt, "text": texts[row].text}
@@ -50,15 +52,15 @@ class MetricsBuffer:
         self._extra = {}
 
     def take_means(self) -> dict[str, float]:
-        """The means over all processes, which may have logged different names."""
+        """Give the means over all processes, which may have logged different names, and start afresh."""
         merged: dict[str, list[list[float]]] = defaultdict(list)
         for name, total in gather_object(list(self._totals.items())):
             merged[name].append(total)
         self._totals.clear()
         return {name: sum(total for total, _ in parts) / sum(n for _, n in parts) for name, parts in merged.items()}
 
-    def write_texts(self, folder: Path, step: int) -> None:
-        if self._texts:
+    def write_texts(self, folder: Path, step: int, count: int) -> None:
+        if self._texts[:count]:
             with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
-                file.write(json_lines({"step": step, **record} for record in self._texts))
+                file.write(json_lines({"step": step, **record} for record in self._texts[:count]))
         self._texts = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.runtime.arguments import Arguments, setting
+from irltt.runtime.arguments import BaseConfig, setting
 
 OBJECTIVES = ("sgspen", "rspen", "dvn")
 
@@ -21,7 +21,7 @@ _NOT_NEGATIVE = ("inference_noise", "reward_margin", "num_labelled", "labelled_s
 
 
 @dataclass
-class SPENConfig(Arguments):
+class SPENConfig(BaseConfig):
     """The settings of `SPENTrainer`. It takes every argument of `TrainingArguments`, and these.
 
     Args:
@@ -82,7 +82,7 @@ class SPENConfig(Arguments):
     metric_for_best_model: str = setting("score", "score (the task's own measure) or reward.")
     dataloader_pin_memory: bool = False
 
-    _VALID_DICT_FIELDS = [*Arguments._VALID_DICT_FIELDS, "model_init_kwargs", "model_card"]
+    _VALID_DICT_FIELDS = [*BaseConfig._VALID_DICT_FIELDS, "model_init_kwargs", "model_card"]
 
     @property
     def noise(self) -> float:

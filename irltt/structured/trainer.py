@@ -1,8 +1,8 @@
-"""`SPENTrainer`: train an energy network from a reward, inside `Trainer`'s own loop."""
+"""`SPENTrainer`: train an energy network from a reward."""
 
 import copy
+import logging
 import os
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,25 +10,17 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
-from transformers import PrinterCallback, ProgressCallback, Trainer, set_seed
-from transformers.trainer_utils import IntervalStrategy, PredictionOutput, speed_metrics
+from transformers import set_seed
 
 from irltt.errors import InputError
-from irltt.hub.card import write_card
+from irltt.hub.card import STATEMENTS, write_card
 from irltt.importing import code_of
-from irltt.policies.parallel import through
-from irltt.processes import exclusive, on_main
+from irltt.policies.modes import through
+from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.runtime import fingerprint
-from irltt.runtime.callbacks import DropEarlierRun, ExactResume, SaveBest
-from irltt.runtime.checkpoints import resolve_checkpoint
-from irltt.runtime.guards import SaveOnSignal, StopIfNotFinite
-from irltt.runtime.metrics_buffer import MetricsBuffer
-from irltt.runtime.progress import Progress
-from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
-from irltt.runtime.time_limit import TimeLimit
-from irltt.saved import RESULTS_FILE, RUN_STATE_FILE, WEIGHTS_FILE, SavedModel, SavedReward
-from irltt.storage import write_json
+from irltt.runtime.trainer import BaseTrainer
+from irltt.saved import RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.structured import supervision
 from irltt.structured.config import SPENConfig
 from irltt.structured.networks import EnergyNetwork
@@ -37,9 +29,15 @@ from irltt.structured.predictor import inferred, load_network
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task
 
+logger = logging.getLogger(__name__)
 
-class SPENTrainer(Trainer):
-    """Train an energy network by SG-SPEN, R-SPEN or DVN.
+
+class SPENTrainer(BaseTrainer):
+    """Train an energy network from a reward, by SG-SPEN, R-SPEN or DVN.
+
+    The network gives every output an energy, and predicts by gradient steps on the output. SG-SPEN (Rooshenas et al.
+    2019) searches near the prediction for an output with a higher reward. Its loss is a hinge, which asks that the
+    energy prefer that output by `reward_scale` times the gain in reward.
 
     Args:
         task: A `MultiLabel`, `Tagging` or `Programs`.
@@ -48,10 +46,18 @@ class SPENTrainer(Trainer):
         reward_func: `f(examples, outputs) -> list[float]`, in place of the task's reward.
         train_dataset: A file or a list of examples.
         eval_dataset: The same, for choosing the best model. Without it the last model is kept.
-    """
+        callbacks: Further `TrainerCallback`s.
+        optimizers: An optimiser and a scheduler, in place of those that `args` describes.
 
-    control: Any
-    loss_is_scaled_for_ga = False
+    Example:
+        >>> from irltt.structured import MultiLabel
+        >>> data = [{"features": [1, 0], "labels": ["red"]}, {"features": [0, 1], "labels": ["blue"]}]
+        >>> trainer = SPENTrainer(MultiLabel(), SPENConfig("out", max_steps=2), train_dataset=data)
+        >>> trainer.train().global_step
+        2
+        >>> len(trainer.predict(data).predictions)
+        2
+    """
 
     def __init__(
         self,
@@ -72,57 +78,33 @@ class SPENTrainer(Trainer):
         every = task.read(train_dataset)
         items, held_out = supervision.with_labels(every, args), [] if eval_dataset is None else task.read(eval_dataset)
         supervision.check_supervision(task, items, held_out, args, reward_func is not None)
-        if not held_out:
-            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
-        self._pushes, args.push_to_hub = args.push_to_hub, False  # irltt pushes, and not `Trainer`
-        self._repository = open_repository(args) if self._pushes else None
         self._origin, network = self._network(model, every, args)
         task.check(items, network.config)
         train = task.encode(items, network.config)
         self._held_out = task.encode(held_out, network.config)
-        self._fingerprint = self._fingerprint_of(args, items, held_out)
         super().__init__(
             network,
             args,
+            label=args.objective,
+            fingerprint=self._fingerprint_of(args, items, held_out),
             data_collator=lambda examples: {"batch": Batch(examples)},
             train_dataset=supervision.with_repeats(train, args.labelled_share),
             eval_dataset=self._held_out or None,
             callbacks=callbacks,
             optimizers=optimizers,
         )
-        self.model_accepts_loss_kwargs = False
+        self.model_accepts_loss_kwargs, self.card = False, self._origin.card | self.card
+        self._scores: dict[str, float] = {}  # on the validation data, of the model that was kept
         self._rules = None if reward_func else copy.copy(getattr(task, "rules", None))
         self._learned_weights = self._weigh_rules(model, train) if self._rules else False
-        self._journal, self._signals, self._finite = MetricsBuffer(0), SaveOnSignal(), StopIfNotFinite()
-        self._time, self._scores = TimeLimit(args.max_minutes), {}  # type: TimeLimit, dict[str, float]
-        self._add_callbacks()
 
     @property
     def reward_weights(self) -> dict[str, float]:
         """Each rule's weight; empty if the reward is no sum of rules."""
         return dict(zip(self._rules.names, self._rules.weights.tolist(), strict=True)) if self._rules else {}
 
-    def train(self, resume_from_checkpoint: str | Path | bool | None = None, **kwargs: Any) -> Any:
-        """Train, and leave the model in `output_dir`. `resume_from_checkpoint` is as for `IRLTrainer`."""
-        wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
-        folder = Path(self.args.output_dir)
-        with exclusive(folder):
-            checkpoint = resolve_checkpoint(wanted, self.args)
-            self._time.begin(fingerprint.resumed_state(checkpoint, self._fingerprint)["seconds"] if checkpoint else 0.0)
-            with self._signals.listening():
-                result = super().train(checkpoint and str(checkpoint), **kwargs)
-                self._scores = self._evaluation(self._held_out)[1] if self._held_out else {}
-                self.save_state()
-                self.save_model()
-            on_main(write_report, [folder], folder / REPORT_FILE)
-        if self._repository:
-            try_to_push(self._repository, folder, "End of training")
-        return result
-
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
-        loss = through(model, lambda: self._loss(inputs["batch"]))
-        self._finite.losses.append(loss.detach())
-        return loss
+        return through(model, lambda: self._loss(inputs["batch"]))
 
     def _loss(self, batch: Batch) -> Tensor:
         network, args = self.model, self.args
@@ -138,41 +120,37 @@ class SPENTrainer(Trainer):
         )
         loss, logs = LOSSES[args.objective](attempt, args)
         for name, value in logs.items():
-            self._journal.add(name, [float(value)])
+            self.metrics_buffer.add(name, [float(value)])
         return loss
 
-    def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
-    ) -> dict[str, float]:
-        """The task's score where there are gold outputs, and the mean reward."""
-        metrics = self.predict(eval_dataset, metric_key_prefix=metric_key_prefix).metrics
-        # The best model goes by `score`, which for examples without gold outputs is the reward.
-        score = metrics.get(f"{metric_key_prefix}_{self.task.metric}", metrics.get(f"{metric_key_prefix}_reward"))
-        self.log(metrics)
-        metrics[f"{metric_key_prefix}_score"] = score
-        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return metrics
+    def score(self, dataset: Any, name: str) -> tuple[list[dict[str, Any]], dict[str, float]]:
+        """Give what `Predictor` would, with the mean reward and, where there are gold outputs, the task's score."""
+        own = dataset is None and self._held_out
+        return self.evaluation_of(own or self.task.encode(self.task.read(dataset), self.model.config))
 
-    def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
-        """As `evaluate`, with what `Predictor` would give in `predictions`."""
-        start, own = time.time(), test_dataset is None and self._held_out
-        results, scores = self._evaluation(own or self.task.encode(self.task.read(test_dataset), self.model.config))
-        metrics = {f"{metric_key_prefix}_{name}": value for name, value in scores.items()}
-        return PredictionOutput(results, None, metrics | speed_metrics(metric_key_prefix, start, len(results)))
+    def selection_metrics(self, metrics: dict[str, float], prefix: str) -> dict[str, Any]:
+        """The best model goes by `score`, which for examples without gold outputs is the reward."""
+        return {f"{prefix}_score": metrics.get(f"{prefix}_{self.task.metric}", metrics.get(f"{prefix}_reward"))}
 
-    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        super().log(logs | self._journal.take_means() if "loss" in logs else logs, start_time)
+    def add_to_card(self, stated: dict[str, Any]) -> None:
+        """Unlike other trainers, this one accepts keys that the card has no place for, such as `Trainer`'s own."""
+        if others := stated.keys() - STATEMENTS.keys():
+            logger.warning("the model card has no place for %s", ", ".join(sorted(others)))
+        super().add_to_card({key: stated[key] for key in stated.keys() - others})
 
-    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """Save the network with its inference settings, its rules' weights and its card."""
-        if self.args.should_save:
-            self._write(Path(output_dir or self.args.output_dir), for_resume=_internal_call)
+    def after_training(self) -> None:
+        self._scores = self.evaluation_of(self._held_out)[1] if self._held_out else {}
 
-    def push_to_hub(self, commit_message: str = "End of training", **_: Any) -> Any:
-        """Save the model and upload it, by the `hub_` settings."""
-        self.save_model()
-        repository: Any = open_repository(self.args)
-        return on_main(lambda: repository.push(Path(self.args.output_dir), commit_message))
+    def save_for_use(self, folder: Path) -> None:
+        self._write(folder, self._scores)
+        write_card(folder)
+
+    def save_for_resume(self, folder: Path) -> dict[str, Any]:
+        self._write(folder, {})
+        return {}
+
+    def write_report(self, folder: Path) -> None:
+        on_main(write_report, [folder], folder / REPORT_FILE)
 
     def _network(self, model: Any, items: Sequence[Item], args: SPENConfig) -> tuple[SavedModel, EnergyNetwork]:
         origin = SavedModel(self.task.kind)
@@ -213,22 +191,12 @@ class SPENTrainer(Trainer):
             "the validation data": self.task.digest(held_out),
         }
 
-    def _add_callbacks(self) -> None:
-        if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):
-            self.add_callback(Progress(self.args.objective))
-        if self._pushes:
-            self.add_callback(PushOnSave(self._repository))
-        steps = -(-len(self.get_train_dataloader()) // self.args.gradient_accumulation_steps)
-        resume = ExactResume(steps, lambda: self.callback_handler.callbacks)
-        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, self._time, resume):
-            self.add_callback(callback)
-
     def _reward(self, batch: Batch) -> Reward:
         if self._reward_func:
             return supervision.users_reward(self._reward_func, self.task, batch, self.model.config)
         return self.task.reward(batch, self.model.config)
 
-    def _evaluation(self, examples: Sequence[Encoded]) -> tuple[list[dict[str, Any]], dict[str, float]]:
+    def evaluation_of(self, examples: Sequence[Encoded]) -> tuple[list[dict[str, Any]], dict[str, float]]:
         items, outputs, rewards = [each.item for each in examples], [], []  # type: list[Item], list[Any], list[float]
         has_reward = self._reward_func or self.task.has_own_reward or all(item.gold is not None for item in items)
         for batch, found in inferred(self.model, examples, self.args.per_device_eval_batch_size):
@@ -239,22 +207,16 @@ class SPENTrainer(Trainer):
             name: float(value) for name, value in scores.items() if value is not None
         }
 
-    def _write(self, folder: Path, for_resume: bool) -> None:
-        args = self.args
+    def _write(self, folder: Path, scores: dict[str, float]) -> None:
+        """Save the network with its inference settings, its history and its rules' weights."""
         stage = {
-            "stage": args.objective,
-            "validation_id": self._fingerprint["the validation data"],
+            "stage": self.args.objective,
+            "validation_id": self.fingerprint["the validation data"],
             "learned_weights": self._learned_weights,
-        } | ({"validation": self._scores} if self._scores and not for_resume else {})
+        } | ({"validation": scores} if scores else {})
         self.model.save_pretrained(folder)
-        stated = self._origin.card | (args.model_card or {})
-        replace(self._origin, stages=[*self._origin.stages, stage], card=stated).save(folder)
+        replace(self._origin, stages=[*self._origin.stages, stage], card=self.card).save(folder)
         for name in (WEIGHTS_FILE, RESULTS_FILE):  # an earlier run's
             (folder / name).unlink(missing_ok=True)
         if self.reward_weights:
             SavedReward(self.reward_weights).save(folder)
-        if for_resume:
-            state = {"fingerprint": self._fingerprint, "processes": args.world_size, "seconds": self._time.seconds}
-            write_json(folder / RUN_STATE_FILE, state)
-        else:
-            write_card(folder)

@@ -1,4 +1,4 @@
-"""The training batches: of like length, and split over processes and accumulation steps without changing the loss."""
+"""Cut the training data into batches of like length, and share each step among processes and accumulation steps."""
 
 import copy
 from collections.abc import Iterator
@@ -15,16 +15,33 @@ _BATCHES_SORTED_TOGETHER = 8
 
 @dataclass
 class Batch:
-    """One process's part of one optimiser step. The weights turn its sums into its share of the step's means."""
+    """The examples that one process handles in one forward and backward pass.
+
+    A sum over its tables times `table_weight` is its share of the whole step's mean, and likewise a sum over its
+    references' tokens times `token_weight`. So the loss does not depend on how a step is shared out.
+    """
 
     items: list[Item]
     epoch: int
     table_weight: float
     token_weight: float
 
+    @property
+    def indices(self) -> list[int]:
+        return [index for index, _ in self.items]
+
+    @property
+    def is_filler(self) -> bool:
+        """Whether it only keeps an idle process in step with the others, and counts for nothing."""
+        return not self.table_weight
+
 
 class Batches:
-    """An `mle` epoch has every reference. Another has every table, with its references taking turns."""
+    """The trainer's data loader.
+
+    An epoch of `mle` has every reference once. An epoch of `rl` or `irl` has every table once, and a table's references
+    take turns from epoch to epoch.
+    """
 
     def __init__(self, corpus: Corpus, args: IRLConfig) -> None:
         self.corpus, self.args = corpus, args

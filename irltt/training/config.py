@@ -1,17 +1,19 @@
 """`IRLConfig`: the settings of one stage of training."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, unknown
-from irltt.irl.advantages import ADVANTAGES
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
-from irltt.irl.weights import WEIGHT_LEARNERS, WEIGHT_NORMALIZATIONS
+from irltt.irl.loss import ADVANTAGES
+from irltt.irl.weights import WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
-from irltt.runtime.arguments import Arguments, setting
+from irltt.policies.prompts import PromptFormat
+from irltt.runtime.arguments import BaseConfig, setting
+from irltt.training.reward_learning.registry import check_learner_name
 
 STAGES = ("mle", "rl", "irl")
 
@@ -20,7 +22,6 @@ _CHOICES = {
     "protocol": PROTOCOLS,
     "advantage": ADVANTAGES,
     "importance_weights": IMPORTANCE_WEIGHTS,
-    "weight_learner": WEIGHT_LEARNERS,
     "weight_normalization": WEIGHT_NORMALIZATIONS,
 }
 _POSITIVE = (
@@ -38,8 +39,27 @@ _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_ker
 
 
 @dataclass
-class IRLConfig(Arguments):
-    """`TrainingArguments` with irltt's own settings. The defaults are the paper's schedule; see docs/training.md."""
+class IRLConfig(BaseConfig):
+    """The settings of one stage of `IRLTrainer`: those of `TrainingArguments`, and irltt's own.
+
+    The defaults are the paper's schedule: 20 rounds, each of two weight updates and then five epochs of
+    `0.9 · policy gradient + 0.1 · cross-entropy`. Every field below has a help text, and docs/training.md explains
+    them all. These are the ones most often set.
+
+    Args:
+        stage: "mle" for maximum likelihood, "rl" for fixed reward weights, or "irl" for learned ones.
+        num_generations: How many texts are sampled for each table in a step.
+        reward_weights: The weights by reward, or a saved run to take them from. They are fixed for "rl", and the
+            starting point for "irl".
+        weight_learner: "paper", "shortfall", your own `WeightLearner` (the class or an instance), or "file.py:Class".
+        prompt_format: A `PromptFormat`, a dict of its arguments, or its template alone. It is saved with the model.
+        metric_for_best_model: The validation score that chooses which model is kept.
+
+    Example:
+        >>> args = IRLConfig("out", stage="rl", reward_weights={"recall": 0.7, "bleu": 0.3}, num_train_epochs=3)
+        >>> args.pg_coef, args.ce_coef
+        (0.9, 0.1)
+    """
 
     stage: str = setting("irl", "mle (maximum likelihood), rl (fixed reward weights) or irl (learned weights).")
     model_init_kwargs: dict[str, Any] | None = setting(None, "For `from_pretrained`, or a new pointer-generator.")
@@ -66,7 +86,7 @@ class IRLConfig(Arguments):
     bleu_multiplier: bool = setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
     reward_targets: dict[str, float] | None = setting(None, "Values that replace the experts' means.")
     min_reward_weights: dict[str, float] | None = setting(None, "Floors under the learned weights.")
-    weight_learner: str = setting("paper", "paper (eq. 3), or shortfall, whose goals are within reach.")
+    weight_learner: str = setting("paper", "paper (eq. 3), shortfall, or your own as file.py:Class.")
 
     # Time
     reward_shares: dict[str, float] | None = setting(None, "Score these rewards for only this share of the tables.")
@@ -93,8 +113,11 @@ class IRLConfig(Arguments):
     )
     use_cache: bool = True  # Trainer writes this into the model's config
 
+    # New settings go last, since the fields above can be given by position.
+    prompt_format: dict[str, Any] | str | None = setting(None, "A template for the prompt, saved with the model.")
+
     _VALID_DICT_FIELDS = [
-        *Arguments._VALID_DICT_FIELDS,
+        *BaseConfig._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
         *("model_card", "reward_shares"),
     ]
@@ -104,9 +127,14 @@ class IRLConfig(Arguments):
         """Whether the weights are learned from more than the experts, so that the run is not pure IRL."""
         return self.stage == "irl" and bool(self.reward_targets or self.min_reward_weights)
 
+    def round_length(self, steps_per_epoch: int) -> int:
+        """The optimiser steps from one round's weight updates to the next's."""
+        return self.steps_per_round or self.epochs_per_round * steps_per_epoch
+
     def __post_init__(self) -> None:
         self._fill_defaults()
         self._check_ranges(_CHOICES, _POSITIVE, _NOT_NEGATIVE)
+        check_learner_name(self.weight_learner)
         self._check_combinations()
         super().__post_init__()
         self._check_decoding()
@@ -114,6 +142,8 @@ class IRLConfig(Arguments):
     def _fill_defaults(self) -> None:
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
+        if self.prompt_format is not None:
+            self.prompt_format = asdict(PromptFormat.of(self.prompt_format))
         if self.num_train_epochs is None:
             self.num_train_epochs = 20 if self.stage == "mle" else 100
         if self.length_normalization is None:
@@ -124,11 +154,6 @@ class IRLConfig(Arguments):
             raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
         if self.stage != "mle" and self.reward_shares and self.advantage == "greedy_baseline":
             raise InputError("reward_shares would bias greedy_baseline, which drops losses; use leave_one_out")
-        if self.stage == "irl" and self.weight_learner == "shortfall":
-            if self.bleu_multiplier or self.weight_normalization != "simplex":
-                raise InputError("bleu_multiplier and weight_normalization belong to weight_learner='paper'")
-            if self.weight_learning_rate > 1:
-                raise InputError("with weight_learner='shortfall', weight_learning_rate is a share: at most 1")
         for key, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
             if getattr(self, key) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
                 raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")

@@ -8,8 +8,9 @@ from tqdm.auto import tqdm
 
 from irltt.policies.base import Policy
 from irltt.policies.describing import check_room, warn_of_unknown_characters
+from irltt.policies.sampling import Sample
 from irltt.rewards.reward_set import Completion
-from irltt.tables.example import Example
+from irltt.tables.example import Example, Table
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +19,8 @@ _LENGTH_WITHOUT_REFERENCES = 128
 
 
 class Corpus:
+    """A data set whose references have been tokenised for one policy. Training refers to its examples by index."""
+
     def __init__(self, examples: Sequence[Example], policy: Policy) -> None:
         self.examples, self.policy = list(examples), policy
         self.input_lengths: list[int] = []
@@ -54,13 +57,20 @@ class Corpus:
             )
         self.targets = [[ids[:max_length] for ids in targets] for targets in self.targets]
 
+    def tables(self, indices: Sequence[int]) -> list[Table]:
+        return [self.examples[index].table for index in indices]
+
+    def completions(self, indices: Sequence[int], samples: Sequence[Sample]) -> list[Completion]:
+        """Decode samples that were drawn for the examples `indices`."""
+        return [self.completion(indices[sample.owner], sample.ids) for sample in samples]
+
     def completion(self, index: int, ids: list[int]) -> Completion:
         example = self.examples[index]
         text = self.policy.decode(example.table, ids)
         return Completion(example, text, ids, self.policy.prompt(example.table), example.references)
 
     def expert(self, index: int, reference: int) -> Completion:
-        """A reference as a text to score: against the table's other references or, if it has none, against itself."""
+        """A reference as a text to be scored. It is compared with the table's other references, or else with itself."""
         example = self.examples[index]
         text, others = (
             example.references[reference],

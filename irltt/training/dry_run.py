@@ -15,8 +15,9 @@ from irltt.runtime.randomness import uniforms
 from irltt.training.batches import Batch, Batches
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import evaluate_corpus
+from irltt.training.reward_learning.rounds import RewardLearning
 from irltt.training.rollouts import Rollouts
-from irltt.training.step import PolicyGradient
+from irltt.training.step import PolicyGradientStep
 from irltt.training.trainer import IRLTrainer
 
 _TIMED_STEPS = 5
@@ -25,6 +26,8 @@ _PATIENCE = 20  # seconds after which no further step is timed
 
 @dataclass
 class Projection:
+    """The time, memory and disk space that a stage is expected to take."""
+
     steps: int
     training_seconds: float
     other_seconds: float  # evaluations and weight updates
@@ -34,49 +37,53 @@ class Projection:
 
 
 class _StandIns(Rollouts):
-    """An untrained model's texts say nothing of a trained one's cost. It does the work, and references stand in."""
+    """Rollouts that have the model do the work, and then return references in place of its texts.
+
+    An untrained model's own texts would say nothing about what a trained model's will cost.
+    """
 
     longest = False  # whether every text runs to the length limit
 
     def sample(self, indices: Sequence[int], samples: int, purpose: str, time: int) -> list[Sample]:
-        texts = [self._text(index, turn) for index in indices for turn in range(samples)]
+        texts = [self.stand_in(index, turn) for index in indices for turn in range(samples)]
         numbers = uniforms(0, purpose, time, indices, samples, max(map(len, texts)))
         with self.autocast():
-            self.corpus.policy.sample([self.corpus.examples[i].table for i in indices], numbers, to_the_limit=True)
+            self.corpus.policy.sample(self.corpus.tables(indices), numbers, to_the_limit=True)
         return [Sample(row // samples, ids, 0.0) for row, ids in enumerate(texts)]
 
     def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:
-        texts = [self._text(index, 0) for index in indices]
+        texts = [self.stand_in(index, 0) for index in indices]
         length = max(map(len, texts))
         super().decode(indices, **settings, min_new_tokens=length, max_new_tokens=length)
         return [self.corpus.completion(index, ids) for index, ids in zip(indices, texts, strict=True)]
 
-    def _text(self, index: int, turn: int) -> list[int]:
-        """Rotated by `turn`, since texts that begin alike cost less. Without references, the table is read out."""
+    def stand_in(self, index: int, turn: int) -> list[int]:
+        """The table's first reference, or else its values. It is rotated by `turn`, as like beginnings cost less."""
         policy, table, limit = self.corpus.policy, self.corpus.examples[index].table, self.args.max_completion_length
         targets = self.corpus.targets[index] or [policy.target(table, " and ".join(slot["value"] for slot in table))]
-        ids = [token for token in targets[0] if token != policy.unpredicted_id] or [policy.tokenizer.eos_token_id]
+        ids = [token for token in targets[0] if token != policy.unpredicted_id] or [policy.end_id]
         length = limit if self.longest else min(len(targets[0]), limit or math.inf)
         return [ids[(turn + place) % len(ids)] for place in range(int(length or 0))]
 
 
-class _NothingSkipped(PolicyGradient):
-    def _advantages(self, *arguments: Any, **keywords: Any) -> torch.Tensor:
-        return super()._advantages(*arguments, **keywords) + 1e-3
+class _NothingSkipped(PolicyGradientStep):
+    """A real step skips samples that tie, as stand-ins often do. This one makes every sample count."""
+
+    def advantages(self, *arguments: Any, **keywords: Any) -> torch.Tensor:
+        return super().advantages(*arguments, **keywords) + 1e-3
 
 
 class DryRun:
-    """It changes the trainer's model, so that trainer is of no further use."""
+    """Times a few batches of a trainer's stage. It changes the model, so that trainer is of no further use."""
 
     def __init__(self, trainer: IRLTrainer) -> None:
-        self.trainer, self.args, self.corpus = trainer, trainer.args, trainer._corpus
-        self.rollouts = self._stand_ins(self.corpus)
-        self.learner = trainer._learner and type(trainer._learner)(self.rollouts, trainer._learner.mix)
-        if self.learner:
-            trainer._objective = _NothingSkipped(self.learner, trainer._journal)
-            self.learner.yardsticks.restore(
-                {"experts": [], "greedy": [[0.0] * len(trainer._rewards.names)] * len(self.corpus)}
-            )
+        self.trainer, self.args, self.corpus = trainer, trainer.args, trainer.corpus
+        self.rollouts, real = self._stand_ins(self.corpus), trainer.reward_learning
+        self.learning = RewardLearning(self.rollouts, real.weights, real.learner) if real else None
+        if self.learning:
+            trainer.objective = _NothingSkipped(self.learning, trainer.metrics_buffer)
+            greedy = [[0.0] * len(self.rollouts.rewards.names)] * len(self.corpus)
+            self.learning.baselines.load_state_dict({"experts": [], "greedy": greedy})
         if self.args.activation_checkpointing:  # `Trainer` switches it on only in `train`
             every = (self.args.activation_checkpointing_kwargs or {}).get("every_n_layers", 1)
             trainer.model.activation_checkpointing_enable(every_n_layers=every)
@@ -94,7 +101,7 @@ class DryRun:
             return 0 if strategy == "no" else math.ceil(steps / (interval or steps))
 
         evaluations = count(args.eval_strategy, args.eval_steps)
-        other = (evaluations + 1) * self._evaluation(self.trainer._held_out) + self._evaluation(tests)
+        other = (evaluations + 1) * self._evaluation(self.trainer.held_out) + self._evaluation(tests)
         other += self._weight_updates(steps, batches.steps)
         saves = count(args.save_strategy, args.save_steps)
         saves = min(saves, (args.save_total_limit or saves) + 1)  # an old one goes only when the new one is whole
@@ -102,7 +109,7 @@ class DryRun:
         return Projection(steps, steps * step_seconds, other, _peak_bytes(args.device), model, saves * (model + state))
 
     def _stand_ins(self, corpus: Corpus) -> _StandIns:
-        return _StandIns(**vars(self.trainer._rollouts(corpus)))
+        return _StandIns(**vars(self.trainer.rollouts_for(corpus)))
 
     def _step(self, batch: Batch) -> None:
         self.trainer.training_step(self.trainer.model, {"batch": batch})
@@ -111,21 +118,21 @@ class DryRun:
         self.optimizer.zero_grad()
 
     def _take_longest(self, batches: Batches) -> None:
-        """In training, after a small step that makes the optimiser's state; and in validation."""
+        """Find the peak memory: make the optimiser's state, then train and validate on the longest examples."""
         items = sorted(batches.dataset, key=batches.length)[-self.args.per_device_train_batch_size :]
         batch = Batch(items, 0, 1 / len(items), 1 / sum(map(batches.length, items)))
         self._step(replace(batch, items=items[:1]))
         self.rollouts.longest = True
         self._step(batch)
         self.rollouts.longest = False
-        if held_out := self.trainer._held_out:
+        if held_out := self.trainer.held_out:
             ranked = sorted(range(len(held_out)), key=held_out.input_lengths.__getitem__)
             decoding = self._stand_ins(held_out)
             decoding.longest = True
             decoding.decode(ranked[-self.args.per_device_eval_batch_size :])
 
     def _mean_step(self, batches: Batches) -> float:
-        """Batches from the middle of the range of lengths outwards, scaled to the mean length."""
+        """The seconds that a batch takes, from a few batches of middling length, scaled to the mean length."""
         ranked = sorted((each["batch"] for each in batches), key=lambda batch: sum(map(batches.length, batch.items)))
         sizes = [sum(map(batches.length, batch.items)) for batch in ranked]
         chosen = sorted(range(len(ranked)), key=lambda rank: abs(rank - len(ranked) // 2))[:_TIMED_STEPS]
@@ -137,7 +144,7 @@ class DryRun:
         return seconds / size * sum(sizes) / len(sizes)
 
     def _evaluation(self, corpus: Corpus | None) -> float:
-        """One batch of middling length for each process, scaled to them all."""
+        """The seconds that evaluating `corpus` takes, from one batch of middling length in each process."""
         if corpus is None:
             return 0.0
         ranked = sorted(range(len(corpus)), key=corpus.input_lengths.__getitem__)
@@ -147,22 +154,23 @@ class DryRun:
         return _timed(evaluate_corpus, self._stand_ins(part)) * len(corpus) / size
 
     def _weight_updates(self, steps: int, steps_per_epoch: int) -> float:
-        """Their samples and experts, the texts that set a reward's scale, and the greedy baseline's."""
-        if not self.learner:
+        """The seconds that all weight updates take, with the scaling of eq. 9 and the greedy baseline."""
+        if not self.learning:
             return 0.0
         args, pool = self.args, self.corpus.referenced or list(range(len(self.corpus)))
         drawn, rounds = min(args.num_weight_samples, len(pool)), 0
         if args.stage == "irl":
-            rounds = math.ceil(steps / (args.steps_per_round or args.epochs_per_round * steps_per_epoch))
+            rounds = math.ceil(steps / args.round_length(steps_per_epoch))
         sampled = drawn * (rounds * args.weight_updates_per_round + bool(self.rollouts.rewards.uncalibrated))
         experts = min(sampled, sum(map(len, self.corpus.targets)))
         sampled += len(self.corpus) * (args.advantage == "greedy_baseline")
         if not sampled:
             return 0.0
         indices = pool[: args.per_device_train_batch_size * args.num_generations]
-        texts = [self.corpus.completion(index, self.rollouts._text(index, 0)) for index in indices]
-        scoring = _timed(self.rollouts.raw_components, texts, self.learner.economy.in_panel(indices))
-        return (sampled * _timed(self.learner._draw, indices, 0) + experts * scoring) / len(indices) / args.world_size
+        texts = [self.corpus.completion(index, self.rollouts.stand_in(index, 0)) for index in indices]
+        scoring = _timed(self.rollouts.raw_components, texts, self.learning.subsampler.in_panel(indices))
+        sampling = _timed(self.learning.score_policy, indices, 0)
+        return (sampled * sampling + experts * scoring) / len(indices) / args.world_size
 
     def _sizes(self) -> tuple[int, int]:
         """The bytes of the saved weights, and of the optimiser's state."""

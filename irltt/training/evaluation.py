@@ -27,13 +27,15 @@ class _Row(NamedTuple):
 
 @dataclass
 class Evaluation:
+    """The texts that a model wrote for a data set, and their scores."""
+
     examples: list[Example]
     texts: list[str]
     cut_off: list[bool]
     scores: dict[str, float]
 
     def save(self, folder: Path, split: str) -> None:
-        """The texts beside their tables, for the report and for `irltt evaluate`."""
+        """Write the texts beside their tables, for the report and for `irltt evaluate`."""
         records = (
             {"id": example.id, "text": text, "cut_off": cut_off, "table": example.table}
             for example, text, cut_off in zip(self.examples, self.texts, self.cut_off, strict=True)
@@ -42,7 +44,7 @@ class Evaluation:
 
 
 def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
-    """The scores are the protocol's and, without `quick_eval`, the references' loss and each reward's unscaled mean."""
+    """Give the protocol's scores. Unless `quick_eval` is set, add the references' loss and each reward's mean."""
     corpus, args = rollouts.corpus, rollouts.args
     rows = rollouts.each_table(
         lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", args.per_device_eval_batch_size
@@ -60,7 +62,7 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
 
 
 def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
-    args, end = rollouts.args, rollouts.corpus.policy.tokenizer.eos_token_id
+    args, policy = rollouts.args, rollouts.corpus.policy
 
     def is_wanted(name: str) -> bool:
         return not args.quick_eval or name == args.metric_for_best_model.removeprefix("eval_")
@@ -70,7 +72,7 @@ def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
     wanted = torch.tensor([[is_wanted(name) for name in rollouts.rewards.names]] * len(texts))
     components = rollouts.raw_components(texts, wanted).tolist()
     return [
-        _Row(item.text, item.ids[-1] != end, own, *loss)
+        _Row(item.text, policy.is_cut_off(item.ids), own, *loss)
         for item, own, loss in zip(texts, components, losses, strict=True)
     ]
 
@@ -81,7 +83,7 @@ def _losses(rollouts: Rollouts, indices: list[int]) -> list[tuple[float, int]]:
     nll = [0.0] * len(indices)
     if references := [WeightedSequence(row, ids) for row, index in enumerate(indices) for ids in corpus.targets[index]]:
         with evaluating(policy.model), rollouts.autocast():
-            log_probs = policy.log_probs([corpus.examples[index].table for index in indices], references)
+            log_probs = policy.log_probs(corpus.tables(indices), references)
         for reference, log_prob in zip(references, log_probs.tolist(), strict=True):
             nll[reference.owner] -= log_prob
     tokens = [sum(map(policy.target_size, corpus.targets[index])) for index in indices]

@@ -10,21 +10,26 @@ from irltt.rewards.specs import BUILT_IN, resolve_rewards
 from irltt.saved import SavedReward
 from irltt.tables.example import Example
 from irltt.training.config import IRLConfig
+from irltt.training.reward_learning.learner import WeightLearner
+from irltt.training.reward_learning.registry import resolve_learner
 from irltt.training.reward_learning.weights import RewardWeights
 
 
 def check_stage(
     args: IRLConfig, specs: Any, train: Sequence[Example], held_out: Sequence[Example]
-) -> tuple[RewardSet, RewardWeights | None]:
-    """The stage's rewards and, unless it is `mle`, their starting weights."""
-    saved = _starting_mix(args)
-    rewards = _make_rewards(specs, args, saved, train, held_out)
-    return rewards, None if args.stage == "mle" else RewardWeights(
-        rewards.names, args, saved.weights if saved else None
-    )
+) -> tuple[RewardSet, RewardWeights | None, WeightLearner]:
+    """Make the stage's rewards, their starting weights (which `mle` lacks) and the weight learner."""
+    saved = _starting_reward(args)
+    rewards, learner = _make_rewards(specs, args, saved, train, held_out), resolve_learner(args.weight_learner)
+    if args.stage == "mle":
+        return rewards, None, learner
+    weights = RewardWeights(rewards.names, args, saved.weights if saved else None)
+    if args.stage == "irl":
+        learner.setup(args, rewards.names)
+    return rewards, weights, learner
 
 
-def _starting_mix(args: IRLConfig) -> SavedReward | None:
+def _starting_reward(args: IRLConfig) -> SavedReward | None:
     if args.stage == "mle" or args.reward_weights is None:
         return None
     if isinstance(args.reward_weights, str):
@@ -34,7 +39,7 @@ def _starting_mix(args: IRLConfig) -> SavedReward | None:
 
 
 def _make_rewards(
-    specs: Any, args: IRLConfig, mix: SavedReward | None, train: Sequence[Example], held_out: Sequence[Example]
+    specs: Any, args: IRLConfig, saved: SavedReward | None, train: Sequence[Example], held_out: Sequence[Example]
 ) -> RewardSet:
     has_references = any(example.references for example in train)
     if args.stage != "rl" and not has_references:
@@ -43,7 +48,7 @@ def _make_rewards(
             "column text, description or reference (or set text_column), or use the stage 'rl'"
         )
     if specs is None:
-        specs = _default_rewards(args, mix, has_references)
+        specs = _default_rewards(args, saved, has_references)
     columns = dict.fromkeys(name for example in [*train, *held_out] for name in example.extra)
     rewards = RewardSet(resolve_rewards(specs), list(columns))
     if args.stage != "mle" and not rewards.names:
@@ -51,22 +56,22 @@ def _make_rewards(
     if rewards.needing_references and not has_references:
         name = rewards.needing_references[0]
         raise InputError(f"the reward {name!r} needs references, and no training table has one; leave it out")
-    if mix is not None:
-        rewards.ranges = {name: extremes for name, extremes in mix.scaling.items() if name in rewards.uncalibrated}
+    if saved is not None:
+        rewards.ranges = {name: extremes for name, extremes in saved.scaling.items() if name in rewards.uncalibrated}
     if held_out:
         _check_metric(args, rewards, held_out)
     return rewards
 
 
-def _default_rewards(args: IRLConfig, mix: SavedReward | None, has_references: bool) -> list[Any]:
+def _default_rewards(args: IRLConfig, saved: SavedReward | None, has_references: bool) -> list[Any]:
     metric = args.metric_for_best_model.removeprefix("eval_")
     if args.stage == "mle":
         return [metric] if metric in BUILT_IN and metric not in SCORES else []
-    if mix is not None and isinstance(mix.weights, dict):
+    if saved is not None and isinstance(saved.weights, dict):
         # A saved name is only ever looked up among the built-in rewards, never imported.
-        if own := [name for name in mix.weights if name not in BUILT_IN]:
+        if own := [name for name in saved.weights if name not in BUILT_IN]:
             raise InputError(f"reward_weights has a weight for {own[0]!r}, which is not built in; pass reward_funcs")
-        return [{name: mix.options.get(name)} for name in mix.weights]
+        return [{name: saved.options.get(name)} for name in saved.weights]
     return ["recall", "repetition", "bleu"] if has_references else ["recall", "repetition"]
 
 

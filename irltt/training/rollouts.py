@@ -1,4 +1,4 @@
-"""Texts for the tables of a corpus (sampled, decoded, or the experts'), and their reward components."""
+"""Have the policy write texts for the tables of a corpus, and have the rewards score them."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 
 @dataclass
 class Rollouts:
+    """Joins a corpus, its policy and the rewards, so that callers need only name the examples by index."""
+
     corpus: Corpus
     rewards: RewardSet
     args: IRLConfig
@@ -27,24 +29,26 @@ class Rollouts:
     reward_context: Callable[[], dict[str, Any]]  # what rewards are passed beside the texts
 
     def sample(self, indices: Sequence[int], samples: int, purpose: str, time: int) -> list[Sample]:
+        """Draw `samples` texts for each table. They depend only on the seed, `purpose`, `time` and the table."""
         assert self.args.max_completion_length is not None
         numbers = uniforms(self.args.seed, purpose, time, indices, samples, self.args.max_completion_length)
-        tables = [self.corpus.examples[index].table for index in indices]
         with self.autocast():
-            return self.corpus.policy.sample(tables, numbers, self.args.temperature)
+            return self.corpus.policy.sample(self.corpus.tables(indices), numbers, self.args.temperature)
 
     def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:
+        """Write the text that a user would get for each table, by the saved decoding settings."""
         with self.autocast():
-            generated = self.corpus.policy.generate([self.corpus.examples[i].table for i in indices], **settings)
+            generated = self.corpus.policy.generate(self.corpus.tables(indices), **settings)
         return [self.corpus.completion(index, ids) for index, ids in zip(indices, generated, strict=True)]
 
     def raw_components(self, completions: Sequence[Completion], wanted: Tensor | None = None) -> Tensor:
+        """The unscaled scores, as (texts, rewards). Only those that the mask `wanted` names are computed."""
         return self.rewards.raw(completions, wanted, **self.reward_context())
 
     def each_table(
         self, work: Callable[[list[int]], Sequence[Result]], indices: Sequence[int], label: str, batch_size: int = 0
     ) -> list[Result]:
-        """`work` on all of `indices`, shared among the processes; by default, as many rows at a time as in a step."""
+        """Run `work` on `indices` in batches, shared among the processes, and give every process all the results."""
         return shared_map(
             work,
             indices,
@@ -55,5 +59,5 @@ class Rollouts:
         )
 
 
-def matrix(rows: Sequence[Sequence[float]]) -> Tensor:
+def matrix(rows: Sequence[Any]) -> Tensor:
     return torch.tensor(rows, dtype=torch.float64)

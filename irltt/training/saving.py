@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from irltt.hub.card import CARD_FILE, is_users_own, write_card
 from irltt.metrics.names import SCORES
@@ -12,16 +13,20 @@ from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
 
-class Saver:
+class ModelWriter:
+    """Writes a generator's folder: the files that describe the model, and the model itself."""
+
     def __init__(
         self, policy: Policy, args: IRLConfig, origin: SavedModel, columns: Columns, validation_id: str
     ) -> None:
         self.policy, self.args, self.validation_id = policy, args, validation_id
-        self.origin = replace(origin, kind=policy.kind, columns=asdict(columns))
-        self.stated = origin.card | (args.model_card or {})
+        prompt_format = args.prompt_format or origin.prompt_format
+        self.origin = replace(origin, kind=policy.kind, columns=asdict(columns), prompt_format=prompt_format)
 
-    def describe(self, folder: Path, mix: SavedReward | None, scores: dict[str, float], step: int) -> None:
-        """irltt's own files, for the model as it was at `step`."""
+    def write_description(
+        self, folder: Path, reward: SavedReward, scores: dict[str, float], step: int, card: dict[str, Any]
+    ) -> None:
+        """Write irltt's own files and the decoding settings, for the model as it was after `step`."""
         stage = {
             "stage": self.args.stage,
             "steps": step,
@@ -32,15 +37,15 @@ class Saver:
         if validation := {name: scores[name] for name in SCORES if name in scores}:
             stage["validation"] = validation
         stages = [*self.origin.stages, stage]
-        replace(self.origin, linearization=self.policy.linearization, stages=stages, card=self.stated).save(folder)
+        replace(self.origin, linearization=self.policy.linearization, stages=stages, card=card).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
-        if mix:
-            mix.save(folder)
+        if reward.weights:
+            reward.save(folder)
         else:
             (folder / WEIGHTS_FILE).unlink(missing_ok=True)
 
     def write_model(self, folder: Path) -> None:
-        """The model for its users, and its card. Files of an earlier model that would shadow it are removed."""
+        """Write the model and its card. Files of an earlier model that would shadow it are removed."""
         as_adapter = self.policy.adapter is not None and not self.args.merge_adapter
         own_card = (folder / CARD_FILE).read_bytes() if is_users_own(folder) else None
         if as_adapter:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from transformers import set_seed
-from transformers.trainer_utils import IntervalStrategy
 
 from irltt.errors import InputError, located
 from irltt.policies.adapters import add_adapter
@@ -37,7 +36,7 @@ def read_split(name: str, dataset: Any, columns: Columns) -> Examples:
 
 
 def origin_of(model: Any, args: IRLConfig) -> SavedModel:
-    """What is known of the model from which the stage starts, whose history and column roles it takes over."""
+    """Read what irltt saved with the starting model. The stage takes over its history, format and column roles."""
     is_name = isinstance(model, str | os.PathLike)
     name = os.path.expanduser(model) if is_name else model.name_or_path
     if name in ("", NEW_POINTER_GENERATOR) or (not is_name and is_missing_folder(name)):
@@ -47,7 +46,9 @@ def origin_of(model: Any, args: IRLConfig) -> SavedModel:
         return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
 
 
-def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example]) -> Policy:
+def make_policy(
+    model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel
+) -> Policy:
     set_seed(args.seed)  # for new weights
     settings = args.model_init_kwargs or {}
     if not isinstance(model, str | os.PathLike):
@@ -61,6 +62,7 @@ def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, t
     policy.fast = args.fast_paths
     if policy.kind != "pointer":
         policy.tokenizer = with_exact_spelling(policy.tokenizer)
+    policy.set_input_format(origin.linearization, args.prompt_format or origin.prompt_format)
     if peft_config is not None:
         add_adapter(policy, peft_config)
     if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
@@ -69,14 +71,14 @@ def make_policy(model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, t
 
 
 def keep_input_format(checkpoint: Path, train: Corpus) -> None:
-    """A run that an older irltt began goes on with its input format, and with the batches that follow from it."""
+    """Go on with the checkpoint's linearisation, which is an older one if an older irltt began the run."""
     saved, policy = SavedModel.find(str(checkpoint)), train.policy
     if saved and saved.linearization != policy.linearization:
         policy.linearization = saved.linearization
         train.input_lengths = [policy.input_length(example.table) for example in train.examples]
 
 
-def settle(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
+def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
     """Fill in the settings that depend on the model and the data."""
     corpora = [train] if held_out is None else [train, held_out]
     if args.learning_rate is None:
@@ -91,9 +93,7 @@ def settle(args: IRLConfig, policy: Policy, train: Corpus, held_out: Corpus | No
     decoding = {"num_beams": args.num_beams, "max_new_tokens": args.max_completion_length}
     policy.set_decoding(**decoding | (args.generation_kwargs or {}))
 
-    if held_out is None:
-        args.eval_strategy = IntervalStrategy.NO
-    if args.load_best_model_at_end and "no" in (args.eval_strategy, args.save_strategy):
+    if args.load_best_model_at_end and (held_out is None or "no" in (args.eval_strategy, args.save_strategy)):
         reason = "there is no eval_dataset" if held_out is None else "evaluation or saving is switched off"
         logger.warning("%s, so the last model is kept and not the best", reason)
         args.load_best_model_at_end = False

@@ -1,92 +1,113 @@
-"""The loss of one batch: `pg_coef * policy gradient + ce_coef * cross-entropy`, or the cross-entropy alone."""
+"""The loss of one training step. Start reading at `PolicyGradientStep.loss`."""
 
 import torch
 from torch import Tensor, nn
 
-from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_weights
-from irltt.irl.gradient import total_reward
+from irltt.irl.loss import (
+    leave_one_out,
+    mixed_loss,
+    over_greedy_baseline,
+    policy_gradient_loss,
+    sequence_weights,
+    total_reward,
+)
 from irltt.packed.language import WeightedSequence
-from irltt.policies.base import Policy
 from irltt.policies.sampling import Sample
 from irltt.runtime.metrics_buffer import MetricsBuffer
-from irltt.tables.example import Table
 from irltt.training.batches import Batch
 from irltt.training.corpus import Corpus
-from irltt.training.reward_learning.rounds import RewardLearner
+from irltt.training.reward_learning.rounds import RewardLearning
 from irltt.training.rollouts import Rollouts
 
 
-class MaximumLikelihood:
+class MaximumLikelihoodStep:
+    """A step of the stage `mle`. Its loss is the cross-entropy of the references, averaged over their tokens."""
+
     def __init__(self, rollouts: Rollouts) -> None:
         self.corpus, self.autocast = rollouts.corpus, rollouts.autocast
 
-    def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
-        tables = [self.corpus.examples[index].table for index, _ in batch.items]
+    def loss(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
+        references = _references(self.corpus, batch)
         with self.autocast():
-            return self.corpus.policy.loss(tables, _references(self.corpus, batch, 1.0), wrapper)
+            return self.corpus.policy.loss(self.corpus.tables(batch.indices), references, wrapper)
 
 
-def _references(corpus: Corpus, batch: Batch, coefficient: float) -> list[WeightedSequence]:
+class PolicyGradientStep:
+    """A step of the stages `rl` and `irl`, which moves the generator towards the samples with a higher reward."""
+
+    def __init__(self, learning: RewardLearning, metrics: MetricsBuffer) -> None:
+        self.learning, self.metrics = learning, metrics
+        self.rollouts, self.args, self.corpus = learning.rollouts, learning.args, learning.rollouts.corpus
+        self.warm_start = self.corpus.policy.frozen_copy() if self.args.kl_coef else None
+
+    def loss(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
+        """Sample, score, take advantages, and give 0.9 · policy gradient + 0.1 · cross-entropy (section 2.1)."""
+        args = self.args
+        samples = self.rollouts.sample(batch.indices, args.num_generations, "policy", step)  # D' ~ q(· | table)
+        components = self.score(batch, samples)  # C(D'): recall, repetition, BLEU and so on
+        advantages = self.advantages(batch, samples, components)  # R = φ · C (eq. 1), less a baseline
+        lengths = torch.tensor([len(sample.ids) for sample in samples]) if args.length_normalization else None
+
+        def loss_of(nll: Tensor) -> Tensor:
+            sample_nll, reference_nll = nll[: len(samples)], nll[len(samples) :]
+            per_sample = batch.table_weight / args.num_generations
+            policy_gradient = policy_gradient_loss(sample_nll, advantages, lengths) * per_sample
+            cross_entropy = reference_nll.sum() * batch.token_weight
+            return mixed_loss(policy_gradient, cross_entropy, args.pg_coef, args.ce_coef)  # 0.9 and 0.1 by default
+
+        # Samples and references go through the model together, so each table is encoded once for all of them.
+        sequences = self._sequences(samples) + _references(self.corpus, batch)
+        for sequence, weight in zip(sequences, sequence_weights(loss_of, len(sequences)), strict=True):
+            sequence.weight = weight
+        with self.rollouts.autocast():
+            return self.corpus.policy.loss(self.corpus.tables(batch.indices), sequences, wrapper)
+
+    def score(self, batch: Batch, samples: list[Sample]) -> Tensor:
+        """Each reward's score for each sample, as (tables, samples, rewards)."""
+        texts = self.corpus.completions(batch.indices, samples)
+        wanted = self.learning.subsampler.in_epoch([batch.indices[sample.owner] for sample in samples], batch.epoch)
+        components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts, wanted))
+        if not batch.is_filler:
+            self.metrics.add("reward", total_reward(components, self._weights).tolist())
+            self.metrics.add("completions/mean_length", [len(sample.ids) for sample in samples])
+            self.metrics.add("completions/clipped_ratio", [self.corpus.policy.is_cut_off(s.ids) for s in samples])
+            self.metrics.add_texts(texts, dict(zip(self.rollouts.rewards.names, components.T.tolist(), strict=True)))
+        return components.unflatten(0, (len(batch.items), -1))
+
+    def advantages(self, batch: Batch, samples: list[Sample], components: Tensor) -> Tensor:
+        """How much better each sample is than its baseline, less the KL penalty if there is one."""
+        if self.args.advantage == "greedy_baseline":
+            advantages = over_greedy_baseline(components, self.learning.baselines.greedy(batch.indices), self._weights)
+        else:
+            advantages = leave_one_out(components, self._weights)
+        return advantages.flatten() - self.args.kl_coef * self._divergences(batch, samples)
+
+    @property
+    def _weights(self) -> Tensor:
+        """The reward weights. A reward that is scored for only a share of the tables counts for more where it is."""
+        return self.learning.weights.values / self.learning.weights.shares
+
+    def _sequences(self, samples: list[Sample]) -> list[WeightedSequence]:
+        return [WeightedSequence(sample.owner, sample.ids, self.args.temperature) for sample in samples]
+
+    def _divergences(self, batch: Batch, samples: list[Sample]) -> Tensor | float:
+        """Each sample's log q - log q_start, less a baseline. As an advantage, this gives the KL's exact gradient."""
+        if self.warm_start is None:
+            return 0.0
+        with self.rollouts.autocast():
+            start = self.warm_start.log_probs(self.corpus.tables(batch.indices), self._sequences(samples))
+        ratios = torch.tensor([sample.log_prob for sample in samples], dtype=torch.float64) - start.cpu()
+        if not batch.is_filler:
+            self.metrics.add("kl", ratios.tolist())
+        if self.args.num_generations == 1:
+            return ratios
+        return leave_one_out(ratios.view(len(batch.items), -1, 1), ratios.new_ones(1)).flatten()
+
+
+def _references(corpus: Corpus, batch: Batch) -> list[WeightedSequence]:
+    """The batch's references, weighted so that their sum is the mean over the step's tokens."""
     return [
-        WeightedSequence(row, corpus.targets[index][reference], weight=coefficient * batch.token_weight, penalized=True)
+        WeightedSequence(row, corpus.targets[index][reference], weight=batch.token_weight, penalized=True)
         for row, (index, reference) in enumerate(batch.items)
         if reference is not None
     ]
-
-
-class PolicyGradient:
-    def __init__(self, learner: RewardLearner, journal: MetricsBuffer) -> None:
-        self.learner, self.journal = learner, journal
-        self.rollouts, self.args, self.corpus = learner.rollouts, learner.args, learner.rollouts.corpus
-        self.warm_start = self.corpus.policy.frozen_copy() if self.args.kl_coef else None
-
-    def __call__(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
-        args, corpus = self.args, self.corpus
-        indices = [index for index, _ in batch.items]
-        samples = self.rollouts.sample(indices, args.num_generations, "policy", step)
-        tables = [corpus.examples[index].table for index in indices]
-        advantages = self._advantages(indices, samples, batch.epoch, record=batch.table_weight > 0)
-        if self.warm_start:
-            advantages -= args.kl_coef * self._divergences(self.warm_start, tables, samples, batch.table_weight > 0)
-
-        lengths = torch.tensor([len(sample.ids) for sample in samples]) if args.length_normalization else None
-        weights = (
-            policy_gradient_weights(advantages, lengths) * args.pg_coef * batch.table_weight / args.num_generations
-        )
-        texts = [
-            WeightedSequence(s.owner, s.ids, args.temperature, w)
-            for s, w in zip(samples, weights.tolist(), strict=True)
-        ]
-        # Samples and references go through the model together, so each table is encoded once for all of them.
-        with self.rollouts.autocast():
-            return corpus.policy.loss(tables, texts + _references(corpus, batch, args.ce_coef), wrapper)
-
-    def _advantages(self, indices: list[int], samples: list[Sample], epoch: int, record: bool) -> Tensor:
-        texts = [self.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
-        economy = self.learner.economy
-        wanted = economy.in_epoch(indices, epoch)[[sample.owner for sample in samples]]
-        components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts, wanted))  # (samples, rewards)
-        weights = self.learner.mix.weights / economy.shares  # what is scored less often counts for more when it is
-        if record:
-            end = self.corpus.policy.tokenizer.eos_token_id
-            self.journal.add("reward", total_reward(components, weights).tolist())
-            self.journal.add("completions/mean_length", [len(sample.ids) for sample in samples])
-            self.journal.add("completions/clipped_ratio", [sample.ids[-1] != end for sample in samples])
-            self.journal.add_texts(texts, dict(zip(self.learner.mix.names, components.T.tolist(), strict=True)))
-        grouped = components.unflatten(0, (len(indices), -1))
-        if self.args.advantage == "greedy_baseline":
-            return over_greedy_baseline(grouped, self.learner.yardsticks.greedy(indices), weights).flatten()
-        return leave_one_out(grouped, weights).flatten()
-
-    def _divergences(self, warm_start: Policy, tables: list[Table], samples: list[Sample], record: bool) -> Tensor:
-        """log q - log q_start of each sample, less its baseline. As an advantage, it gives the KL's exact gradient."""
-        with self.rollouts.autocast():
-            start = warm_start.log_probs(
-                tables, [WeightedSequence(s.owner, s.ids, self.args.temperature) for s in samples]
-            )
-        ratios = torch.tensor([sample.log_prob for sample in samples], dtype=torch.float64) - start.cpu()
-        if record:
-            self.journal.add("kl", ratios.tolist())
-        if self.args.num_generations == 1:
-            return ratios
-        return leave_one_out(ratios.view(len(tables), -1, 1), ratios.new_ones(1)).flatten()

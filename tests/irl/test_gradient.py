@@ -6,7 +6,8 @@ import math
 import pytest
 import torch
 
-from irltt.irl.gradient import compare, effective_sample_size, log_importance, on_shared_tables, total_reward
+from irltt.irl.gradient import compare, effective_sample_size, log_importance, on_shared_tables
+from irltt.irl.loss import total_reward
 from irltt.irl.weights import next_multiplier, normalize
 
 NAN = math.nan

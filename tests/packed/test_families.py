@@ -66,7 +66,7 @@ class NovelModel(hf.PreTrainedModel, hf.GenerationMixin):
 
 
 def assert_fast_and_exact(policy):
-    assert policy._fast_path()
+    assert policy.fast_path()
     texts, numbers = texts_of(policy, 0.7) * 3, uniforms(0, "test", 0, range(3), 4, 12)
     with without_dropout(policy.model):
         torch.testing.assert_close(*both_ways(policy, lambda: policy.log_probs(TABLES, texts)), atol=1e-4, rtol=1e-5)
@@ -93,7 +93,7 @@ def test_a_causal_models_own_block_and_output_adapter_are_honoured():
             return 2 * super().forward(states)
 
     policy = tiny_policy("gpt2")
-    assert policy._fast_path()  # what is found out now must not outlast the changes
+    assert policy.fast_path()  # what is found out now must not outlast the changes
     policy.model.transformer.h[1].mlp = Doubled(8, policy.model.config)
     add_adapter(policy, {"target_modules": ["lm_head"], "init_lora_weights": False})
     assert_fast_and_exact(policy)
@@ -158,7 +158,7 @@ def test_a_model_without_a_fast_path_says_why_once(name, caplog):
     make, reason = PLAIN[name]
     policy = make()
     paths._warn_once.cache_clear()
-    assert policy._fast_path() is None
+    assert policy.fast_path() is None
     assert policy.loss(TABLES, texts_of(policy, 1.0)).isfinite()
     (message,) = [record.getMessage() for record in caplog.records if record.name == paths.__name__]
     assert message.startswith(f"{type(policy.model).__name__} takes its own forward pass")
@@ -192,7 +192,7 @@ def test_the_model_and_the_random_state_are_left_as_they_were():
         return layers, copy.deepcopy(vars(model.config)), [parameter.grad for parameter in model.parameters()]
 
     before, random_state = state(), torch.get_rng_state()
-    assert policy._fast_path()
+    assert policy.fast_path()
     assert torch.get_rng_state().equal(random_state)
     policy.loss(TABLES, texts_of(policy, 1.0))
     policy.sample(TABLES, uniforms(0, "test", 0, range(3), 2, 4))
@@ -205,13 +205,13 @@ def test_a_deep_copy_takes_the_fast_path_with_its_own_weights():
     texts = texts_of(policy, 1.0)
     before, frozen = policy.log_probs(TABLES, texts), policy.frozen_copy()
     nn.init.zeros_(policy.model.lm_head.weight)
-    assert frozen._fast_path()
+    assert frozen.fast_path()
     assert frozen.log_probs(TABLES, texts).equal(before)
     assert not policy.log_probs(TABLES, texts).allclose(before)
 
 
 def test_a_decoders_cache_is_freed_without_the_garbage_collector():
-    decoder = tiny_policy("gpt2")._fast_path().decoder([[5, 6]], 4)
+    decoder = tiny_policy("gpt2").fast_path().decoder([[5, 6]], 4)
     decoder.step(torch.tensor([7]))
     cache = weakref.ref(decoder.cache)
     gc.disable()

@@ -56,7 +56,7 @@ def policy(request):
         head.weight[policy.tokenizer.eos_token_id] *= -2 if request.param == "flan-t5" else 6
     if "LoRA" in request.param:
         add_adapter(policy, {"r": 2, "init_lora_weights": False})
-    assert policy._fast_path()
+    assert policy.fast_path()
     return policy
 
 
@@ -137,7 +137,7 @@ def test_activation_checkpointing_keeps_the_gradient_with_dropout_on(policy, ree
 
     expected = gradient()
     policy.model.activation_checkpointing_enable({"use_reentrant": reentrant})
-    assert policy._fast_path()
+    assert policy.fast_path()
     torch.testing.assert_close(gradient(), expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-3)
 
 

@@ -48,7 +48,7 @@ def test_an_adapter_goes_through_all_stages_and_is_saved_apart_or_merged(base, t
 @pytest.mark.parametrize("base", ["gpt2"], indirect=True)
 def test_the_frozen_copy_of_a_new_adapter_is_the_base_and_shares_its_weights(base, tmp_path):
     trainer = train(base, tmp_path / "rl", stage="rl", kl_coef=0.1, extra={"peft_config": {"r": 2}}, **SHORT)
-    start = trainer._objective.warm_start
+    start = trainer.objective.warm_start
     assert log_probs(start) == pytest.approx(log_probs(load_policy(base))) != log_probs(load_policy(tmp_path / "rl"))
     assert start.model.get_input_embeddings().weight is trainer.model.get_input_embeddings().weight
 

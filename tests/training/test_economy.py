@@ -25,7 +25,7 @@ def test_over_many_epochs_the_gradient_is_the_exact_one(tmp_path):
         trainer = make_trainer("pointer", tmp_path, reward_shares=shares, **settings)
         trainer.model.eval()
         batches = [Batch([(index, 0) for index in range(4)], epoch, 1, 1) for epoch in epochs]
-        losses = [trainer._objective(batch, 0, trainer.model) for batch in batches]  # one step, so the same samples
+        losses = [trainer.objective.loss(batch, 0, trainer.model) for batch in batches]  # one step, so the same samples
         return flat(torch.autograd.grad(sum(losses) / len(losses), trainer.model.parameters()))
 
     exact = mean_gradient([0], None)
@@ -56,7 +56,7 @@ def test_a_quick_evaluation_scores_only_the_texts_and_what_chooses_the_best_mode
     def scores(quick):
         settings = {"held_out": towns(3, 1), "rewards": [variety, other], "metric_for_best_model": best_by, **SHORT}
         trainer = make_trainer("pointer", tmp_path, quick_eval=quick, **settings)
-        return trainer._evaluation(trainer._held_out).scores
+        return trainer.evaluation_of(trainer.held_out).scores
 
     whole = scores(False)
     assert left_out < whole.keys()
@@ -68,7 +68,7 @@ def test_weight_updates_compare_experts_and_samples_on_the_same_few_tables(tmp_p
         return [len(table[0]["value"]) / 10 for table in tables]  # alike for a table's expert and its sample
 
     trainer = train("pointer", tmp_path, rewards=["bleu", size], reward_shares={"size": 0.25}, max_steps=1, **SHORT)
-    panel = [towns(8)[index].table for index in trainer._learner.economy.order[:2]]
+    panel = [towns(8)[index].table for index in trainer.reward_learning.subsampler.order[:2]]
     assert logged(trainer, "rewards/size/expert") == pytest.approx([sum(size(panel)) / 2] * 2)
     assert logged(trainer, "rewards/size/policy")[0] == pytest.approx(sum(size(panel)) / 2)
 

@@ -1,6 +1,7 @@
 """`weight_learner="shortfall"`."""
 
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from irltt import IRLConfig
 from irltt.errors import InputError
 from irltt.irl.gradient import Comparison
 from irltt.irl.shortfall import against_the_best, shortfall_shares
+from irltt.training.reward_learning.shortfall import ShortfallLearner
 from irltt.training.reward_learning.weights import RewardWeights
 
 NAN = math.nan
@@ -30,10 +32,15 @@ def test_from_any_start_the_weights_settle_where_the_shortfalls_match_them(tmp_p
     """A policy that closes a share w of each gap, which is 0.8 and 0.1 wide: (w1 / w2)² = 8 (1 - w1) / (1 - w2)."""
     args = IRLConfig(tmp_path, weight_learner="shortfall", weight_learning_rate=0.3)
     for start in (None, {"a": 1, "b": 0}, {"a": 0.01, "b": 0.99}):
-        mix = RewardWeights(["a", "b"], args, start)
+        weights, learner = RewardWeights(["a", "b"], args, start), ShortfallLearner()
+        learner.setup(args, weights.names)
         for _ in range(30):
-            mix.step(Comparison(torch.ones(2).double(), 1 - torch.tensor([0.8, 0.1]) * (1 - mix.weights)))
-        assert mix.named_weights["a"] == pytest.approx(2 / 3, abs=1e-6)
+            decoded = 1 - torch.tensor([[0.8, 0.1]]) * (1 - weights.values)
+            scores = SimpleNamespace(experts=torch.ones(1, 2), samples=decoded[None], decoded=decoded)
+            scores.self_scored, scores.targets = torch.tensor(False), weights.targets
+            scores.is_first = weights.are_placeholders
+            weights.move_to(learner.update(weights.values, scores).weights)
+        assert weights.by_name()["a"] == pytest.approx(2 / 3, abs=1e-6)
 
 
 def test_it_judges_the_decoded_texts_and_takes_no_goal_from_a_text_scored_against_itself(warm_start, tmp_path):

@@ -12,7 +12,7 @@ def run(folder, minutes, resume=False, **settings):
     trainer = make_trainer("pointer", folder, stage="mle", held_out=towns(2), max_minutes=minutes, **sizes, **settings)
     steps = []
     trainer.create_optimizer().register_step_post_hook(lambda *_: steps.append(1))
-    trainer._time.clock = lambda: 60.0 * len(steps)
+    trainer.time_limit.clock = lambda: 60.0 * len(steps)
     trainer.train(resume)
     return trainer
 

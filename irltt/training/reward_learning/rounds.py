@@ -1,23 +1,18 @@
-"""The reward-update step: compare experts and policy on the same tables, and move the weights."""
+"""A round of reward learning. Start reading at `RewardLearning.run_round`."""
 
 import logging
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
+from transformers import TrainerCallback
 
-from irltt.irl.gradient import (
-    Comparison,
-    compare,
-    effective_sample_size,
-    log_importance,
-    on_shared_tables,
-    total_reward,
-)
+from irltt.errors import InputError, located
+from irltt.irl.gradient import Comparison
 from irltt.runtime.randomness import stream
 from irltt.training.reward_learning.baselines import BaselineScores
+from irltt.training.reward_learning.learner import RewardScores, WeightLearner, WeightUpdate
 from irltt.training.reward_learning.subsampling import RewardSubsampler
 from irltt.training.reward_learning.weights import RewardWeights
 from irltt.training.rollouts import Rollouts, matrix
@@ -25,96 +20,142 @@ from irltt.training.rollouts import Rollouts, matrix
 logger = logging.getLogger(__name__)
 
 
-class RewardLearner:
-    """The mix stays as it starts unless `run_round` is called."""
+class RewardLearning:
+    """Holds a stage's reward weights, and gathers the scores from which a learner updates them.
 
-    def __init__(self, rollouts: Rollouts, mix: RewardWeights) -> None:
-        self.rollouts, self.args, self.mix = rollouts, rollouts.args, mix
-        self.economy = RewardSubsampler(mix.shares, rollouts.corpus, self.args.seed)
-        self.yardsticks = BaselineScores(rollouts, self.economy)
+    The stage `rl` never calls `run_round`, so its weights stay as they start.
+    """
+
+    def __init__(self, rollouts: Rollouts, weights: RewardWeights, learner: WeightLearner) -> None:
+        self.rollouts, self.args, self.weights, self.learner = rollouts, rollouts.args, weights, learner
+        self.subsampler = RewardSubsampler(weights.shares, rollouts.corpus, self.args.seed)
+        self.baselines = BaselineScores(rollouts, self.subsampler)
         self.rounds_done = 0
         self._warned: set[str] = set()
 
     def run_round(self, number: int) -> Iterator[dict[str, float]]:
-        """The weight updates that open round `number` (from 0), yielding a log for each. A round runs only once."""
-        if number < self.rounds_done:
-            return
-        before = self.mix.weights
-        for update in range(self.args.weight_updates_per_round):
-            comparison, facts = self._measure(number * self.args.weight_updates_per_round + update)
+        """Make the weight updates that open round `number` (from 0), and yield a log for each."""
+        before, updates = self.weights.values, self.args.weight_updates_per_round
+        for update_number in range(number * updates, (number + 1) * updates):
+            scores = self.score_experts_and_policy(update_number)  # c and c' of eq. 3
+            update = self._update(scores)  # by default `PaperLearner.update`: φ += rate · eq. 3, with β by eq. 7
+            comparison = update.comparison or scores.means()
             self._warn_about(comparison)
-            self.mix.step(comparison)
-            yield {"irl/round": number + 1, **facts, **self._log(comparison)}
-        self.mix.end_round(comparison, before)
+            self.weights.move_to(update.weights)  # with the floors, and scaled to sum to 1
+            yield {
+                "irl/round": number + 1,
+                "irl/num_samples": len(scores.experts),
+                **update.logs,
+                **self._log(comparison),
+            }
+        self.learner.end_round(before, self.weights.values)  # eq. 10
         self.rounds_done = number + 1
 
-    def _measure(self, time: int) -> tuple[Comparison, dict[str, float]]:
-        """One reference and one fresh sample for each of `num_weight_samples` tables."""
-        indices, expert = self._experts(time)
-        drawn = matrix(self.rollouts.each_table(lambda batch: self._draw(batch, time), indices, "Updating the weights"))
-        log_q, lengths, policy = drawn[:, 0], drawn[:, 1], self.rollouts.rewards.scaled(drawn[:, 2:])
-        if not log_q.isfinite().all():
+    def score_experts_and_policy(self, update_number: int) -> RewardScores:
+        """Draw `num_weight_samples` tables, and score one reference and some fresh samples for each."""
+        corpus, rewards = self.rollouts.corpus, self.rollouts.rewards
+        rng = stream(self.args.seed, "experts", update_number)
+        indices = self.subsampler.first_of(rng.permutation(corpus.referenced).tolist(), self.args.num_weight_samples)
+        experts = self.baselines.experts({index: int(rng.integers(len(corpus.targets[index]))) for index in indices})
+        rows = self.rollouts.each_table(
+            lambda part: self.score_policy(part, update_number), indices, "Updating the weights"
+        )
+        log_probs, lengths, raw = (matrix(part) for part in zip(*rows, strict=True))
+        if not log_probs.isfinite().all():
             raise FloatingPointError("the model's probabilities are not finite, so the weights cannot be updated")
-        totals = total_reward(self.economy.filled(policy), self.mix.origin)
-        log_beta = log_importance(self.args.importance_weights, totals, log_q, lengths)
-        facts = {
-            "irl/num_samples": len(indices),
-            "irl/effective_sample_size": effective_sample_size(log_beta),
-            "irl/mean_length": lengths.mean().item(),
-        }
-        expert, shared = on_shared_tables(expert, policy)
-        policy = torch.where(self.mix.targets.isnan(), shared, policy)  # a target needs no expert beside it
-        return compare(expert, policy, log_beta), facts
+        policy = rewards.scaled(raw)
+        has_one_reference = torch.tensor([len(corpus.targets[index]) < 2 for index in indices])
+        needs_references = torch.tensor([name in rewards.needing_references for name in rewards.names])
+        return RewardScores(
+            names=rewards.names,
+            experts=experts,
+            samples=policy[:, -self.learner.samples_per_table :],
+            log_probs=log_probs,
+            lengths=lengths,
+            decoded=policy[:, 0] if self.learner.needs_decoded_texts else None,
+            self_scored=has_one_reference[:, None] & needs_references,
+            targets=self.weights.targets,
+            subsampled=self.weights.shares < 1,
+            is_first=self.weights.are_placeholders,
+        )
 
-    def _experts(self, time: int) -> tuple[list[int], Tensor]:
-        """The update's tables, and the components of one reference of each."""
-        corpus, rng = self.rollouts.corpus, stream(self.args.seed, "experts", time)
-        indices = self.economy.first_of(rng.permutation(corpus.referenced).tolist(), self.args.num_weight_samples)
-        return indices, self.yardsticks.experts({i: int(rng.integers(len(corpus.targets[i]))) for i in indices})
+    def score_policy(self, indices: list[int], update_number: int) -> list[tuple[list[float], list[int], list[Any]]]:
+        """For each table: its samples' log-probabilities and lengths, and the raw scores of its texts.
 
-    def _draw(self, indices: list[int], time: int) -> list[list[float]]:
-        """For each table, a sample's log q, its length and its raw components."""
-        samples = self.rollouts.sample(indices, 1, "weights", time)
-        texts = [self.rollouts.corpus.completion(indices[sample.owner], sample.ids) for sample in samples]
-        rows = self.rollouts.raw_components(texts, self.economy.in_panel(indices)).tolist()
-        return [[sample.log_prob, len(sample.ids), *row] for sample, row in zip(samples, rows, strict=True)]
+        The texts are the decoded one, if the learner wants it, and then the samples.
+        """
+        rollouts, count = self.rollouts, self.learner.samples_per_table
+        samples = rollouts.sample(indices, count, "weights", update_number)
+        groups = [samples[start : start + count] for start in range(0, len(samples), count)]
+        texts = [rollouts.corpus.completions(indices, group) for group in groups]
+        if self.learner.needs_decoded_texts:
+            texts = [[decoded, *own] for decoded, own in zip(rollouts.decode(indices), texts, strict=True)]
+        wanted = self.subsampler.in_panel(indices).repeat_interleave(len(texts[0]), 0)
+        raw = rollouts.raw_components([text for own in texts for text in own], wanted).unflatten(0, (len(indices), -1))
+        return [
+            ([sample.log_prob for sample in group], [len(sample.ids) for sample in group], scores)
+            for group, scores in zip(groups, raw.tolist(), strict=True)
+        ]
+
+    def begin(self, state: Mapping[str, Any] | None) -> None:
+        """Get ready to train, from the start or from the `state_dict` in a checkpoint."""
+        self.rounds_done = 0
+        if state:
+            own = dict(state)
+            self.rounds_done, self.weights.are_placeholders = own.pop("rounds_done"), own.pop("from_zero")
+            self.baselines.load_state_dict(own.pop("yardsticks"))
+            self.learner.load_state_dict(own)
+        self.baselines.prepare()
+
+    def state_dict(self) -> dict[str, Any]:
+        """These keys are part of the checkpoints' format."""
+        own = {"from_zero": self.weights.are_placeholders, "rounds_done": self.rounds_done}
+        return self.learner.state_dict() | own | {"yardsticks": self.baselines.state_dict()}
+
+    def _update(self, scores: RewardScores) -> WeightUpdate:
+        """The learner's answer, checked, since the learner may be a user's."""
+        with located(f"weight_learner {type(self.learner).__name__}"):
+            update = self.learner.update(self.weights.values.clone(), scores)
+            if not isinstance(update, WeightUpdate):
+                raise InputError(f"update returned {type(update).__name__}; return WeightUpdate(weights)")
+            update.weights = torch.as_tensor(update.weights, dtype=torch.float64, device="cpu").detach()
+            if update.weights.shape != self.weights.values.shape or not update.weights.isfinite().all():
+                raise InputError(f"gave {update.weights.tolist()}; give a finite weight for each of {scores.names}")
+        return update
 
     def _warn_about(self, comparison: Comparison) -> None:
-        for column, name in enumerate(self.mix.names):
+        for column, name in enumerate(self.weights.names):
             expert, policy = comparison.expert[column], comparison.policy[column]
             if name in self._warned:
                 continue
             if policy.isnan():
                 logger.warning("reward %r applied to no table for both expert and policy, so it teaches nothing", name)
-            elif self.mix.targets[column].isnan() and policy > expert + 1e-9:
+                self._warned.add(name)
+            elif self.weights.targets[column].isnan() and policy > expert + 1e-9:
                 logger.warning(
                     "the policy beats the experts on %r (%.3f against %.3f), so its weight falls; "
                     "to keep it up, set reward_targets or min_reward_weights",
                     *(name, policy, expert),
                 )
-            else:
-                continue
-            self._warned.add(name)
+                self._warned.add(name)
 
     def _log(self, comparison: Comparison) -> dict[str, float]:
-        logs = {"irl/bleu_multiplier": self.mix.multiplier} if self.args.bleu_multiplier else {}
-        for side, values in (
-            ("expert", comparison.expert),
-            ("policy", comparison.policy),
-            ("weight", self.mix.weights),
-        ):
-            pairs = zip(self.mix.names, values.tolist(), strict=True)
-            logs |= {f"rewards/{name}/{side}": value for name, value in pairs if not math.isnan(value)}
-        return logs
+        sides = {"expert": comparison.expert, "policy": comparison.policy, "weight": self.weights.values}
+        return {
+            f"rewards/{name}/{side}": value
+            for side, values in sides.items()
+            for name, value in zip(self.weights.names, values.tolist(), strict=True)
+            if not math.isnan(value)
+        }
 
-    def state(self) -> dict[str, Any]:
-        own = {"from_zero": self.mix.from_zero, "multiplier": self.mix.multiplier, "rounds_done": self.rounds_done}
-        return {**own, "yardsticks": self.yardsticks.state()}
 
-    def begin(self, state: Mapping[str, Any] | None) -> None:
-        """Get ready to train: from the start, or from a checkpoint's `state`."""
-        self.rounds_done = state["rounds_done"] if state else 0
-        if state:
-            self.mix.from_zero, self.mix.multiplier = state["from_zero"], state["multiplier"]
-            self.yardsticks.restore(state["yardsticks"])
-        self.yardsticks.prepare()
+class OpenRounds(TrainerCallback):
+    """Run each round's weight updates before its first step, so a checkpoint holds the weights that trained it."""
+
+    def __init__(self, learning: RewardLearning, steps_per_round: int, log: Callable[[dict[str, float]], None]) -> None:
+        self.learning, self.steps_per_round, self.log = learning, steps_per_round, log
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if (number := state.global_step // self.steps_per_round) >= self.learning.rounds_done:
+            for logs in self.learning.run_round(number):
+                self.log(logs)

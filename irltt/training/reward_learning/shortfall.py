@@ -1,35 +1,36 @@
-"""The reward-update step of `weight_learner="shortfall"`, which judges the texts that users will get."""
+"""The weight learner of `weight_learner="shortfall"`."""
+
+from typing import Any
 
 import torch
+from torch import Tensor
 
-from irltt.irl.gradient import Comparison
-from irltt.irl.shortfall import against_the_best
-from irltt.training.reward_learning.rounds import RewardLearner
-from irltt.training.rollouts import matrix
+from irltt.errors import InputError
+from irltt.irl.shortfall import against_the_best, shortfall_shares
+from irltt.training.reward_learning.learner import RewardScores, WeightLearner, WeightUpdate
 
 
-class ShortfallLearner(RewardLearner):
-    def _measure(self, time: int) -> tuple[Comparison, dict[str, float]]:
-        rewards, (indices, expert) = self.rollouts.rewards, self._experts(time)
+class ShortfallLearner(WeightLearner):
+    """Give each reward a weight that grows with how far the decoded texts fall short of the best text in reach.
+
+    It judges the texts that users will get, and not samples, which would hide their loops.
+    """
+
+    needs_decoded_texts = True
+
+    def setup(self, args: Any, names: list[str]) -> None:
+        super().setup(args, names)
+        if args.weight_normalization != "simplex":
+            raise InputError("weight_learner='shortfall' gives weights that sum to 1; leave weight_normalization out")
+        if args.weight_learning_rate > 1:
+            raise InputError("with weight_learner='shortfall', weight_learning_rate is a share: at most 1")
+        self.samples_per_table = args.num_generations
+
+    def update(self, weights: Tensor, scores: RewardScores) -> WeightUpdate:
+        assert scores.decoded is not None
         # Scored against itself, a table's only reference would set a goal that no policy can reach.
-        alone = torch.tensor([len(self.rollouts.corpus.targets[index]) < 2 for index in indices])
-        by_reference = torch.tensor([name in rewards.needing_references for name in rewards.names])
-        expert = expert.masked_fill(alone[:, None] & by_reference, torch.nan)
-        drawn = self.rollouts.each_table(lambda batch: self._draw(batch, time), indices, "Updating the weights")
-        own = rewards.scaled(matrix(drawn).unflatten(1, (-1, len(rewards.names))))
-        return against_the_best(own[:, 0], torch.cat([own[:, 1:], expert[:, None]], 1)), {
-            "irl/num_samples": len(indices)
-        }
-
-    def _draw(self, indices: list[int], time: int) -> list[list[float]]:
-        """For each table, the raw components of its decoded text and then of its samples, in one row."""
-        rollouts, count = self.rollouts, self.args.num_generations
-        samples = rollouts.sample(indices, count, "weights", time)
-        texts = []
-        for row, decoded in enumerate(rollouts.decode(indices)):
-            texts += [
-                decoded,
-                *(rollouts.corpus.completion(indices[row], s.ids) for s in samples[row * count :][:count]),
-            ]
-        wanted = self.economy.in_panel(indices).repeat_interleave(count + 1, 0)
-        return rollouts.raw_components(texts, wanted).view(len(indices), -1).tolist()
+        experts = scores.experts.masked_fill(scores.self_scored, torch.nan)
+        comparison = against_the_best(scores.decoded, torch.cat([scores.samples, experts[:, None]], 1))
+        if (shares := shortfall_shares(comparison.with_targets(scores.targets))) is not None:
+            weights = weights.lerp(shares, 1.0 if scores.is_first else self.args.weight_learning_rate)
+        return WeightUpdate(weights, comparison)

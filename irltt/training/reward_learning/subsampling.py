@@ -11,9 +11,10 @@ from irltt.training.corpus import Corpus
 
 
 class RewardSubsampler:
-    """Its methods say which components are scored for which tables, as (tables, rewards).
+    """Chooses the tables on which each reward is scored. Its methods give a mask of shape (tables, rewards).
 
-    One number a table decides for all components, so that those with the same share judge the same texts.
+    Each table draws one number between 0 and 1, and a reward is scored where that number is below its share. So
+    rewards with the same share judge the same texts.
     """
 
     def __init__(self, shares: Tensor, corpus: Corpus, seed: int) -> None:
@@ -24,24 +25,20 @@ class RewardSubsampler:
         self._ranks = {index: rank / len(pool) for rank, index in enumerate(self.order)}
 
     def in_epoch(self, indices: Sequence[int], epoch: int) -> Tensor:
-        """Drawn anew for each epoch. Every table has the same chance, and every epoch costs the same."""
+        """The mask for training steps. It is drawn anew for each epoch, and every epoch scores equally many tables."""
         if epoch not in self._numbers:
             rng = stream(self.seed, "economy", epoch)
             self._numbers = {epoch: ((rng.permutation(self.size) + rng.random()) / self.size).tolist()}
         return self._below([self._numbers[epoch][index] for index in indices])
 
     def in_panel(self, indices: Sequence[int]) -> Tensor:
-        """For scaling and weight updates: always the first tables of `order`, so that an expert is scored once."""
+        """The mask for weight updates and eq. 9. It always picks the same tables, so an expert is scored once."""
         return self._below([self._ranks.get(index, math.nextafter(1, 0)) for index in indices])
 
     def first_of(self, indices: list[int], count: int) -> list[int]:
-        """The first `count`. If none of them is scored for every component, the last gives way to one that is."""
+        """Take the first `count` tables. If none of them is scored by every reward, swap the last for one that is."""
         first = int(self.in_panel(indices).all(1).int().argmax())
         return indices[:count] if first < count else [*indices[: count - 1], indices[first]]
-
-    def filled(self, components: Tensor) -> Tensor:
-        """With a component's mean where it was skipped: a text's total must not tell whether it was."""
-        return torch.where(components.isnan() & (self.shares < 1), components.nanmean(0), components)
 
     def _below(self, numbers: list[float]) -> Tensor:
         return torch.tensor(numbers, dtype=torch.float64)[:, None] < self.shares

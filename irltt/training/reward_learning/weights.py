@@ -1,4 +1,4 @@
-"""The reward weights of a run: where they start, and how they move."""
+"""The reward weights of a stage, with the settings that name a number for each reward."""
 
 import logging
 import math
@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 
 from irltt.errors import InputError, located, unknown
-from irltt.irl.gradient import Comparison
-from irltt.irl.shortfall import shortfall_shares
-from irltt.irl.weights import next_multiplier, normalize
+from irltt.irl.weights import normalize
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
 
 
 class RewardWeights:
+    """The weights φ of eq. 1, and each reward's target, floor and share, as tensors in the order of `names`."""
+
     def __init__(self, names: Sequence[str], args: IRLConfig, start: Mapping[str, float] | None) -> None:
         self.names, self.args = list(names), args
         self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
@@ -26,49 +26,27 @@ class RewardWeights:
         self.shares = self._vector("reward_shares", args.reward_shares or {}, 1.0)
         if not ((self.shares > 0) & (self.shares <= 1)).all():
             raise InputError(f"reward_shares must be above 0 and at most 1, got {args.reward_shares}")
-        self.set_weights(dict.fromkeys(names, 1 / len(names)) if start is None else start)
-        # As in the authors' code, the first update starts from zero; uniform weights only stand in until it succeeds.
-        self.from_zero = start is None
-        self.multiplier = 1.0
+        self.set(dict.fromkeys(names, 1 / len(names)) if start is None else start)
+        self.are_placeholders = start is None  # uniform weights stand in until the first update succeeds
         if args.stage == "irl":
             self._check_and_normalize()
 
-    def set_weights(self, weights: Mapping[str, float]) -> None:
-        self.weights = self._vector("reward_weights", weights, None)
+    def set(self, weights: Mapping[str, float]) -> None:
+        self.values = self._vector("reward_weights", weights, None)
 
-    @property
-    def named_weights(self) -> dict[str, float]:
-        return dict(zip(self.names, self.weights.tolist(), strict=True))
+    def by_name(self) -> dict[str, float]:
+        return dict(zip(self.names, self.values.tolist(), strict=True))
 
-    @property
-    def origin(self) -> Tensor:
-        """The weights from which the next step starts."""
-        return torch.zeros_like(self.weights) if self.from_zero else self.weights
-
-    def step(self, comparison: Comparison) -> None:
-        """With the experts' BLEU scaled by the multiplier, and targets in place of experts."""
-        factors = self.weights.new_tensor([self.multiplier if name == "bleu" else 1.0 for name in self.names])
-        goal = torch.where(self.targets.isnan(), comparison.expert * factors, self.targets)
-        comparison, rate = Comparison(goal, comparison.policy), self.args.weight_learning_rate
-        if self.args.weight_learner == "paper":
-            raw = self.origin + rate * comparison.gradient  # eq. 3
+    def move_to(self, proposed: Tensor) -> None:
+        """Take a learner's weights, after raising them to their floors and normalising them."""
+        values = normalize(proposed, self.floors, self.args.weight_normalization)
+        if values is None:
+            logger.warning("no reward weight came out positive, so the previous ones are kept: %s", self.by_name())
         else:
-            shares = shortfall_shares(comparison)
-            raw = self.weights if shares is None else self.weights.lerp(shares, 1.0 if self.from_zero else rate)
-        weights = normalize(raw, self.floors, self.args.weight_normalization)
-        if weights is None:
-            logger.warning("no reward weight came out positive, so the previous ones are kept: %s", self.named_weights)
-        else:
-            self.weights, self.from_zero = weights, False
-
-    def end_round(self, comparison: Comparison, weights_before: Tensor) -> None:
-        if self.args.bleu_multiplier:
-            bleu = self.names.index("bleu")
-            change = (self.weights - weights_before)[bleu].item()
-            self.multiplier = next_multiplier(self.multiplier, comparison.policy[bleu].item(), change)
+            self.values, self.are_placeholders = values, False
 
     def _vector(self, setting: str, values: Any, default: float | None) -> Tensor:
-        """A setting's number for each reward. Without a `default`, it must name them all."""
+        """Turn a setting's dict into a number for each reward. Without a `default`, the dict must name every reward."""
         with located(setting):
             if not isinstance(values, Mapping):
                 raise InputError(f"expected a dict such as {{{self.names[0]!r}: 0.5}}, got {values!r}")
@@ -82,11 +60,9 @@ class RewardWeights:
         return torch.tensor([values.get(name, default) for name in self.names], dtype=torch.float64)
 
     def _check_and_normalize(self) -> None:
-        if self.args.bleu_multiplier and "bleu" not in self.names:
-            raise InputError("bleu_multiplier needs the reward 'bleu'; add it, or leave the multiplier out")
         if self.args.weight_normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:
             raise InputError("min_reward_weights sum to more than 1, which the weights do not; lower them")
-        weights = normalize(self.weights, self.floors, self.args.weight_normalization)
+        weights = normalize(self.values, self.floors, self.args.weight_normalization)
         if weights is None:
             raise InputError("reward_weights has no positive weight to start from; leave it out to start from zero")
-        self.weights = weights
+        self.values = weights

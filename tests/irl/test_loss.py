@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from irltt.irl.advantages import leave_one_out, over_greedy_baseline, policy_gradient_weights
+from irltt.irl.loss import leave_one_out, over_greedy_baseline, policy_gradient_loss
 
 NAN = math.nan
 
@@ -21,7 +21,7 @@ def test_the_expected_policy_gradient_is_the_true_one(samples):
     groups = torch.tensor(list(itertools.product(range(5), repeat=samples)))
     log_probs = logits.log_softmax(0)[groups]
     chances = log_probs.detach().sum(1, keepdim=True).exp()
-    loss = -(log_probs * policy_gradient_weights(chances * leave_one_out(components[groups], weights))).sum() / samples
+    loss = policy_gradient_loss(-log_probs, chances * leave_one_out(components[groups], weights)) / samples
     torch.testing.assert_close(torch.autograd.grad(loss, logits)[0], truth)
 
 
@@ -38,4 +38,4 @@ def test_the_authors_advantage_drops_losses():
 
 def test_the_length_normalised_loss_follows_its_own_formula():
     log_probs, advantages = torch.tensor([-6.0, -8.0]), torch.tensor([1.0, -0.5])
-    assert -log_probs @ policy_gradient_weights(advantages, torch.tensor([3.0, 8.0])) == 2 - 0.5
+    assert policy_gradient_loss(-log_probs, advantages, torch.tensor([3.0, 8.0])) == 2 - 0.5

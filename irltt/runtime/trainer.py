@@ -1,0 +1,204 @@
+"""`BaseTrainer`: the frame around Transformers' training loop that every irltt trainer shares."""
+
+import copy
+import time
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import PrinterCallback, ProgressCallback, Trainer
+from transformers.trainer_utils import PredictionOutput, speed_metrics
+
+from irltt.errors import InputError
+from irltt.hub.card import check_statements
+from irltt.processes import exclusive, on_main
+from irltt.runtime.arguments import BaseConfig
+from irltt.runtime.callbacks import DropEarlierRun, ExactResume, SaveBest
+from irltt.runtime.checkpoints import resolve_checkpoint
+from irltt.runtime.fingerprint import Fingerprint, of_arguments, resumed_state
+from irltt.runtime.guards import SaveOnSignal, StopIfNotFinite
+from irltt.runtime.metrics_buffer import MetricsBuffer
+from irltt.runtime.progress import Progress
+from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
+from irltt.runtime.time_limit import TimeLimit
+from irltt.saved import RUN_STATE_FILE
+from irltt.storage import write_json
+
+
+class BaseTrainer(Trainer):
+    """A `Trainer` that resumes exactly, keeps its best model, stops safely and pushes only the model's own files.
+
+    A new kind of trainer overrides `compute_loss`, and `score` if it has validation data. The hooks that
+    follow `score` below are optional.
+
+    Args:
+        model: The model to train.
+        args: The settings. The trainer works on a copy.
+        label: The name that the progress bar shows.
+        fingerprint: A digest of each thing that shapes the run; by default, of the settings alone. A checkpoint is
+            resumed only if they are unchanged.
+        kwargs: Passed to `Trainer`, such as `train_dataset` and `data_collator`.
+
+    Example:
+        >>> import torch
+        >>> class LeastSquares(BaseTrainer):
+        ...     def compute_loss(self, model, inputs, **kwargs):
+        ...         return (model(inputs["x"]) - 2 * inputs["x"]).square().mean()
+        >>> args = BaseConfig("out", max_steps=3, disable_tqdm=True)
+        >>> LeastSquares(torch.nn.Linear(1, 1), args, train_dataset=[{"x": [1.0]}]).train().global_step
+        3
+    """
+
+    control: Any
+    loss_is_scaled_for_ga = False  # so `Trainer` divides the loss by the number of accumulation steps
+
+    def __init__(
+        self,
+        model: Any,
+        args: BaseConfig,
+        *,
+        label: str = "training",
+        fingerprint: Fingerprint | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(args, BaseConfig):
+            raise InputError(f"args must be a BaseConfig, got {type(args).__name__}")
+        args = copy.copy(args)
+        self.fingerprint = of_arguments(args) if fingerprint is None else fingerprint
+        if kwargs.get("eval_dataset") is None:
+            args.keep_the_last_model()
+        self._repository = open_repository(args) if args.push_to_hub else None
+        pushes, args.push_to_hub = args.push_to_hub, False  # or `Trainer` would upload all of `output_dir` too
+        super().__init__(model, args, **kwargs)
+
+        self.card: dict[str, Any] = dict(args.model_card or {})  # what the user has stated for the model card
+        self.metrics_buffer, self.time_limit = MetricsBuffer(), TimeLimit(args.max_minutes)
+        self._signals, self._finite = SaveOnSignal(), StopIfNotFinite()
+        self.steps_per_epoch = -(-len(self.get_train_dataloader()) // args.gradient_accumulation_steps)
+        if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
+            self.add_callback(Progress(label))
+        if pushes:
+            self.add_callback(PushOnSave(self._repository))
+        resume = ExactResume(self.steps_per_epoch, lambda: self.callback_handler.callbacks)
+        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, self.time_limit, resume):
+            self.add_callback(callback)
+
+    def train(self, resume_from_checkpoint: str | Path | bool | None = None, **kwargs: Any) -> Any:
+        """Train, and leave the model in `output_dir`.
+
+        `resume_from_checkpoint` is `True` for the newest whole checkpoint there, a folder, or a name on the Hub.
+        """
+        wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
+        folder = Path(self.args.output_dir)
+        with exclusive(folder):
+            checkpoint = resolve_checkpoint(wanted, self.args)
+            state = resumed_state(checkpoint, self.fingerprint) if checkpoint else {}
+            self.time_limit.begin(state.get("seconds", 0.0))
+            self.before_training(checkpoint, state)
+            with self._signals.listening():
+                result = super().train(checkpoint and str(checkpoint), **kwargs)
+                self.after_training()
+                self.save_state()
+                self.save_model()
+            self.write_report(folder)
+        if self._repository:
+            try_to_push(self._repository, folder, "End of training")
+        return result
+
+    def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
+        loss = super().training_step(model, inputs, num_items_in_batch)
+        self._finite.losses.append(loss)
+        return loss
+
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """Score the model on `eval_dataset`, or on the trainer's own, and log the scores."""
+        metrics = self._prediction(eval_dataset, metric_key_prefix).metrics
+        self.log(metrics)
+        metrics |= self.selection_metrics(metrics, metric_key_prefix)
+        self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
+        return metrics
+
+    def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
+        """Give the model's outputs in `predictions`, and their scores in `metrics`."""
+        output = self._prediction(test_dataset, metric_key_prefix)
+        self.control = self.callback_handler.on_predict(self.args, self.state, self.control, output.metrics)
+        return output
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        super().log(logs | self.metrics_buffer.take_means() if "loss" in logs else logs, start_time)
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Save the model with all that it needs to be loaded and shared."""
+        folder = Path(output_dir or self.args.output_dir)
+        if not self.args.should_save:
+            return
+        if _internal_call:  # `Trainer` is writing a checkpoint
+            run = {"fingerprint": self.fingerprint, "processes": self.args.world_size}
+            write_json(
+                folder / RUN_STATE_FILE, run | {"seconds": self.time_limit.seconds} | self.save_for_resume(folder)
+            )
+        else:
+            self.save_for_use(folder)
+
+    def push_to_hub(
+        self,
+        commit_message: str = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **stated: Any,
+    ) -> Any:
+        """Save the model and upload it, waiting until the upload ends.
+
+        `token`, `revision` and `private` replace the `hub_` settings. `stated` is as for `add_to_card`.
+        """
+        self.add_to_card(stated)
+        self.save_model()
+        args = copy.copy(self.args)
+        args.hub_token, args.hub_revision = token or args.hub_token, revision or args.hub_revision
+        args.hub_private_repo = args.hub_private_repo if private is None else private
+        repository: Any = open_repository(args)
+        return on_main(lambda: repository.push(Path(args.output_dir), commit_message))
+
+    def add_to_card(self, stated: dict[str, Any]) -> None:
+        """Note the `license`, `language`, `dataset`, `tags` or `description` for the next model card."""
+        check_statements(stated)
+        self.card |= stated
+
+    def score(self, dataset: Any, name: str) -> tuple[list[Any], dict[str, float]]:
+        """Give an output for each example of `dataset`, and their scores. `None` stands for the validation data.
+
+        `name`, such as "test", is for error messages.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must override score to be evaluated")
+
+    def selection_metrics(self, metrics: dict[str, float], prefix: str) -> dict[str, float]:
+        """Derive further figures that `metric_for_best_model` may name. They are not logged."""
+        return {}
+
+    def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
+        """Get ready to train. When a checkpoint is resumed, `state` holds what `save_for_resume` returned."""
+
+    def after_training(self) -> None:
+        """Act on the model that was kept, just before it is saved."""
+
+    def save_for_use(self, folder: Path) -> None:
+        """Write the finished model to `folder`. Only the main process calls this."""
+        super().save_model(str(folder), _internal_call=True)
+
+    def save_for_resume(self, folder: Path) -> dict[str, Any]:
+        """Write the model to a checkpoint's folder, and return any further state as values that JSON can hold."""
+        super().save_model(str(folder), _internal_call=True)
+        return {}
+
+    def write_report(self, folder: Path) -> None:
+        """Add what describes the finished run to its folder. Every process calls this."""
+
+    def _prediction(self, dataset: Any, prefix: str) -> PredictionOutput:
+        start = time.time()
+        outputs, scores = self.score(dataset, prefix)
+        metrics = {f"{prefix}_{name}": value for name, value in scores.items()}
+        return PredictionOutput(outputs, None, metrics | speed_metrics(prefix, start, len(outputs)))

@@ -1,0 +1,35 @@
+"""Turn what a user writes in `weight_learner` into a learner."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError, located, unknown
+from irltt.importing import import_object
+from irltt.training.reward_learning.learner import WeightLearner
+from irltt.training.reward_learning.paper import PaperLearner
+from irltt.training.reward_learning.shortfall import ShortfallLearner
+
+LEARNERS: dict[str, type[WeightLearner]] = {"paper": PaperLearner, "shortfall": ShortfallLearner}
+
+
+def check_learner_name(spec: Any) -> None:
+    if isinstance(spec, str) and ":" not in spec and spec not in LEARNERS:
+        raise InputError(f"{unknown('weight_learner', spec, LEARNERS)} (your own is written 'file.py:Class')")
+
+
+def resolve_learner(spec: Any, folder: Path = Path()) -> WeightLearner:
+    """`spec` is a built-in's name, "module:Class", "file.py:Class" (from `folder`), a class or an instance."""
+    with located("weight_learner"):
+        if isinstance(spec, str):
+            spec = LEARNERS.get(spec) or import_object(spec, folder)
+        learner = spec() if inspect.isclass(spec) and not inspect.isabstract(spec) else spec
+        if not isinstance(learner, WeightLearner):
+            raise InputError(f"expected a subclass of irltt.WeightLearner that has the method update, got {spec!r:.60}")
+    return learner
+
+
+def learner_name(learner: WeightLearner) -> str:
+    """What stands for the learner in the saved settings, which can hold no object."""
+    kind = type(learner)
+    return next((name for name, known in LEARNERS.items() if known is kind), f"{kind.__module__}:{kind.__qualname__}")

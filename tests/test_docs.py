@@ -7,8 +7,10 @@ import runpy
 import shlex
 
 import pytest
+import yaml
 from helpers import ROOT, tiny_policy
 
+from irltt import PromptFormat
 from irltt.recipe.schema import load_recipe
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("recipes/*/README.md"), ROOT / "model_cards/README.md"]
@@ -34,6 +36,23 @@ def test_the_readmes_code_runs(folder, capsys):
     exec(blocks("README.md", "python")[0], {})
     weights, result = map(eval, capsys.readouterr().out.splitlines())
     assert (list(weights), list(result)) == (["recall", "bleu"], ["text", "missing", "unsupported", "problems"])
+
+
+def test_the_training_pages_code_runs(folder, capsys):
+    exec(blocks("docs/training.md", "python")[0], {})
+    assert list(eval(capsys.readouterr().out)) == ["recall", "bleu"]
+    assert PromptFormat.of(yaml.safe_load(blocks("docs/training.md", "yaml")[0])["prompt_format"]).end_token
+
+
+def test_each_kind_of_part_is_added_as_the_architecture_page_shows(folder, capsys):
+    policy = tiny_policy("gpt2")
+    policy.model.save_pretrained("distilbert/distilgpt2")
+    policy.tokenizer.save_pretrained("distilbert/distilgpt2")
+    exec("\n".join(blocks("docs/architecture.md", "python")), {})
+    weights = eval(capsys.readouterr().out.splitlines()[0])
+    assert list(weights) == ["recall", "ends_with_a_stop"]
+    assert weights["recall"] != 0.5
+    assert (folder / "out/line/model.safetensors").is_file()
 
 
 def test_the_guides_commands_fill_in_a_csv(folder, cli):

@@ -83,4 +83,6 @@ def test_no_module_reaches_for_a_private_attribute_of_another_object():
 
 def test_every_public_class_says_what_it_is_for():
     classes = [(module, node) for module, tree in MODULES.items() for node in tree.body if type(node) is ast.ClassDef]
-    assert [(module, node.name) for module, node in classes if node.name[0] != "_" and not ast.get_docstring(node)] == []
+    assert [
+        (module, node.name) for module, node in classes if node.name[0] != "_" and not ast.get_docstring(node)
+    ] == []

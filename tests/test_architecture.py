@@ -76,8 +76,9 @@ def test_no_module_reaches_for_a_private_attribute_of_another_object():
         for node in ast.walk(tree)
         if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr) and not is_own(node.value)
     }
-    # A named tuple's `_replace` is public. Torch has no public way to ask whether a module has hooks.
-    allowed = ("_replace", "_forward_hooks", "_forward_pre_hooks")
+    # A named tuple's `_replace` is public. Torch has no public way to ask whether a module has hooks, and
+    # Transformers none to set the attention of a model that has no source file.
+    allowed = ("_replace", "_forward_hooks", "_forward_pre_hooks", "_attn_implementation")
     assert [(module, name) for module, name in reached if name not in allowed] == []
 
 

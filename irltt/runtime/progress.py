@@ -33,6 +33,8 @@ def summarize(logs: dict[str, float]) -> str:
 
 
 class Progress(TrainerCallback):
+    """Draws a progress bar on standard error, and prints a short line there for each log."""
+
     def __init__(self, label: str) -> None:
         self.label = label
         self.bar: Any = None

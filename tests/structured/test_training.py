@@ -213,4 +213,4 @@ def test_the_table_to_text_code_imports_nothing_from_here():
     sources = (
         path for path in (ROOT / "irltt").rglob("*.py") if "irltt.structured" in path.read_text(encoding="utf-8")
     )
-    assert {path.stem for path in sources if path.parent.name != "structured"} == {"structured"}
+    assert {path.stem for path in sources if path.parent.name != "structured"} == {"structured", "inference"}

@@ -140,3 +140,11 @@ def test_the_train_commands_flags_add_to_the_recipes_ignored_columns(tmp_path):
     flags = parse_overrides(["--ignore-columns", "c,d", "--ignore-columns", "[2024]", "--sheet", "2024"])
     data = load_recipe(str(tmp_path / "a.yaml"), flags).data
     assert (data.ignore_columns, data.sheet) == (["a", "b", "c", "d", "2024"], "2024")
+
+
+def test_the_roles_are_a_typed_value_that_no_edit_of_the_text_fields_loses():
+    dataset = load_tables([{"name": name, "cost": 3} for name in "ab"], ignore_columns=["cost"])
+    assert (dataset.info.description, dataset.info.columns.ignore_columns) == ("", ["cost"])
+    dataset.info.description = dataset.info.citation = "My lamps"
+    part = dataset.map(lambda row: row).filter(lambda row: True).train_test_split(0.5)["train"]
+    assert read_examples(part).columns.ignore_columns == ["cost"]

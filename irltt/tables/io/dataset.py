@@ -1,13 +1,26 @@
 """Load tables as a `datasets.Dataset`, which is how a Python program hands them to a trainer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from datasets import Dataset, Features, List, Value
+from datasets import Dataset, DatasetInfo, Features, List, Value
 
 from irltt.errors import InputError
+from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.io.readers import read_examples
-from irltt.tables.io.roles import read_roles, store_roles
+from irltt.tables.io.roles import as_note, read_roles
+
+
+@dataclass
+class TablesInfo(DatasetInfo):
+    """A data set's `info` with its column roles, which splitting, filtering and mapping all keep.
+
+    `load_from_disk` and concatenating unlike data sets keep only the standard fields of text. So `citation` holds a
+    copy of the roles: losing them would show an ignored column to the model when it generates.
+    """
+
+    columns: Columns = NO_ROLES
 
 
 def load_tables(
@@ -51,8 +64,8 @@ def load_tables(
     slot = {"slot": text, "value": text, "row": Value("int32")}
     slot |= {key: feature for key, feature in optional.items() if key in used}
     features = Features(id=text, table=List(slot), references=List(text), category=text)
-    dataset = Dataset.from_dict({name: [getattr(e, name) for e in examples] for name in features}, features)
-    store_roles(dataset, examples.columns)
+    info = TablesInfo(columns=examples.columns, citation=as_note(examples.columns), features=features)
+    dataset = Dataset.from_dict({name: [getattr(e, name) for e in examples] for name in features}, features, info)
     for name in dict.fromkeys(name for example in examples for name in example.extra if name not in features):
         try:
             dataset = dataset.add_column(name, [example.extra.get(name) for example in examples])

@@ -1,4 +1,4 @@
-"""Read column roles from a user's options, and store them in a `datasets.Dataset`."""
+"""Read column roles from a user's options, or from the data set that carries them."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import yaml
 
 from irltt.errors import InputError
 from irltt.tables.cells import as_text, as_texts
-from irltt.tables.columns import NO_ROLES, ROLES, Aliases, Columns, Examples
+from irltt.tables.columns import NO_ROLES, ROLES, Aliases, Columns
 from irltt.tables.example import column_key
 from irltt.tables.io.files import read_text
 
@@ -27,21 +27,18 @@ def read_roles(text_column: str | None = None, aliases: Any = None, **given: Any
     return columns
 
 
-def store_roles(dataset: Any, columns: Columns) -> None:
-    """Write the roles into a `Dataset`, as one line of JSON in its description.
-
-    `datasets` has no typed place that lasts. `load_from_disk` drops a subclass of `DatasetInfo`, `map` drops Arrow's
-    metadata, and `concatenate_datasets` refuses features whose `id`s differ and keeps only the free-text fields of
-    unequal infos. Losing the roles would show an ignored column to the model when it generates.
-    """
-    dataset.info.description = _NOTE + json.dumps(asdict(columns))
+def as_note(columns: Columns) -> str:
+    """Spell the roles as one line of text, which `roles_of` reads back."""
+    return _NOTE + json.dumps(asdict(columns))
 
 
 def roles_of(source: Any) -> Columns:
     """Return the roles that `Examples` or a `Dataset` from `load_tables` carries. Other sources have none."""
-    if isinstance(source, Examples):
-        return source.columns
-    lines = getattr(getattr(source, "info", None), "description", "").splitlines()
+    info = getattr(source, "info", source)
+    if isinstance(roles := getattr(info, "columns", None), Columns):
+        return roles
+    # A data set that was saved or merged has only the note. Older ones have it in their description.
+    lines = f"{getattr(info, 'citation', '')}\n{getattr(info, 'description', '')}".splitlines()
     return next((Columns(**json.loads(line.removeprefix(_NOTE))) for line in lines if line.startswith(_NOTE)), NO_ROLES)
 
 

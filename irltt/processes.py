@@ -9,6 +9,7 @@ from typing import TypeVar
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from filelock import FileLock, Timeout
+from more_itertools import chunked
 from torch import distributed
 from tqdm.auto import tqdm
 
@@ -30,14 +31,12 @@ def shared_map(
 ) -> list[Result]:
     """Run `work` on batches of like length. Each item is done by one process, and all get every result, in order."""
     state = PartialState()
-    mine = sorted(range(len(items)), key=lambda index: -length(items[index]))[
-        state.process_index :: state.num_processes
-    ]
+    order = sorted(range(len(items)), key=lambda index: -length(items[index]))
+    mine = order[state.process_index :: state.num_processes]
     done: list[tuple[int, Result]] = []
     hidden = not (progress and state.is_main_process)
     with tqdm(total=len(mine), desc=label, unit="table", disable=hidden, leave=False, delay=5, mininterval=2) as bar:
-        for start in range(0, len(mine), batch_size):
-            batch = mine[start : start + batch_size]
+        for batch in chunked(mine, batch_size):
             done += zip(batch, work([items[index] for index in batch]), strict=True)
             bar.update(len(batch))
     results = dict(gather_object(done))

@@ -25,26 +25,12 @@ MODEL = (
     *ADAPTER,
     *(MODEL_FILE, WEIGHTS_FILE, "generation_config.json"),
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
-    *(
-        "vocab.json",
-        "merges.txt",
-        "spiece.model",
-        "tokenizer.model",
-        "sentencepiece.bpe.model",
-        "source.spm",
-        "target.spm",
-    ),
+    *("vocab.json", "merges.txt", "spiece.model", "tokenizer.model", "sentencepiece.bpe.model"),
+    *("source.spm", "target.spm"),
     *("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py"),
 )
-CHECKPOINT = (
-    *MODEL,
-    RUN_STATE_FILE,
-    "trainer_state.json",
-    "optimizer.pt",
-    "scheduler.pt",
-    "scaler.pt",
-    "rng_state*.pth",
-)
+_TRAINING_STATE = ("trainer_state.json", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth")
+CHECKPOINT = (*MODEL, RUN_STATE_FILE, *_TRAINING_STATE)
 
 
 def predictions_file(folder: Path, split: str) -> Path:

@@ -9,7 +9,7 @@ import torch
 from transformers import TrainingArguments
 from transformers.trainer_utils import IntervalStrategy
 
-from irltt.errors import InputError, unknown
+from irltt.errors import InputError, check_known
 from irltt.hub.card import check_statements
 
 _POSITIVE = (
@@ -81,6 +81,11 @@ class BaseConfig(TrainingArguments):
             raise InputError(str(error)) from error
         self.load_best_model_at_end = load_best
 
+    @property
+    def best_by(self) -> str:
+        """The name of the validation score that chooses the best model, without its prefix."""
+        return self.metric_for_best_model.removeprefix("eval_")
+
     def keep_the_last_model(self) -> None:
         """Switch evaluation off, for a run that has no validation data."""
         self.eval_strategy, self.load_best_model_at_end = IntervalStrategy.NO, False
@@ -89,8 +94,7 @@ class BaseConfig(TrainingArguments):
         self, choices: Mapping[str, Sequence[str]], positive: Sequence[str], not_negative: Sequence[str]
     ) -> None:
         for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise unknown(name, getattr(self, name), known)
+            check_known(name, [getattr(self, name)], known)
         for name in (*_POSITIVE, *positive, "learning_rate", *not_negative):
             value, zero_allowed = getattr(self, name), name in ("learning_rate", *not_negative)
             if value is not None and not (0 < value < math.inf or (value == 0 and zero_allowed)):

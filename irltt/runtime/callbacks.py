@@ -16,7 +16,7 @@ class SaveBest(TrainerCallback):
     """Save every new best model, whatever the schedule of checkpoints."""
 
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any) -> None:
-        name = "eval_" + args.metric_for_best_model.removeprefix("eval_")
+        name = f"eval_{args.best_by}"
         if "eval_runtime" not in metrics or not args.load_best_model_at_end:
             return
         if name not in metrics:

@@ -4,6 +4,8 @@ import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from more_itertools import chunked
+
 from irltt.runtime.randomness import stream
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
@@ -80,7 +82,7 @@ class Batches:
         rng = stream(seed, "order", self.epoch)
         items = [self.dataset[index] for index in rng.permutation(len(self.dataset))][: self.steps * self.step_size]
         pool = self.step_size * _BATCHES_SORTED_TOGETHER
-        items = [item for at in range(0, len(items), pool) for item in sorted(items[at : at + pool], key=self.length)]
+        items = [item for part in chunked(items, pool) for item in sorted(part, key=self.length)]
         return [items[step * self.step_size :][: self.step_size] for step in rng.permutation(self.steps)]
 
     def length(self, item: Item) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import GenerationConfig
 
-from irltt.errors import InputError, unknown
+from irltt.errors import InputError, check_known
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.loss import ADVANTAGES
 from irltt.irl.weights import WEIGHT_NORMALIZATIONS
@@ -162,9 +162,7 @@ class IRLConfig(BaseConfig):
                 raise InputError(f"{name} does not work with IRLTrainer; leave it out")
 
     def _check_decoding(self) -> None:
-        known = GenerationConfig().to_dict()
+        check_known("generation_kwargs key", self.generation_kwargs or {}, GenerationConfig().to_dict())
         for name in self.generation_kwargs or {}:
-            if name not in known:
-                raise unknown("generation_kwargs key", name, known)
             if name in ("num_return_sequences", "return_dict_in_generate", "max_length"):
                 raise InputError(f"generation_kwargs cannot set {name}")

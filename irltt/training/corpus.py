@@ -72,9 +72,7 @@ class Corpus:
     def expert(self, index: int, reference: int) -> Completion:
         """A reference as a text to be scored. It is compared with the table's other references, or else with itself."""
         example = self.examples[index]
-        text, others = (
-            example.references[reference],
-            example.references[:reference] + example.references[reference + 1 :],
-        )
+        others = list(example.references)
+        text = others.pop(reference)
         ids, prompt = self.targets[index][reference], self.policy.prompt(example.table)
         return Completion(example, text, ids, prompt, others or [text])

@@ -49,8 +49,8 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
     rows = rollouts.each_table(
         lambda batch: _evaluate(rollouts, batch), range(len(corpus)), "Evaluating", args.per_device_eval_batch_size
     )
-    texts, best_by = [row.text for row in rows], args.metric_for_best_model.removeprefix("eval_")
-    extras = ["parent"] if "parent" in rollouts.rewards.names or best_by in WITH_PARENT else []
+    texts = [row.text for row in rows]
+    extras = ["parent"] if "parent" in rollouts.rewards.names or args.best_by in WITH_PARENT else []
     scores = Scoresheet(texts, corpus.examples, args.protocol, extras).figures()
     if tokens := sum(row.tokens for row in rows):
         scores["loss"] = sum(row.nll for row in rows) / tokens
@@ -64,13 +64,10 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
 def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
     args, policy = rollouts.args, rollouts.corpus.policy
 
-    def is_wanted(name: str) -> bool:
-        return not args.quick_eval or name == args.metric_for_best_model.removeprefix("eval_")
-
+    wanted = [not args.quick_eval or name == args.best_by for name in ("loss", *rollouts.rewards.names)]
     texts = rollouts.decode(indices)
-    losses = _losses(rollouts, indices) if is_wanted("loss") else [(0.0, 0)] * len(indices)
-    wanted = torch.tensor([[is_wanted(name) for name in rollouts.rewards.names]] * len(texts))
-    components = rollouts.raw_components(texts, wanted).tolist()
+    losses = _losses(rollouts, indices) if wanted[0] else [(0.0, 0)] * len(indices)
+    components = rollouts.raw_components(texts, torch.tensor([wanted[1:]] * len(texts))).tolist()
     return [
         _Row(item.text, policy.is_cut_off(item.ids), own, *loss)
         for item, own, loss in zip(texts, components, losses, strict=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located
 from irltt.metrics.names import REFERENCE_SCORES, SCORES, WITH_PARENT
 from irltt.rewards.reward_set import RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
@@ -64,7 +64,7 @@ def _make_rewards(
 
 
 def _default_rewards(args: IRLConfig, saved: SavedReward | None, has_references: bool) -> list[Any]:
-    metric = args.metric_for_best_model.removeprefix("eval_")
+    metric = args.best_by
     if args.stage == "mle":
         return [metric] if metric in BUILT_IN and metric not in SCORES else []
     if saved is not None and isinstance(saved.weights, dict):
@@ -76,10 +76,8 @@ def _default_rewards(args: IRLConfig, saved: SavedReward | None, has_references:
 
 
 def _check_metric(args: IRLConfig, rewards: RewardSet, held_out: Sequence[Example]) -> None:
-    metric = args.metric_for_best_model.removeprefix("eval_")
-    known = dict.fromkeys([*SCORES, *WITH_PARENT, "loss", *rewards.names])
-    if metric not in known:
-        raise unknown("metric_for_best_model", metric, known)
+    metric = args.best_by
+    check_known("metric_for_best_model", [metric], dict.fromkeys([*SCORES, *WITH_PARENT, "loss", *rewards.names]))
     needs_references = metric in (*REFERENCE_SCORES, "loss", *rewards.needing_references) or (
         metric in WITH_PARENT and metric not in rewards.names
     )

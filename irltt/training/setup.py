@@ -82,9 +82,8 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
     """Fill in the settings that depend on the model and the data."""
     corpora = [train] if held_out is None else [train, held_out]
     if args.learning_rate is None:
-        args.learning_rate = (_ADAPTER_RATES if policy.adapter else policy.learning_rates)[
-            "mle" if args.stage == "mle" else "rl"
-        ]
+        rates = _ADAPTER_RATES if policy.adapter else policy.learning_rates
+        args.learning_rate = rates["mle" if args.stage == "mle" else "rl"]
     if args.max_completion_length is None:
         room = policy.room(max(max(corpus.input_lengths) for corpus in corpora))
         args.max_completion_length = train.suitable_length(room)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
+from more_itertools import chunked
 from transformers import TrainerCallback
 
 from irltt.errors import InputError, located
@@ -86,7 +87,7 @@ class RewardLearning:
         """
         rollouts, count = self.rollouts, self.learner.samples_per_table
         samples = rollouts.sample(indices, count, "weights", update_number)
-        groups = [samples[start : start + count] for start in range(0, len(samples), count)]
+        groups = list(chunked(samples, count))
         texts = [rollouts.corpus.completions(indices, group) for group in groups]
         if self.learner.needs_decoded_texts:
             texts = [[decoded, *own] for decoded, own in zip(rollouts.decode(indices), texts, strict=True)]

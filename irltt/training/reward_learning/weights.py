@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located
 from irltt.irl.weights import normalize
 from irltt.training.config import IRLConfig
 
@@ -50,9 +50,8 @@ class RewardWeights:
         with located(setting):
             if not isinstance(values, Mapping):
                 raise InputError(f"expected a dict such as {{{self.names[0]!r}: 0.5}}, got {values!r}")
+            check_known("reward", values, self.names)
             for name, value in values.items():
-                if name not in self.names:
-                    raise unknown("reward", name, self.names)
                 if not isinstance(value, Real) or not math.isfinite(value):
                     raise InputError(f"{name!r} must be a finite number, got {value!r}")
             if default is None and (missing := [name for name in self.names if name not in values]):

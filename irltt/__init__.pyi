@@ -1,0 +1,12 @@
+from .generation.table_to_text import TableToText as TableToText
+from .metrics.evaluate_module import load_metric as load_metric
+from .policies.prompts import PromptFormat as PromptFormat
+from .runtime.arguments import BaseConfig as BaseConfig
+from .runtime.trainer import BaseTrainer as BaseTrainer
+from .tables.io.dataset import load_tables as load_tables
+from .training.config import IRLConfig as IRLConfig
+from .training.reward_learning.learner import WeightLearner as WeightLearner
+from .training.reward_learning.learner import WeightUpdate as WeightUpdate
+from .training.trainer import IRLTrainer as IRLTrainer
+
+__version__: str

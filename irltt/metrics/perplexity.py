@@ -50,10 +50,8 @@ class LanguageModel(ScoringModel):
             sequences = [WeightedSequence(row, ids[1:]) for row, ids in enumerate(windows)]
             return path.log_probs([ids[:1] for ids in windows], sequences)
         rows = [torch.tensor(window, device=self.model.device) for window in windows]
-        inputs = nn.utils.rnn.pad_sequence([row[:-1] for row in rows], batch_first=True)
+        ids = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1)
+        inputs, targets = ids[:, :-1].clamp(min=0), ids[:, 1:].flatten()
         logits = self.model(input_ids=inputs, attention_mask=torch.ones_like(inputs), use_cache=False).logits
-        losses = [
-            nn.functional.cross_entropy(scores[: len(row) - 1].float(), row[1:], reduction="sum")
-            for scores, row in zip(logits, rows, strict=True)
-        ]
-        return -torch.stack(losses)
+        losses = nn.functional.cross_entropy(logits.flatten(0, 1).float(), targets, reduction="none", ignore_index=-1)
+        return -losses.view_as(inputs).sum(1)

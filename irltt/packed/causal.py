@@ -10,7 +10,7 @@ from torch import Tensor
 from irltt.packed.caches import CompletionCache, PromptCache, RowGroups
 from irltt.packed.interface import PackedMask, PackedModel
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
-from irltt.packed.layers import SmallBatchLinear, attention, soft_cap
+from irltt.packed.layers import attention, soft_cap
 from irltt.packed.packing import Packing
 
 
@@ -48,18 +48,15 @@ class PackedCausalDecoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each prompt."""
 
     def __init__(self, model: Any, prompts: Prompts, max_length: int) -> None:
-        project, packing = SmallBatchLinear(), Packing(prompts, model.device, [0] * len(prompts))
-        self.model, self.cache = PackedModel(model, project), CachedAttention(packing, max_length)
-        self.head = head = partial(project, model.get_output_embeddings())
-        last = [row[-1] for row in packing.places]
-        self.first = self.model(
-            packing.tokens, packing.positions, self.cache.prefill, lambda states: head(states[last])
-        )
+        packing = Packing(prompts, model.device, [0] * len(prompts))
+        self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, max_length)
+        head, last = self.model.head, [row[-1] for row in packing.places]
+        self.first = self.model(packing.tokens, packing.positions, self.cache.fill, lambda states: head(states[last]))
 
     def step(self, tokens: Tensor | None) -> Tensor:
         if tokens is None:
             return self.first
-        return self.model(tokens, self.cache.next_positions(), self.cache.attend, self.head)
+        return self.model(tokens, self.cache.next_positions(), self.cache.attend, self.model.head)
 
     def select(self, rows: Tensor) -> None:
         self.cache.select(rows)
@@ -76,7 +73,7 @@ class CachedAttention:
         self.key_positions = torch.arange(packing.width, device=packing.tokens.device).expand_as(packing.mask)
         self.lengths = packing.mask.sum(1)
 
-    def prefill(self, query: Tensor, key: Tensor, value: Tensor, *others: Any) -> Tensor:
+    def fill(self, query: Tensor, key: Tensor, value: Tensor, *others: Any) -> Tensor:
         """The `Attend` for the prompts, which fills the cache."""
         keys, values = self.packing.spread(key), self.packing.spread(value)
         prompt = PromptCache(keys, values, self.packing.padding_bias(), self.groups)

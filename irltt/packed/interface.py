@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig
 from transformers.masking_utils import causal_mask_function
 
-from irltt.packed.layers import Project, speed_up
+from irltt.packed.layers import fast_copy
 
 _IMPLEMENTATION = "irltt_packed"
 # What models pass to their attention function without changing its result. The mask already holds a sliding window.
@@ -49,14 +49,14 @@ class PackedMask:
 class PackedModel:
     """A copy of a causal model that shares its weights, and takes packed tokens. The model itself is never changed."""
 
-    def __init__(self, model: Any, project: Project | None = None) -> None:
+    def __init__(self, model: Any, decoding: bool = False) -> None:
         configs: dict[int, Any] = {}
-        self.copy = share_weights(model, configs)
+        self.copy = fast_copy(model, configs, decoding)
+        self.head = copy.copy(self.copy.get_output_embeddings())  # a call replaces the one inside the copy
         self.configs = [config for config in configs.values() if isinstance(config, PreTrainedConfig)]
         for config in self.configs:
             # `set_attn_implementation` judges a model by its source file, and refuses one that has none.
             config._attn_implementation = _IMPLEMENTATION
-        speed_up(self.copy, project)
 
     def __call__(self, tokens: Tensor, positions: Tensor, attend: Attend, head: Callable[[Tensor], Tensor]) -> Tensor:
         """The logits for tokens (N,). `head` takes the place of the output layer, and gets the states (N, hidden)."""
@@ -66,22 +66,6 @@ class PackedModel:
         inputs = {"input_ids": tokens[None], "position_ids": positions[None]}
         # Without a padding mask, Transformers would read the positions as sequences laid end to end.
         return self.copy(**inputs, attention_mask=torch.ones_like(tokens[None]), use_cache=False).logits[0]
-
-
-def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
-    """New modules and configs around the same parameters. `configs` collects the copied configs.
-
-    Torch has no public way to do this but `deepcopy`, which is far slower, so this sets a module's `_modules`.
-    """
-    twin = copy.copy(module)
-    own = vars(twin)
-    own.pop("forward", None)  # Accelerate's and DDP's wrappers would call the original
-    own["_modules"] = {
-        name: None if child is None else share_weights(child, configs) for name, child in own["_modules"].items()
-    }
-    if isinstance(own.get("config"), PreTrainedConfig):
-        own["config"] = copy.deepcopy(own["config"], configs)
-    return twin
 
 
 def _mask(mask_function: Callable[..., Tensor], config: Any, use_vmap: bool = False, **_: Any) -> PackedMask:

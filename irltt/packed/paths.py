@@ -12,7 +12,6 @@ from transformers import DistilBertForQuestionAnswering, T5ForConditionalGenerat
 from irltt.models import PointerGenerator
 from irltt.packed.causal import CausalPath
 from irltt.packed.interface import CannotPack
-from irltt.packed.layers import is_hooked
 from irltt.packed.pointer import PointerPath
 from irltt.packed.probe import probe
 from irltt.packed.t5 import T5Path
@@ -82,7 +81,8 @@ def _interception(model: Any) -> str | None:
     Two are harmless: activation checkpointing hooks the embeddings, and autocast wraps the root's `forward`.
     """
     for name, module in model.named_modules():
-        if (is_hooked(module) and not isinstance(module, nn.Embedding)) or (name and "forward" in vars(module)):
+        hooked = module._forward_hooks or module._forward_pre_hooks  # torch has no public way to ask
+        if (hooked and not isinstance(module, nn.Embedding)) or (name and "forward" in vars(module)):
             return f"`{name or 'forward'}` is hooked or wrapped"
     return None
 

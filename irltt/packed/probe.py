@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from irltt.packed.causal import CausalPath, attend_within_rows
-from irltt.packed.interface import CannotPack, PackedMask, PackedModel, share_weights
+from irltt.packed.interface import CannotPack, PackedMask, PackedModel
 from irltt.packed.language import WeightedSequence
+from irltt.packed.layers import share_weights
 from irltt.packed.packing import Packing
 
 # The first two share a beginning. The third follows them when packed, far from its true positions.

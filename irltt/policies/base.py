@@ -126,7 +126,7 @@ class Policy(ABC):
     def log_probs(self, tables: Sequence[Table], texts: Sequence[WeightedSequence]) -> Tensor:
         if path := self.fast and self.fast_path():
             return path.log_probs(self._fast_inputs(tables), texts)
-        return self._score_texts(tables, texts).log_probs
+        return self.score(tables, texts).log_probs
 
     def loss(
         self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None = None
@@ -137,46 +137,35 @@ class Policy(ABC):
         tables, texts = [tables[owner] for owner in numbers], [replace(t, owner=numbers[t.owner]) for t in texts]
         if path := self.fast and self.fast_path():
             return through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
-        scores = self._score_texts(tables, texts, wrapper)
+        scores = self.score(tables, texts, wrapper)
         weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
         return (weights * (penalized * scores.penalties - scores.log_probs)).sum()
 
-    def _score_texts(
+    def score(
         self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None = None
     ) -> Scores:
-        owners, sequences = [text.owner for text in texts], [text.ids for text in texts]
-        return self.score(tables, owners, sequences, [text.temperature for text in texts], wrapper)
-
-    def score(
-        self,
-        tables: Sequence[Table],
-        owners: Sequence[int],
-        sequences: Sequence[Sequence[int]],
-        temperatures: Sequence[float] | None = None,
-        wrapper: nn.Module | None = None,
-    ) -> Scores:
-        """Score each sequence as a text for `tables[owner]`, by the model's own forward pass.
+        """Score each text for `tables[text.owner]`, by the model's own forward pass.
 
         `wrapper` is the module that DDP has put around the model, if there is one.
         """
-        device = self.model.device
-        memory = self._read(self.encode(tables))
-        order = torch.tensor(sorted(range(len(sequences)), key=lambda row: len(sequences[row])))
-        parts = []
-        for rows in order.tensor_split(-(-len(order) // self.rows_per_pass)):
-            ids, mask = _pad([sequences[row] for row in rows], device)
-            logits, penalties = self._logits(
-                wrapper or self.model, memory, torch.tensor(owners)[rows].to(device), ids, mask
-            )
-            token_rows = mask.nonzero()[:, 0]
-            if temperatures is not None and set(temperatures) != {1}:
-                logits = logits / torch.tensor(temperatures)[rows].to(device)[token_rows, None]
-            nll = nn.functional.cross_entropy(
-                logits.float(), ids[mask], reduction="none", ignore_index=self.unpredicted_id
-            )
-            penalties = torch.zeros_like(nll) if penalties is None else penalties * (ids[mask] != self.unpredicted_id)
-            parts.append(nll.new_zeros(len(rows), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1)))
-        return Scores(*torch.cat(parts)[order.argsort()].unbind(1))
+        forward, memory = wrapper or self.model, self._read(self.encode(tables))
+        order = torch.tensor(sorted(range(len(texts)), key=lambda row: len(texts[row].ids)))
+        passes = order.tensor_split(-(-len(order) // self.rows_per_pass))
+        sums = torch.cat([self._score_pass(forward, memory, [texts[row] for row in rows]) for rows in passes])
+        return Scores(*sums[order.argsort()].unbind(1))
+
+    def _score_pass(self, forward: nn.Module, memory: Any, texts: Sequence[WeightedSequence]) -> Tensor:
+        """Each text's log-probability and penalty, from one forward pass: (texts, 2)."""
+        rows = [torch.tensor(text.ids) for text in texts]
+        ids = nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=-1).to(self.model.device)
+        mask, owners = ids >= 0, ids.new_tensor([text.owner for text in texts])
+        logits, penalties = self._logits(forward, memory, owners, ids.clamp(min=0), mask)
+        targets, token_rows = ids[mask], mask.nonzero()[:, 0]
+        if any(text.temperature != 1 for text in texts):
+            logits = logits / torch.tensor([text.temperature for text in texts], device=ids.device)[token_rows, None]
+        nll = nn.functional.cross_entropy(logits.float(), targets, reduction="none", ignore_index=self.unpredicted_id)
+        penalties = torch.zeros_like(nll) if penalties is None else penalties * (targets != self.unpredicted_id)
+        return nll.new_zeros(len(texts), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1))
 
     def generate(self, tables: Sequence[Table], block_loops: bool = False, **settings: Any) -> list[list[int]]:
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
@@ -235,12 +224,6 @@ class Policy(ABC):
         self, forward: nn.Module, memory: Any, owners: Tensor, ids: Tensor, mask: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """The logits (tokens, vocabulary) that predict `ids[mask]`, and a penalty for each token if there is one."""
-
-
-def _pad(sequences: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Give the padded ids and their mask. The mask goes by position, as the padding token may be the end token."""
-    ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in sequences], batch_first=True, padding_value=-1)
-    return ids.clamp(min=0).to(device), (ids >= 0).to(device)
 
 
 @contextmanager

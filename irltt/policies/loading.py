@@ -15,7 +15,7 @@ from irltt.policies.base import Policy
 from irltt.policies.causal import CausalPolicy
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
-from irltt.pretrained import HUB_ARGUMENTS, find_file, hub_arguments, loading
+from irltt.pretrained import find_file, hub_arguments, loading
 from irltt.saved import ENERGY_KINDS, SavedModel
 
 
@@ -60,12 +60,9 @@ def policy_of(model: Any, tokenizer: Any = None) -> Policy:
 
 
 def _load_model(name: str, kwargs: dict[str, Any]) -> Any:
-    config = AutoConfig.from_pretrained(
-        name, **{k: kwargs[k] for k in (*HUB_ARGUMENTS, "trust_remote_code") if k in kwargs}
-    )
-    return (AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM).from_pretrained(
-        name, **kwargs
-    )
+    config = AutoConfig.from_pretrained(name, **hub_arguments(kwargs), trust_remote_code=kwargs["trust_remote_code"])
+    auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    return auto_class.from_pretrained(name, **kwargs)
 
 
 def _load_adapter(name: str, config: dict[str, Any], hub: dict[str, Any], kwargs: dict[str, Any]) -> PeftModel:

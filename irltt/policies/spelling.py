@@ -11,6 +11,7 @@ from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers
 from transformers import TokenizersBackend
+from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 _WHITE_SPACE = b" \t\n\r"
 # Each costs a step on every text. A vocabulary with more, such as mT5's, lacks few characters anyway.
@@ -45,14 +46,9 @@ def _escaped(data: bytes) -> str:
     return "".join(f"%{byte:02X}" for byte in data)
 
 
-def _byte_symbols() -> dict[int, str]:
-    """The character by which `ByteLevel` shows each byte: itself if it is printable, or else the next from U+0100."""
-    hidden = [byte for byte in range(256) if byte == 0x20 or not chr(byte).isprintable()]
-    return {byte: chr(256 + hidden.index(byte) if byte in hidden else byte) for byte in range(256)}
-
-
 def _with_escapes(tokenizer: Any) -> Any:
-    vocabulary, symbols, letters = tokenizer.get_vocab(), _byte_symbols(), _beyond_ascii(tokenizer)
+    # A byte's symbol is the character by which `ByteLevel` shows it.
+    vocabulary, symbols, letters = tokenizer.get_vocab(), bytes_to_unicode(), _beyond_ascii(tokenizer)
     unwritable = [byte for byte in range(256) if byte > 127 or chr(byte) not in vocabulary and byte not in _WHITE_SPACE]
     escapes = [(symbols[byte], _escaped(bytes([byte]))) for byte in unwritable]
 

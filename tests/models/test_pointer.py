@@ -6,6 +6,7 @@ from helpers import table, tiny_policy, towns
 
 from irltt.models import PointerTokenizer
 from irltt.models.tokenization_pointer import join_units, split_units
+from irltt.packed.language import WeightedSequence
 from irltt.policies.loading import load_policy
 
 
@@ -82,7 +83,8 @@ def test_beam_search_reorders_state_and_coverage(warm_start):
     settings = {"num_beams": 3, "length_penalty": 0.0, "return_dict_in_generate": True, "output_scores": True}
     output = policy.model.generate(**policy.encode(tables), **settings)
     generated = policy.generate(tables, num_beams=3, length_penalty=0.0)
-    torch.testing.assert_close(policy.score(tables, range(4), generated).log_probs, output.sequences_scores)
+    texts = [WeightedSequence(owner, ids) for owner, ids in enumerate(generated)]
+    torch.testing.assert_close(policy.score(tables, texts).log_probs, output.sequences_scores)
     assert policy.generate(tables, num_beams=3, length_penalty=0.0, use_cache=False) == generated
 
 

@@ -67,7 +67,7 @@ def test_log_probabilities_and_gradients_are_the_plain_ones(policy, temperature,
     with without_dropout(policy.model):
         torch.testing.assert_close(*both_ways(policy, lambda: policy.log_probs(TABLES, texts)), atol=1e-4, rtol=1e-5)
         (loss, gradient), (plain_loss, plain_gradient) = both_ways(policy, lambda: loss_and_gradient(policy, texts))
-        scores = policy.score(TABLES, *zip(*[(text.owner, text.ids, text.temperature) for text in texts], strict=True))
+        scores = policy.score(TABLES, texts)
     parts = [
         t.weight * (t.penalized * p - q) for t, p, q in zip(texts, scores.penalties, scores.log_probs, strict=True)
     ]

@@ -7,6 +7,7 @@ import torch
 from helpers import KINDS, flat, tiny_policy, towns
 
 from irltt.errors import InputError
+from irltt.packed.language import WeightedSequence
 from irltt.policies.describing import check_room
 from irltt.policies.modes import evaluating, without_dropout
 from irltt.policies.sampling import inverse_cdf
@@ -45,7 +46,7 @@ def test_the_sampler_and_the_scorer_agree_on_log_probabilities(policy, temperatu
     samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 8, 10), temperature)
     assert len({len(sample.ids) for sample in samples}) > 1
     with without_dropout(policy.model):
-        scores = policy.score(TABLES, [s.owner for s in samples], [s.ids for s in samples], [temperature] * 24)
+        scores = policy.score(TABLES, [WeightedSequence(s.owner, s.ids, temperature) for s in samples])
     assert scores.log_probs.tolist() == pytest.approx([sample.log_prob for sample in samples], abs=1e-4)
     assert policy.model.training
 
@@ -54,10 +55,10 @@ def test_the_sampler_draws_as_often_as_the_scorer_says(policy):
     size = 3000
     samples = policy.sample(TABLES[:2], uniforms(0, "test", 0, range(2), size, 2), temperature=0.5)
     common = Counter((sample.owner, tuple(sample.ids)) for sample in samples).most_common(12)
-    owners, sequences = zip(*(key for key, _ in common), strict=True)
+    texts = [WeightedSequence(owner, ids, 0.5) for (owner, ids), _ in common]
     with evaluating(policy.model):
-        expected = size * policy.score(TABLES[:2], owners, sequences, [0.5] * 12).log_probs.exp()
-    assert any(len(ids) == 2 for ids in sequences)
+        expected = size * policy.score(TABLES[:2], texts).log_probs.exp()
+    assert any(len(text.ids) == 2 for text in texts)
     assert (torch.tensor([count for _, count in common]) - expected).abs().le(4.5 * expected.sqrt() + 2).all()
 
 
@@ -67,7 +68,7 @@ def test_scores_and_gradients_are_those_of_the_plain_forward_pass(policy):
     owners = [2, 0, 1, 0, 2]
     texts = ["It has 5 inhabitants.", "It", "The town lies in the town.", "", "It is"]
     sequences = [[t for t in policy.target(TABLES[0][:1], text) if t != policy.unpredicted_id] for text in texts]
-    fast = policy.score(TABLES, owners, sequences).log_probs
+    fast = policy.score(TABLES, list(map(WeightedSequence, owners, sequences))).log_probs
     plain = torch.stack([plain_log_prob(policy, TABLES[o], ids) for o, ids in zip(owners, sequences, strict=True)])
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-5)
     gradients = [flat(torch.autograd.grad(x @ torch.arange(5.0), policy.model.parameters())) for x in (fast, plain)]

@@ -7,6 +7,7 @@ from peft import LoraConfig, PromptTuningConfig
 
 from irltt import TableToText
 from irltt.errors import InputError
+from irltt.packed.language import WeightedSequence
 from irltt.policies.loading import load_policy
 
 SHORT = {"max_steps": 2, "learning_rate": 1e-2, "max_completion_length": 8}
@@ -15,7 +16,8 @@ SHORT = {"max_steps": 2, "learning_rate": 1e-2, "max_completion_length": 8}
 def log_probs(policy):
     policy.model.eval()
     example = towns(1)[0]
-    return policy.score([example.table], [0], [policy.target(example.table, example.references[0])]).log_probs.item()
+    text = WeightedSequence(0, policy.target(example.table, example.references[0]))
+    return policy.score([example.table], [text]).log_probs.item()
 
 
 @pytest.fixture(params=["t5", "bart", "gpt2", "llama"])

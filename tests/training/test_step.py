@@ -6,6 +6,7 @@ import pytest
 import torch
 from helpers import KINDS, flat, make_trainer, tiny_policy, towns
 
+from irltt.packed.language import WeightedSequence
 from irltt.policies.pointer import PointerPolicy
 from irltt.tables.records import to_example
 
@@ -34,7 +35,7 @@ def test_the_trainers_policy_gradient_matches_the_true_one(tmp_path):
     end, words = policy.tokenizer.eos_token_id, [4, 5, 6]
     texts = [[*ids, end][:3] for n in range(4) for ids in itertools.product(words, repeat=n)]
     policy.model.eval()
-    probabilities = policy.score([example.table], [0] * len(texts), texts, [0.8] * len(texts)).log_probs.exp()
+    probabilities = policy.score([example.table], [WeightedSequence(0, ids, 0.8) for ids in texts]).log_probs.exp()
     assert probabilities.sum().item() == pytest.approx(1)
     expected_reward = probabilities @ torch.tensor(variety(texts))
     truth = flat(torch.autograd.grad(-expected_reward, policy.model.parameters()))

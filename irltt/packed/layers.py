@@ -19,8 +19,9 @@ def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
 
     Torch has no public way to do this but `deepcopy`, which is far slower, so this sets a module's `_modules`.
     """
-    twin = copy.copy(module)
+    twin = object.__new__(type(module))
     own = vars(twin)
+    own.update(nn.Module.__getstate__(module))  # as `copy.copy` does, but that refuses a parametrized layer
     own.pop("forward", None)  # Accelerate's and DDP's wrappers would call the original
     own["_modules"] = {
         name: None if child is None else share_weights(child, configs) for name, child in own["_modules"].items()

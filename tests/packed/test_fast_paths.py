@@ -141,6 +141,16 @@ def test_activation_checkpointing_keeps_the_gradient_with_dropout_on(policy, ree
     torch.testing.assert_close(gradient(), expected, atol=1e-5 * expected.abs().max().item(), rtol=1e-3)
 
 
+@pytest.mark.parametrize("policy", ["t5", "llama"], indirect=True)
+def test_a_parametrized_layer_keeps_the_fast_path(policy):
+    layer = next(module for module in policy.model.modules() if type(module) is torch.nn.Linear)
+    torch.nn.utils.parametrizations.weight_norm(layer)
+    policy.model.eval()
+    texts = texts_of(policy, 1.0)
+    assert policy.fast_path()
+    torch.testing.assert_close(*both_ways(policy, lambda: policy.log_probs(TABLES, texts)), atol=1e-4, rtol=1e-5)
+
+
 @pytest.mark.parametrize("between_checks", [1, 8])
 def test_samples_are_the_plain_ones(policy, between_checks, monkeypatch):
     numbers = uniforms(0, "test", 0, range(3), 8, 20)

@@ -1,3 +1,4 @@
+from .errors import InputError as InputError
 from .generation.table_to_text import TableToText as TableToText
 from .metrics.evaluate_module import load_metric as load_metric
 from .policies.prompts import PromptFormat as PromptFormat
@@ -5,6 +6,7 @@ from .runtime.arguments import BaseConfig as BaseConfig
 from .runtime.trainer import BaseTrainer as BaseTrainer
 from .tables.io.dataset import load_tables as load_tables
 from .training.config import IRLConfig as IRLConfig
+from .training.reward_learning.learner import RewardScores as RewardScores
 from .training.reward_learning.learner import WeightLearner as WeightLearner
 from .training.reward_learning.learner import WeightUpdate as WeightUpdate
 from .training.trainer import IRLTrainer as IRLTrainer

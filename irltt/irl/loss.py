@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.autograd.functional import jacobian
 
 ADVANTAGES = ("leave_one_out", "greedy_baseline")
 
@@ -54,4 +55,7 @@ def sequence_weights(loss: Callable[[Tensor], Tensor], count: int) -> list[float
     >>> sequence_weights(lambda nll: 0.9 * nll[0] - 0.5 * nll[2], 3)
     [0.9, 0.0, -0.5]
     """
-    return torch.autograd.functional.jacobian(loss, torch.zeros(count, dtype=torch.float64)).tolist()
+    at_0, at_1 = (jacobian(loss, torch.full((count,), nll, dtype=torch.float64)) for nll in (0, 1))
+    if not at_0.allclose(at_1, equal_nan=True):
+        raise ValueError("the loss must be a weighted sum of the texts' negative log-likelihoods")
+    return at_0.tolist()

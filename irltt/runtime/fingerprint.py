@@ -64,7 +64,7 @@ def of_trainer(
 
 def resumed_state(checkpoint: Path, now: Fingerprint) -> dict[str, Any]:
     """irltt's own part of a checkpoint, if it is that of this run."""
-    state = read_json(checkpoint / RUN_STATE_FILE)
+    state = read_json(checkpoint / RUN_STATE_FILE, newest=2)
     if changed := changes(state["fingerprint"], now):
         raise InputError(
             f"{checkpoint}: cannot be resumed after a change of {', '.join(changed)}; undo the change, or "

@@ -135,10 +135,8 @@ class BaseTrainer(Trainer):
         if not self.args.should_save:
             return
         if _internal_call:  # `Trainer` is writing a checkpoint
-            run = {"fingerprint": self.fingerprint, "processes": self.args.world_size}
-            write_json(
-                folder / RUN_STATE_FILE, run | {"seconds": self.time_limit.seconds} | self.save_for_resume(folder)
-            )
+            run = {"fingerprint": self.fingerprint, "processes": self.args.world_size, **self.save_for_resume(folder)}
+            write_json(folder / RUN_STATE_FILE, run | {"seconds": self.time_limit.seconds}, version=2)
         else:
             self.save_for_use(folder)
 

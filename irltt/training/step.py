@@ -55,7 +55,8 @@ class PolicyGradientStep:
             cross_entropy = reference_nll.sum() * batch.token_weight
             return mixed_loss(policy_gradient, cross_entropy, args.pg_coef, args.ce_coef)  # 0.9 and 0.1 by default
 
-        # Samples and references go through the model together, so each table is encoded once for all of them.
+        # That loss is a weighted sum over the texts. The policy computes the same sum from the weights, in one pass
+        # that encodes each table once. (The pointer-generator adds its coverage penalty to a reference's `nll`.)
         sequences = self._sequences(samples) + _references(self.corpus, batch)
         for sequence, weight in zip(sequences, sequence_weights(loss_of, len(sequences)), strict=True):
             sequence.weight = weight

@@ -1,6 +1,7 @@
 """`IRLTrainer`: one stage of training. It runs the step (`step.py`) and the rounds (`reward_learning/`)."""
 
 import copy
+import logging
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ from irltt.training.reward_learning.rounds import OpenRounds, RewardLearning
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import ModelWriter
 from irltt.training.step import MaximumLikelihoodStep, PolicyGradientStep
+
+logger = logging.getLogger(__name__)
 
 
 class IRLTrainer(BaseTrainer):
@@ -194,6 +197,7 @@ class IRLTrainer(BaseTrainer):
 
     def after_training(self) -> None:
         if self._model_step != self.state.global_step:  # `Trainer` has reloaded the best model, and not its reward
+            logger.info("Step %d was the best, so its model and reward weights are kept", self._model_step)
             self._load_reward(self.state.best_model_checkpoint)
 
     def save_for_use(self, folder: Path) -> None:

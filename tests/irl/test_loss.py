@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from irltt.irl.loss import leave_one_out, over_greedy_baseline, policy_gradient_loss
+from irltt.irl.loss import leave_one_out, over_greedy_baseline, policy_gradient_loss, sequence_weights
 
 NAN = math.nan
 
@@ -39,3 +39,8 @@ def test_the_authors_advantage_drops_losses():
 def test_the_length_normalised_loss_follows_its_own_formula():
     log_probs, advantages = torch.tensor([-6.0, -8.0]), torch.tensor([1.0, -0.5])
     assert policy_gradient_loss(-log_probs, advantages, torch.tensor([3.0, 8.0])) == 2 - 0.5
+
+
+def test_a_loss_that_is_no_weighted_sum_is_refused():
+    with pytest.raises(ValueError, match="weighted sum"):
+        sequence_weights(lambda nll: nll.square().sum(), 2)

@@ -33,10 +33,10 @@ class Momentum(WeightLearner):
         return WeightUpdate(weights + self.velocity, logs={"irl/speed": self.velocity.abs().sum().item()})
 
     def state_dict(self):
-        return {"velocity": self.velocity.tolist()}
+        return {"rounds_done": [self.velocity]}  # a name that irltt uses too
 
     def load_state_dict(self, state):
-        self.velocity = torch.tensor(state["velocity"], dtype=torch.float64)
+        (self.velocity,) = state["rounds_done"]
 
 
 def test_its_weights_are_used_logged_and_saved(warm_start, tmp_path):
@@ -49,6 +49,21 @@ def test_its_weights_are_used_logged_and_saved(warm_start, tmp_path):
     first, second = learner.seen
     assert (first.experts.shape, first.samples.shape, first.log_probs.shape) == ((8, 2), (8, 3, 2), (8, 3))
     assert (first.names, first.decoded, first.is_first, second.is_first) == (["a", "b"], None, True, False)
+
+
+def test_a_sign_that_is_lost_is_reported_once(warm_start, tmp_path, caplog):
+    learner = type("Signed", (WeightLearner,), {"update": lambda *_: WeightUpdate([1, -0.5])})
+    assert train(warm_start, tmp_path, rewards=REWARDS, weight_learner=learner, **SHORT).reward_weights["b"] == 0
+    assert (caplog.text.count("negative reward weights are set to 0"), "beats the experts" in caplog.text) == (1, False)
+
+
+def test_state_that_cannot_be_saved_is_named_before_the_first_step(warm_start, tmp_path):
+    trainer = make_trainer(
+        warm_start, tmp_path, weight_learner=type("Odd", (Momentum,), {"state_dict": lambda _: {"a": {1}}})
+    )
+    with pytest.raises(InputError, match="Odd.state_dict holds {1}"):
+        trainer.train()
+    assert trainer.state.global_step == 0
 
 
 def test_floors_and_normalisation_apply_to_it(warm_start, tmp_path):

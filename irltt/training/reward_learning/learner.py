@@ -1,9 +1,11 @@
 """`WeightLearner`: the base class of the rules that learn reward weights, with what they receive and return."""
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from irltt.errors import InputError
@@ -69,8 +71,12 @@ class WeightLearner(ABC):
     needs_decoded_texts = False
     args: Any
 
+    @property
+    def is_built_in(self) -> bool:
+        return type(self).__module__.startswith("irltt.")
+
     def setup(self, args: Any, names: list[str]) -> None:
-        """Take the settings and the rewards' names before training, and raise `InputError` if they do not suit."""
+        """Start afresh for a new trainer. Set your state here, and raise `InputError` if the settings do not suit."""
         self.args = args
         if args.bleu_multiplier:
             raise InputError("bleu_multiplier belongs to weight_learner='paper'; leave it out")
@@ -83,8 +89,30 @@ class WeightLearner(ABC):
         """Called after a round's last update, with the weights from before its first."""
 
     def state_dict(self) -> dict[str, Any]:
-        """What the learner remembers between updates, as values that JSON can hold. Checkpoints keep it."""
+        """What the learner remembers between updates, as tensors and plain values. Checkpoints keep it."""
         return {}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
         """Take back what `state_dict` gave, when a run resumes."""
+
+
+def as_json(learner: WeightLearner) -> Any:
+    """The learner's state with each tensor spelt out, since checkpoints hold it as JSON."""
+
+    def spelt(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            raise InputError(f"{type(learner).__name__}.state_dict holds {value!r:.40}; use tensors and plain values")
+        return {"torch.dtype": str(value.dtype).removeprefix("torch."), "values": value.tolist()}
+
+    return json.loads(json.dumps(learner.state_dict(), default=spelt))
+
+
+def with_tensors(state: Any) -> Any:
+    """Undo `as_json`."""
+
+    def read(item: dict[str, Any]) -> Any:
+        return (
+            torch.tensor(item["values"], dtype=getattr(torch, item["torch.dtype"])) if "torch.dtype" in item else item
+        )
+
+    return json.loads(json.dumps(state), object_hook=read)

@@ -13,7 +13,7 @@ from irltt.errors import InputError, located
 from irltt.irl.gradient import Comparison
 from irltt.runtime.randomness import stream
 from irltt.training.reward_learning.baselines import BaselineScores
-from irltt.training.reward_learning.learner import RewardScores, WeightLearner, WeightUpdate
+from irltt.training.reward_learning.learner import RewardScores, WeightLearner, WeightUpdate, as_json, with_tensors
 from irltt.training.reward_learning.subsampling import RewardSubsampler
 from irltt.training.reward_learning.weights import RewardWeights
 from irltt.training.rollouts import Rollouts, matrix
@@ -42,7 +42,9 @@ class RewardLearning:
             update = self._update(scores)  # by default `PaperLearner.update`: φ += rate · eq. 3, with β by eq. 7
             comparison = update.comparison or scores.means()
             self._warn_about(comparison)
-            self.weights.move_to(update.weights)  # with the floors, and scaled to sum to 1
+            self.weights.move_to(
+                update.weights, quietly=self.learner.is_built_in
+            )  # with the floors, and scaled to sum to 1
             yield {
                 "irl/round": number + 1,
                 "irl/num_samples": len(scores.experts),
@@ -102,16 +104,15 @@ class RewardLearning:
         """Get ready to train, from the start or from the `state_dict` in a checkpoint."""
         self.rounds_done = 0
         if state:
-            own = dict(state)
-            self.rounds_done, self.weights.are_placeholders = own.pop("rounds_done"), own.pop("from_zero")
-            self.baselines.load_state_dict(own.pop("yardsticks"))
-            self.learner.load_state_dict(own)
+            self.rounds_done, self.weights.are_placeholders = state["rounds_done"], state["from_zero"]
+            self.baselines.load_state_dict(state["yardsticks"])
+            self.learner.load_state_dict(with_tensors(state.get("own", state)))  # version 1 had no level for it
         self.baselines.prepare()
 
     def state_dict(self) -> dict[str, Any]:
-        """These keys are part of the checkpoints' format."""
-        own = {"from_zero": self.weights.are_placeholders, "rounds_done": self.rounds_done}
-        return self.learner.state_dict() | own | {"yardsticks": self.baselines.state_dict()}
+        """The keys are part of the checkpoints' format, so they keep their released names."""
+        state = {"from_zero": self.weights.are_placeholders, "rounds_done": self.rounds_done}
+        return state | {"yardsticks": self.baselines.state_dict(), "own": as_json(self.learner)}
 
     def _update(self, scores: RewardScores) -> WeightUpdate:
         """The learner's answer, checked, since the learner may be a user's."""
@@ -122,6 +123,7 @@ class RewardLearning:
             update.weights = torch.as_tensor(update.weights, dtype=torch.float64, device="cpu").detach()
             if update.weights.shape != self.weights.values.shape or not update.weights.isfinite().all():
                 raise InputError(f"gave {update.weights.tolist()}; give a finite weight for each of {scores.names}")
+        as_json(self.learner)  # state that cannot be saved shows now, and not at the first checkpoint
         return update
 
     def _warn_about(self, comparison: Comparison) -> None:
@@ -132,7 +134,7 @@ class RewardLearning:
             if policy.isnan():
                 logger.warning("reward %r applied to no table for both expert and policy, so it teaches nothing", name)
                 self._warned.add(name)
-            elif self.weights.targets[column].isnan() and policy > expert + 1e-9:
+            elif self.learner.is_built_in and self.weights.targets[column].isnan() and policy > expert + 1e-9:
                 logger.warning(
                     "the policy beats the experts on %r (%.3f against %.3f), so its weight falls; "
                     "to keep it up, set reward_targets or min_reward_weights",

@@ -20,7 +20,7 @@ class RewardWeights:
     """The weights φ of eq. 1, and each reward's target, floor and share, as tensors in the order of `names`."""
 
     def __init__(self, names: Sequence[str], args: IRLConfig, start: Mapping[str, float] | None) -> None:
-        self.names, self.args = list(names), args
+        self.names, self.args, self._has_warned = list(names), args, False
         self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
         self.floors = self._vector("min_reward_weights", args.min_reward_weights or {}, -math.inf)
         self.shares = self._vector("reward_shares", args.reward_shares or {}, 1.0)
@@ -37,13 +37,19 @@ class RewardWeights:
     def by_name(self) -> dict[str, float]:
         return dict(zip(self.names, self.values.tolist(), strict=True))
 
-    def move_to(self, proposed: Tensor) -> None:
+    def move_to(self, proposed: Tensor, quietly: bool = True) -> None:
         """Take a learner's weights, after raising them to their floors and normalising them."""
-        values = normalize(proposed, self.floors, self.args.weight_normalization)
+        values = self._normalized(proposed, quietly)
         if values is None:
             logger.warning("no reward weight came out positive, so the previous ones are kept: %s", self.by_name())
         else:
             self.values, self.are_placeholders = values, False
+
+    def _normalized(self, values: Tensor, quietly: bool) -> Tensor | None:
+        if self.args.weight_normalization == "simplex" and (values < 0).any() and not (quietly or self._has_warned):
+            logger.warning("negative reward weights are set to 0; to keep them, set weight_normalization='none'")
+            self._has_warned = True
+        return normalize(values, self.floors, self.args.weight_normalization)
 
     def _vector(self, setting: str, values: Any, default: float | None) -> Tensor:
         """Turn a setting's dict into a number for each reward. Without a `default`, the dict must name every reward."""
@@ -61,7 +67,7 @@ class RewardWeights:
     def _check_and_normalize(self) -> None:
         if self.args.weight_normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:
             raise InputError("min_reward_weights sum to more than 1, which the weights do not; lower them")
-        weights = normalize(self.values, self.floors, self.args.weight_normalization)
+        weights = self._normalized(self.values, quietly=False)
         if weights is None:
             raise InputError("reward_weights has no positive weight to start from; leave it out to start from zero")
         self.values = weights

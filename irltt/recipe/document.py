@@ -11,8 +11,8 @@ from irltt.recipe.data import COLUMN_LISTS, Data, column_names
 from irltt.settings import field_types
 from irltt.yaml_files import parse_yaml
 
-# The values of these keys are not read as YAML, so that `--sheet 2024` stays a name.
-_TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name"]
+# The values of these keys are not read as YAML, so that `--sheet 2024` stays a name, and `{{ table }}` a template.
+_TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name", "prompt_format"]
 _TEXT_KEYS += [key for key, annotation in field_types(Data).items() if annotation == str | None]
 _BESIDE = ("aliases", "rules")  # YAML files that lie beside the recipes and are not recipes
 
@@ -45,11 +45,12 @@ def parse_overrides(words: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"unexpected {word!r}; write overrides as --key value, and a list as '[a, b]'")
     overrides: dict[str, Any] = {}
     for key, text in pairs:
-        name = key.rpartition(".")[2].replace("-", "_")
+        *parents, name = key.replace("-", "_").split(".")
+        is_text = name in _TEXT_KEYS or "prompt_format" in parents
         if text is not None and name in COLUMN_LISTS:  # repeated flags add up, as in the other commands
             overrides.setdefault(key, []).extend(item.strip(" '\"") for item in text.strip("[]").split(","))
         else:
-            overrides[key] = True if text is None else text if name in _TEXT_KEYS else parse_yaml(text, f"--{key}")
+            overrides[key] = True if text is None else text if is_text else parse_yaml(text, f"--{key}")
     return overrides
 
 

@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT, python, towns
 
 from irltt import TableToText
-from irltt.cli.output import print_grid
+from irltt.reports.terminal import print_grid
 from irltt.storage import json_lines
 
 

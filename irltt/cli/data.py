@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 
 from irltt.cli.options import check_output_file, reading_options
-from irltt.cli.output import print_figures, print_grid, write_records
+from irltt.cli.output import write_records
 from irltt.errors import InputError, located
+from irltt.reports.terminal import print_figures, print_grid
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
 from irltt.tables.prepare.filtering import Thresholds, count_examples, filter_examples

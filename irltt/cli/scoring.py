@@ -7,9 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 from irltt.cli.options import decoding_settings, reading_options
-from irltt.cli.output import print_figures, print_grid, write_records
+from irltt.cli.output import write_records
 from irltt.errors import InputError, located
 from irltt.faithfulness.checks import FINDINGS, check_text, summarize_findings
+from irltt.reports.terminal import print_figures, print_grid
 from irltt.tables.columns import GENERATED_TEXT, added_by_generate
 from irltt.tables.io.predictions import read_predictions
 from irltt.tables.io.readers import Reader, read_examples

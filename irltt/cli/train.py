@@ -4,14 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from irltt.cli.output import print_grid
 from irltt.cli.process import prepare_process
 from irltt.errors import InputError
 from irltt.processes import on_main
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.schema import generator_recipe, load_document
 from irltt.recipe.splits import load_splits
-from irltt.reports.page import REPORT_FILE
+from irltt.recipe.summary import print_energy_summary, print_summary
 
 
 def train(args: argparse.Namespace) -> None:
@@ -32,7 +31,6 @@ def train(args: argparse.Namespace) -> None:
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
     from irltt.recipe.dry_run import print_projections, project
     from irltt.recipe.run import run_recipe
-    from irltt.recipe.summary import print_summary
 
     recipe = generator_recipe(path, document)
     splits = load_splits(recipe)
@@ -53,12 +51,4 @@ def _train_energy_network(kind: str, path: Path, document: dict[str, Any], args:
     from irltt.recipe.structured import energy_recipe, load_examples, run_energy_recipe
 
     recipe = energy_recipe(kind, path, document)
-    results = run_energy_recipe(recipe, load_examples(recipe), args.overwrite)
-    on_main(_print_energy_summary, recipe.base.output_dir, results)
-
-
-def _print_energy_summary(folder: Path, results: dict[str, Any]) -> None:
-    for split in ("validation", "test"):
-        if rows := {name: result[split] for name, result in results.items() if split in result}:
-            print_grid(split, rows)
-    print(f"\nThe model is in {folder}, and its report in {folder / REPORT_FILE}")
+    on_main(print_energy_summary, recipe.base, run_energy_recipe(recipe, load_examples(recipe), args.overwrite))

@@ -1,4 +1,4 @@
-"""The model card, made from the files of a saved model. It quotes no table and no text."""
+"""Write the model card from the files of a saved model. The card quotes no table and no text."""
 
 import json
 import logging
@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 
-from irltt.errors import InputError, unknown
+from irltt.errors import InputError, check_known
 from irltt.metrics.names import SCORES, format_score
 from irltt.saved import ADAPTER, ENERGY_KINDS, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, files_of
 from irltt.settings import checked
@@ -29,9 +29,9 @@ STATEMENTS = {"license": str, "language": str | list[str], "dataset": str, "tags
 
 
 def check_statements(stated: Mapping[str, Any]) -> None:
+    """Raise an `InputError` if the user's `model_card` has an unknown key, or a value of the wrong type."""
+    check_known("model_card key", stated, STATEMENTS)
     for key, value in stated.items():
-        if key not in STATEMENTS:
-            raise unknown("model_card key", key, STATEMENTS)
         checked(f"model_card.{key}", value, STATEMENTS[key])
 
 
@@ -48,7 +48,7 @@ def write_card(folder: Path) -> None:
 
 
 def render_card(folder: Path, name: str) -> str:
-    """`name` is what the card's code loads: the folder, or the model's name on the Hub."""
+    """Return the card's text. `name` is what the card's code loads: the folder, or the model's name on the Hub."""
     if (saved := SavedModel.find(str(folder))) is None:
         raise InputError(
             f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator or an energy network"
@@ -71,7 +71,7 @@ def render_card(folder: Path, name: str) -> str:
 
 
 def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
-    """A recipe's stages; otherwise those that led to this model and were validated on the same tables."""
+    """Return the recipe's stages or, without a recipe, the model's stages that were validated on the same tables."""
     if (folder / RESULTS_FILE).is_file():
         return read_json(folder / RESULTS_FILE)["stages"]
     comparable = [stage for stage in saved.stages if stage["validation_id"] == saved.stages[-1]["validation_id"]]
@@ -116,10 +116,10 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
 
 
 def _as_literal(text: str) -> str:
-    """A user's words as a Python string, without a backtick that could end the block of code."""
+    """Quote a user's words as a Python string, without a backtick that could end the block of code."""
     return json.dumps(text, ensure_ascii=False).replace("`", r"\x60")
 
 
 def _as_text(value: object) -> str:
-    """A user's words, with nothing in them that Markdown or HTML would act on."""
+    """Escape a user's words, so that Markdown and HTML show them as plain text."""
     return re.sub(r"[\\`*_\[\]<>|#&~!$]", r"\\\g<0>", " ".join(str(value).split()))

@@ -1,4 +1,4 @@
-"""A model's repository on the Hub. Only files on the lists in `irltt.saved` are uploaded."""
+"""Push to and download from a model's repository on the Hub. Only files on the lists in `irltt.saved` are uploaded."""
 
 import json
 import logging
@@ -70,9 +70,8 @@ class Repository:
             files |= {f"{checkpoint[1]}/{path.name}": path for path in files_of(checkpoint[0], CHECKPOINT)}
         if model is None:
             _warn_of_local_base(folder)
-        retry = shlex.join(
-            ["irltt", "push", str(run), self.name, *(["--revision", self.revision] if self.revision else [])]
-        )
+        branch = ["--revision", self.revision] if self.revision else []
+        retry = shlex.join(["irltt", "push", str(run), self.name, *branch])
         with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
             operations: list[Any] = [CommitOperationAdd(name, item) for name, item in files.items()]
             operations += map(CommitOperationDelete, gone)
@@ -104,15 +103,11 @@ def download_checkpoint(name: str, output_dir: Path, token: str | None, revision
         if LAST_CHECKPOINT not in folders and not numbered:
             raise InputError(f"{name} holds no checkpoint; only hub_strategy checkpoint or all_checkpoints pushes them")
         source = LAST_CHECKPOINT if LAST_CHECKPOINT in folders else numbered[-1][1]
-        state = json.loads(
-            Path(api.hf_hub_download(name, f"{source}/trainer_state.json", revision=revision)).read_bytes()
-        )
+        state_file = api.hf_hub_download(name, f"{source}/trainer_state.json", revision=revision)
+        state = json.loads(Path(state_file).read_bytes())
         checkpoint = output_dir / f"checkpoint-{state['global_step']}"
         fetch(source, checkpoint, CHECKPOINT)
         if (best := state["best_global_step"]) not in (None, state["global_step"]):
-            fetch(
-                f"checkpoint-{best}" if f"checkpoint-{best}" in folders else "",
-                output_dir / f"checkpoint-{best}",
-                MODEL,
-            )
+            folder = f"checkpoint-{best}"  # if it was not pushed, the best model is the one at the root
+            fetch(folder if folder in folders else "", output_dir / folder, MODEL)
     return checkpoint

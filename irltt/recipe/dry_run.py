@@ -6,21 +6,21 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-from rich.filesize import decimal
-from rich.table import Table
+from tqdm import tqdm
 
 from irltt.errors import located
 from irltt.recipe.run import checked_rewards, make_trainer
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
+from irltt.reports.terminal import print_table
 from irltt.training.dry_run import DryRun, Projection
 
 logger = logging.getLogger(__name__)
 
 
 def project(recipe: Recipe, splits: Splits) -> dict[str, Projection]:
-    rewards = {stage.name: checked_rewards(recipe, stage, splits) for stage in recipe.stages}
+    """Try each stage for a few steps, and return what it is expected to take."""
+    rewards = checked_rewards(recipe, splits)
     projections = {}
     with tempfile.TemporaryDirectory() as folder:
         scratch = replace(recipe, output_dir=Path(folder))
@@ -39,22 +39,27 @@ def project(recipe: Recipe, splits: Splits) -> dict[str, Projection]:
 
 
 def print_projections(recipe: Recipe, projections: dict[str, Projection]) -> None:
-    table = Table("stage", "steps", "training", "validation, test, weights", "disk", box=None)
+    """Print a line for each stage, and then the time, memory and disk space of the whole run."""
+    lines = [["stage", "steps", "training", "validation, test, weights", "disk"]]
     for name, own in projections.items():
         times = map(_duration, (own.training_seconds, own.other_seconds))
-        table.add_row(name, str(own.steps), *times, decimal(own.model_bytes + own.checkpoint_bytes))
-    console, stages = Console(markup=False, emoji=False, highlight=False), list(projections.values())
-    console.print(table)
+        lines.append([name, str(own.steps), *times, _size(own.model_bytes + own.checkpoint_bytes)])
+    print_table(lines)
 
+    stages = list(projections.values())
     limits = [60 * (stage.settings.get("max_minutes") or float("inf")) for stage in recipe.stages]
     unlimited = [own.training_seconds + own.other_seconds for own in stages]
     seconds = min(sum(map(min, unlimited, limits)), 60 * (recipe.max_minutes or float("inf")))
     cut = f" ({_duration(sum(unlimited))} without the time limit)" if seconds < sum(unlimited) else ""
     disk = sum(own.model_bytes + own.checkpoint_bytes for own in stages) + stages[-1].model_bytes
     existing = next(path for path in (recipe.output_dir, *recipe.output_dir.resolve().parents) if path.exists())
-    console.print(f"\nTime: about {_duration(seconds)}{cut}")
-    console.print(f"Memory: about {decimal(max(own.peak_bytes for own in stages))} for each process")
-    console.print(f"Disk: up to {decimal(disk)}, and {decimal(shutil.disk_usage(existing).free)} are free")
+    print(f"\nTime: about {_duration(seconds)}{cut}")
+    print(f"Memory: about {_size(max(own.peak_bytes for own in stages))} for each process")
+    print(f"Disk: up to {_size(disk)}, and {_size(shutil.disk_usage(existing).free)} are free")
+
+
+def _size(count: int) -> str:
+    return tqdm.format_sizeof(count, "B")
 
 
 def _duration(seconds: float) -> str:

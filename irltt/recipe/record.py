@@ -1,4 +1,4 @@
-"""What an output folder remembers of each stage, so that a recipe resumes only what it began."""
+"""Keep a record of each stage in the output folder, so that a recipe resumes only the work that it began."""
 
 import hashlib
 import shutil
@@ -39,7 +39,7 @@ def stage_fingerprints(
 
 
 def with_starts(recipe: Recipe, own: Mapping[str, Fingerprint]) -> dict[str, Fingerprint]:
-    """Add to each stage's fingerprint that of what it starts from."""
+    """Add to each stage's fingerprint a digest of the model or the earlier stage that it starts from."""
     prints: dict[str, Fingerprint] = {}
     for stage in recipe.stages:
         if stage.start is None:
@@ -60,7 +60,7 @@ def model_digest(model: str) -> str:
 
 
 def _source(reward: Reward) -> str:
-    """The file that defines a user's reward. An upgrade of irltt's own does not make a run another."""
+    """Return the source of a user's reward. Built-in rewards are left out, so a run resumes after an upgrade."""
     return "" if type(reward) in BUILT_IN.values() else source_of(reward)
 
 
@@ -69,7 +69,7 @@ def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:
 
 
 def commit_of(recipe: Recipe) -> str | None:
-    """The commit of the git repository that tracks the recipe, if any. It ends in `-dirty` if code has changed."""
+    """Return the git commit of the recipe's repository, if it has one. It ends in `-dirty` if code has changed."""
 
     def git(*words: str) -> str:
         return subprocess.run(["git", *words], cwd=recipe.path.parent, capture_output=True, text=True).stdout.strip()
@@ -81,7 +81,7 @@ def commit_of(recipe: Recipe) -> str | None:
 
 
 def provenance(commit: str | None) -> dict[str, str | None]:
-    """`commit` is taken when the run starts, since that is the code which it runs."""
+    """Return a result's commit and finishing time. Pass the commit from the run's start, since that code ran."""
     return {"commit": commit, "finished": datetime.now(UTC).isoformat(timespec="seconds")}
 
 

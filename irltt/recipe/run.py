@@ -20,32 +20,35 @@ from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
 
+Rewards = dict[str, Reward] | None
+
 
 def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
-    rewards = {stage.name: checked_rewards(recipe, stage, splits) for stage in recipe.stages}
+    """Run the stages that are not done yet, and return the results of all stages by name."""
+    rewards = checked_rewards(recipe, splits)
 
     def run(stage: Stage, args: IRLConfig) -> dict[str, Any]:
         return _run_stage(recipe, stage, args, rewards.pop(stage.name), splits)
 
-    prints = stage_fingerprints(recipe, splits, rewards)
-    return run_stages(recipe, IRLConfig, prints, run, overwrite, Scorer(recipe, splits))
+    return run_stages(recipe, stage_fingerprints(recipe, splits, rewards), run, overwrite, Scorer(recipe, splits))
 
 
-def checked_rewards(recipe: Recipe, stage: Stage, splits: Splits) -> dict[str, Reward] | None:
-    """Load a stage's rewards and check its settings, so that a mistake shows before any stage has run."""
-    args = recipe.config(stage)
-    with located(f"{recipe.path}: stage {stage.name!r}"):
-        rewards = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, recipe.path.parent)
-        args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
-        check_stage(args, rewards, splits.train, splits.validation)
-        if stage.peft_config is not None:
-            lora_config(stage.peft_config)
+def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
+    """Load each stage's rewards and check its settings, so that a mistake shows before any stage has run."""
+    rewards, folder = {}, recipe.path.parent
+    for stage in recipe.stages:
+        args = recipe.config(stage)
+        with located(f"{recipe.path}: stage {stage.name!r}"):
+            rewards[stage.name] = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, folder)
+            args.weight_learner = resolve_learner(args.weight_learner, folder)
+            check_stage(args, rewards[stage.name], splits.train, splits.validation)
+            if stage.peft_config is not None:
+                lora_config(stage.peft_config)
     return rewards
 
 
-def make_trainer(
-    recipe: Recipe, stage: Stage, args: Any, rewards: dict[str, Reward] | None, splits: Splits
-) -> IRLTrainer:
+def make_trainer(recipe: Recipe, stage: Stage, args: Any, rewards: Rewards, splits: Splits) -> IRLTrainer:
+    """Build a stage's trainer, on the recipe's model or on that of the stage that it starts from."""
     args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
     return IRLTrainer(
         recipe.model if stage.start is None else recipe.folder(stage.start),
@@ -57,9 +60,7 @@ def make_trainer(
     )
 
 
-def _run_stage(
-    recipe: Recipe, stage: Stage, args: IRLConfig, rewards: dict[str, Reward] | None, splits: Splits
-) -> dict[str, Any]:
+def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, splits: Splits) -> dict[str, Any]:
     logger.info(
         "Stage %s: %d tables to train on, %d to validate", stage.name, len(splits.train), len(splits.validation)
     )

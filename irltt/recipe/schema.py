@@ -59,12 +59,13 @@ class Recipe:
     max_minutes: float | None = None  # for all stages together
     scoring: Scoring = field(default_factory=Scoring)
     stages: list[Stage] = field(default_factory=list)
+    config_class: type[Any] = IRLConfig
 
-    def config(self, stage: Stage, kind: type[Any] = IRLConfig) -> Any:
-        """Return a stage's training arguments, as an instance of the config class `kind`."""
+    def config(self, stage: Stage) -> Any:
+        """Return a stage's training arguments, as an instance of `config_class`."""
         defaults = {"hub_model_id": self.output_dir.resolve().name, "run_name": f"{self.path.stem}-{stage.name}"}
         with located(f"{self.path}: stage {stage.name!r}"):
-            return kind(str(self.folder(stage.name)), **defaults | stage.settings)
+            return self.config_class(str(self.folder(stage.name)), **defaults | stage.settings)
 
     def folder(self, stage: str) -> Path:
         """Return the folder in which the named stage saves its model and checkpoints."""

@@ -11,11 +11,11 @@ from accelerate import PartialState
 from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.matching import mentions
 from irltt.generation.table_to_text import TableToText
+from irltt.metrics.perplexity import LanguageModel
 from irltt.metrics.protocols import Scoresheet
 from irltt.processes import on_main, shared_map
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
-from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.specs import resolve_rewards
 from irltt.runtime.fingerprint import digest
 from irltt.saved import predictions_file
@@ -100,7 +100,7 @@ class Scorer:
 
     def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
         metrics = self.scoring.metrics
-        perplexities = [-score for score in _shared(self._fluency, texts, len)] if "perplexity" in metrics else None
+        perplexities = _shared(self._language_model.perplexities, texts, len) if "perplexity" in metrics else None
         figures = Scoresheet(texts, examples, protocol, self._extra_metrics, perplexities).figures()
         if "omissions" in metrics:
             found = [m for text, e in zip(texts, examples, strict=True) for m in mentions(e.table, text) if m.required]
@@ -108,10 +108,10 @@ class Scorer:
         return figures
 
     @functools.cached_property
-    def _fluency(self) -> Perplexity:
-        fluency = Perplexity()
-        fluency.to(PartialState().device)
-        return fluency
+    def _language_model(self) -> LanguageModel:
+        model = LanguageModel()
+        model.to(PartialState().device)
+        return model
 
 
 def _shared(work: Callable[[list[Any]], Any], items: list[Any], length: Callable[[Any], int]) -> list[Any]:

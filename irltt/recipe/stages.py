@@ -19,27 +19,27 @@ from irltt.storage import write_json
 
 logger = logging.getLogger(__name__)
 
+RunStage = Callable[[Stage, Any], dict[str, Any]]  # takes a stage and its training arguments; returns its result
+
 
 def run_stages(
-    recipe: Recipe,
-    config: type[Any],
-    prints: Mapping[str, Fingerprint],
-    run: Callable[[Stage, Any], dict[str, Any]],
-    overwrite: bool,
-    scorer: Scorer | None = None,
+    recipe: Recipe, prints: Mapping[str, Fingerprint], run: RunStage, overwrite: bool, scorer: Scorer | None = None
 ) -> dict[str, Any]:
-    """Each stage keeps its model and predictions in `stages/<name>`; the last one's model is also put at the root."""
-    last, commit = recipe.config(recipe.stages[-1], config), commit_of(recipe)
+    """Call `run` for each unfinished stage, and return the results of all. `prints` are the stages' fingerprints.
+
+    Each stage keeps its model and predictions in `stages/<name>`. The last one's model is also put at the root.
+    """
+    last, commit = recipe.config(recipe.stages[-1]), commit_of(recipe)
     results: dict[str, Any] = {}
     with exclusive(recipe.output_dir):
         repository: Any = open_repository(last) if last.push_to_hub else None
-        on_main(lambda: claim_folder(recipe, prints, overwrite))
+        on_main(claim_folder, recipe, prints, overwrite)
         _check_time_left(recipe)
         for stage in recipe.stages:
             if result := finished_result(recipe, stage):
                 logger.info("Stage %s is done already", stage.name)
             else:
-                args = recipe.config(stage, config)
+                args = recipe.config(stage)
                 args.max_minutes = min(filter(None, [args.max_minutes, _next_share(recipe)]), default=None)
                 with located(f"stage {stage.name!r}"):
                     result = run(stage, args) | provenance(commit)
@@ -54,23 +54,22 @@ def run_stages(
 
 
 def how_it_ended(recipe: Recipe, stage: Stage, trainer: Any) -> dict[str, Any]:
-    ended: dict[str, Any] = {
-        "steps": trainer.state.global_step,
-        "out_of_time": trainer.state.global_step < trainer.state.max_steps,
-    }
+    """Return the part of a stage's result that says how long it ran, and whether a time limit stopped it."""
+    state = trainer.state
+    ended = {"steps": state.global_step, "out_of_time": state.global_step < state.max_steps}
     if ended["out_of_time"]:
         ended["time_limits"] = time_limits(recipe, stage)
     return ended | {"seconds": round(trainer.time_limit.seconds), "seed": trainer.args.seed}
 
 
 def _progress(recipe: Recipe) -> tuple[float, int]:
-    """The minutes that the finished stages took, and how many stages are left."""
+    """Return the minutes that the finished stages took, and how many stages are left."""
     results = [finished_result(recipe, stage) for stage in recipe.stages]
     return sum(result["seconds"] for result in results if result) / 60, results.count(None)
 
 
 def _check_time_left(recipe: Recipe) -> None:
-    """A stage that is added to a run which has had its time would pass for trained after one step."""
+    """Refuse to go on if no time is left, since a further stage would stop after one step and count as trained."""
     spent, left = _progress(recipe)
     if recipe.max_minutes and left and spent >= recipe.max_minutes:
         raise InputError(
@@ -80,12 +79,13 @@ def _check_time_left(recipe: Recipe) -> None:
 
 
 def _next_share(recipe: Recipe) -> float | None:
-    """The next stage's equal part of the time that is left, so that the last stage gets to run too."""
+    """Return the next stage's minutes. The time that is left is shared equally, so that every stage gets to run."""
     spent, left = _progress(recipe)
     return recipe.max_minutes and max(recipe.max_minutes - spent, 1e-6) / left
 
 
 def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:
+    """Copy the last stage's model to the output folder, and write the results, the card and the report there."""
     root, last = recipe.output_dir, recipe.stages[-1]
     for path in files_of(root, MODEL):
         path.unlink()
@@ -94,9 +94,7 @@ def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str
     saved: Any = SavedModel.find(str(root))
     saved.card |= last.settings.get("model_card") or {}  # which may have changed since the stage ran
     saved.save(root)
-    write_json(
-        root / RESULTS_FILE,
-        {"recipe": recipe.path.name, "stages": results} | ({"intervals": intervals} if intervals else {}),
-    )
+    summary = {"recipe": recipe.path.name, "stages": results}
+    write_json(root / RESULTS_FILE, summary | {"intervals": intervals} if intervals else summary)
     write_card(root)
     write_report([root], root / REPORT_FILE)

@@ -1,8 +1,7 @@
-"""A recipe whose `task` is multilabel, tagging or programs, and which trains energy networks."""
+"""Run a recipe whose `task` is multilabel, tagging or programs, which trains an energy network."""
 
-import dataclasses
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from irltt.recipe.stages import how_it_ended, run_stages
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.runtime.fingerprint import digest, of_settings
 from irltt.runtime.randomness import stream
-from irltt.settings import checked
+from irltt.settings import checked, checked_keys, field_types
 from irltt.storage import json_lines, write_text
 from irltt.structured.config import OBJECTIVES, SPENConfig
 from irltt.structured.predictor import TASKS
@@ -32,7 +31,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "tagging": {"fields": list[str] | None, "rules": str | dict[str, Any] | None},
     "programs": {"language": str},
 }
-_SETTINGS = {item.name: item.type for item in dataclasses.fields(SPENConfig) if item.name != "output_dir"}
+_SETTINGS = field_types(SPENConfig, without=["output_dir"])
 _DATA_KEYS = ("train", "validation", "test", "synthetic", "encoding", "max_train", "split_seed")
 
 Splits = dict[str, list[Item]]
@@ -49,9 +48,11 @@ class EnergyRecipe:
 
 
 def energy_recipe(kind: str, path: Path, document: dict[str, Any]) -> EnergyRecipe:
+    """Check the document of a recipe that trains an energy network for the task `kind`."""
     with located(str(path)):
         keys = (*RUN_KEYS, *_OPTIONS[kind], "reward_func", "unlabelled", *_SETTINGS)
         base, rest = without_stages(path, {"model": NEW_NETWORK} | document, keys)
+        base.config_class = SPENConfig
         for key, value in vars(base.data).items():
             if key not in _DATA_KEYS and value != getattr(Data, key):
                 raise InputError(f"data: {key} is for tables; an energy network takes {', '.join(_DATA_KEYS)}")
@@ -64,7 +65,7 @@ def energy_recipe(kind: str, path: Path, document: dict[str, Any]) -> EnergyReci
 
 
 def _resolved(options: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
-    """The files that the options name lie beside the recipe, or are given from the working folder."""
+    """Find the files that the task's options name, beside the recipe or else from the working folder."""
     folder = recipe.path.parent
     if isinstance(rules := options.get("rules"), str):
         options["rules"] = folder / rules if (folder / rules).exists() else Path(rules).expanduser()
@@ -76,10 +77,11 @@ def _resolved(options: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
 
 def _stage(name: str, start: str | None, settings: dict[str, Any], _: Any) -> Stage:
     settings = ({"objective": name} if name in OBJECTIVES else {}) | settings
-    return Stage(name, start, None, None, {key: checked(key, value, _SETTINGS[key]) for key, value in settings.items()})
+    return Stage(name, start, None, None, checked_keys(settings, _SETTINGS))
 
 
 def load_examples(recipe: EnergyRecipe) -> Splits:
+    """Read and split the recipe's examples. Those that are also held out are dropped from the training split."""
     task, data = recipe.task, recipe.base.data
 
     def read(name: str) -> list[Item]:
@@ -94,7 +96,7 @@ def load_examples(recipe: EnergyRecipe) -> Splits:
         else:
             splits[name] = read(source) if source else []
     train = [pool[number] for number in sorted(order[: data.max_train])]
-    train += [dataclasses.replace(item, gold=None) for item in read(recipe.unlabelled)] if recipe.unlabelled else []
+    train += [replace(item, gold=None) for item in read(recipe.unlabelled)] if recipe.unlabelled else []
     held_out = {task.identity(item) for part in splits.values() for item in part}
     splits["train"] = [item for item in train if task.identity(item) not in held_out]
     if dropped := len(train) - len(splits["train"]):
@@ -113,15 +115,14 @@ def _made_up(task: Task, data: Data) -> Any:
 def run_energy_recipe(recipe: EnergyRecipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
     base, task = recipe.base, recipe.task
     for stage in base.stages:  # a mistake in the last stage must show before the first has run
-        args = base.config(stage, SPENConfig)
+        args = base.config(stage)
         with located(f"{base.path}: stage {stage.name!r}"):
-            check_supervision(
-                task, with_labels(splits["train"], args), splits["validation"], args, bool(recipe.reward_func)
-            )
+            train = with_labels(splits["train"], args)
+            check_supervision(task, train, splits["validation"], args, bool(recipe.reward_func))
     shared = {f"the {name} data": task.digest(part) for name, part in splits.items()}
     shared |= {"the task": digest(task.options()), "a reward's code": digest(code_of(recipe.reward_func))}
     prints = with_starts(base, {stage.name: of_settings(stage.settings) | shared for stage in base.stages})
-    return run_stages(base, SPENConfig, prints, lambda stage, args: _run_stage(recipe, stage, args, splits), overwrite)
+    return run_stages(base, prints, lambda stage, args: _run_stage(recipe, stage, args, splits), overwrite)
 
 
 def _run_stage(recipe: EnergyRecipe, stage: Stage, args: SPENConfig, splits: Splits) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""This package writes the HTML report of one run or of several."""
+"""This package presents results, as an HTML report or as tables in the terminal."""

@@ -100,7 +100,7 @@ class SPENTrainer(BaseTrainer):
 
     @property
     def reward_weights(self) -> dict[str, float]:
-        """Each rule's weight; empty if the reward is no sum of rules."""
+        """The weight of each rule. It is empty unless the reward is a sum of rules."""
         return dict(zip(self._rules.names, self._rules.weights.tolist(), strict=True)) if self._rules else {}
 
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
@@ -124,12 +124,12 @@ class SPENTrainer(BaseTrainer):
         return loss
 
     def score(self, dataset: Any, name: str) -> tuple[list[dict[str, Any]], dict[str, float]]:
-        """Give what `Predictor` would, with the mean reward and, where there are gold outputs, the task's score."""
+        """Return the predictions, with their mean reward and, where there are gold outputs, the task's score."""
         own = dataset is None and self._held_out
         return self.evaluation_of(own or self.task.encode(self.task.read(dataset), self.model.config))
 
     def selection_metrics(self, metrics: dict[str, float], prefix: str) -> dict[str, Any]:
-        """The best model goes by `score`, which for examples without gold outputs is the reward."""
+        """Add `score`, which chooses the best model. It is the task's metric, or without gold outputs the reward."""
         return {f"{prefix}_score": metrics.get(f"{prefix}_{self.task.metric}", metrics.get(f"{prefix}_reward"))}
 
     def add_to_card(self, stated: dict[str, Any]) -> None:
@@ -169,14 +169,11 @@ class SPENTrainer(BaseTrainer):
         return origin, model
 
     def _weigh_rules(self, start: Any, train: Sequence[Encoded]) -> bool:
-        """Whether the weights are learned ones: now, or by the run that this one goes on from."""
+        """Give the rules the weights that the run `start` learned, or learn them. Return whether either happened."""
         task: Any = self.task
         task.rules = self._rules
-        saved = (
-            SavedReward.load(os.path.expanduser(start)).weights
-            if any(s["learned_weights"] for s in self._origin.stages[-1:])
-            else {}
-        )
+        was_learned = self._origin.stages and self._origin.stages[-1]["learned_weights"]
+        saved = SavedReward.load(os.path.expanduser(start)).weights if was_learned else {}
         if inherited := list(saved) == task.rules.names:
             task.rules.weights = np.array(list(saved.values()))
         if self.args.rule_weight_updates:
@@ -203,9 +200,8 @@ class SPENTrainer(BaseTrainer):
             outputs += self.task.decode_all(batch, found, self.model.config)
             rewards += self._reward(batch)(np.arange(len(found)), found).tolist() if has_reward else []
         scores = {self.task.metric: self.task.score(items, outputs), "reward": np.mean(rewards) if rewards else None}
-        return self.task.results(items, outputs), {
-            name: float(value) for name, value in scores.items() if value is not None
-        }
+        known = {name: float(value) for name, value in scores.items() if value is not None}
+        return self.task.results(items, outputs), known
 
     def _write(self, folder: Path, scores: dict[str, float]) -> None:
         """Save the network with its inference settings, its history and its rules' weights."""

@@ -84,7 +84,7 @@ def test_every_key_of_an_energy_networks_recipe_parses(release, task, options):
     stages = {"stages": {"dvn": {}, "second": settings(release, SPENConfig, "SPENConfig") | {"from": "dvn"}}}
     document = PLACES | options | stages | {"data": FILES | {"encoding": "cp1251"}, "max_minutes": 5}
     recipe = energy_recipe(task, ROOT / "recipes/structured/recipe.yaml", document).base
-    assert [recipe.config(stage, SPENConfig).objective for stage in recipe.stages] == ["dvn", "sgspen"]
+    assert [recipe.config(stage).objective for stage in recipe.stages] == ["dvn", "sgspen"]
 
 
 def test_every_key_of_an_extractors_recipe_parses():

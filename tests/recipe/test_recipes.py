@@ -14,7 +14,7 @@ from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.recipe.structured import energy_recipe
 from irltt.storage import json_lines
-from irltt.structured.config import OBJECTIVES, SPENConfig
+from irltt.structured.config import OBJECTIVES
 
 SHIPPED = [
     path
@@ -53,7 +53,7 @@ def test_every_shipped_recipe_parses(path):
         assert len(extractor_recipe(path, document).options["slots"]) == 4
     elif task != "generator":
         recipe = energy_recipe(task, path, document).base
-        assert all(recipe.config(stage, SPENConfig).objective in OBJECTIVES for stage in recipe.stages)
+        assert all(recipe.config(stage).objective in OBJECTIVES for stage in recipe.stages)
     else:
         recipe = generator_recipe(path, document)
         assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
@@ -160,3 +160,9 @@ def test_a_mistake_is_one_line_before_any_training(folder, cli, words, message):
 def test_a_key_given_twice_is_refused(folder, cli):
     (folder / "mine.yaml").write_text(RECIPE + "  mle: {}\n")
     assert cli("train", "mine.yaml")[2] == "irltt: mine.yaml, line 12: not valid YAML: 'mle' is given twice\n"
+
+
+@pytest.mark.parametrize("key", ["prompt_format", "prompt-format.template", "stages.mle.prompt_format.end_token"])
+@pytest.mark.parametrize("text", ["{{ table }} In short:", "[END]", "#", "0"])
+def test_a_prompt_format_on_the_command_line_stays_text(key, text):
+    assert parse_overrides([f"--{key}", text]) == {key: text}

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from irltt.errors import InputError
+from irltt.errors import InputError, reading
 from irltt.pretrained import find_file, loading
 from irltt.storage import read_json, write_json
 from irltt.tables.linearize import LINEARIZATION_VERSION
@@ -13,6 +13,8 @@ from irltt.tables.linearize import LINEARIZATION_VERSION
 MODEL_FILE = "irltt_config.json"
 WEIGHTS_FILE = "reward_weights.json"
 RESULTS_FILE = "results.json"
+CARD_FILE = "README.md"
+CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 RUN_STATE_FILE = "irltt_state.json"
 ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy networks
 
@@ -20,15 +22,13 @@ ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy netw
 # `training_args.bin` is not among them: it holds `hub_token` in the clear.
 WHOLE_MODEL = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
 ADAPTER = ("adapter_config.json", "adapter_model.safetensors")
-MODEL = (
-    *WHOLE_MODEL,
-    *ADAPTER,
-    *(MODEL_FILE, WEIGHTS_FILE, "generation_config.json"),
+TOKENIZER = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "chat_template.jinja"),
     *("vocab.json", "merges.txt", "spiece.model", "tokenizer.model", "sentencepiece.bpe.model"),
     *("source.spm", "target.spm"),
-    *("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py"),
 )
+_REMOTE_CODE = ("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py")
+MODEL = (*WHOLE_MODEL, *ADAPTER, MODEL_FILE, WEIGHTS_FILE, "generation_config.json", *TOKENIZER, *_REMOTE_CODE)
 _TRAINING_STATE = ("trainer_state.json", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth")
 CHECKPOINT = (*MODEL, RUN_STATE_FILE, *_TRAINING_STATE)
 
@@ -40,6 +40,18 @@ def predictions_file(folder: Path, split: str) -> Path:
 def files_of(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
     found = sorted(folder.iterdir()) if folder.is_dir() else []
     return [path for path in found if path.is_file() and any(fnmatchcase(path.name, pattern) for pattern in patterns)]
+
+
+def has_irltts_card(folder: Path) -> bool:
+    return (folder / CARD_FILE).is_file() and CARD_MARK.encode() in (folder / CARD_FILE).read_bytes()
+
+
+def describe_setback(setback: dict[str, Any]) -> str:
+    """Put a stage's record `worse_than_start` into words."""
+    return (
+        "training made the model worse: its validation {metric} was {start:.4g} at the start, and that of the model "
+        "that was kept is {end:.4g}. The starting model may serve you better; otherwise lower learning_rate"
+    ).format_map(setback)
 
 
 @dataclass
@@ -54,6 +66,11 @@ class SavedModel:
     card: dict[str, Any] = field(default_factory=dict)  # as the user stated it
     prompt_format: Any = None  # the arguments of a `PromptFormat`, unless the model has its kind's usual one
 
+    @property
+    def has_reward(self) -> bool:
+        """Whether its last stage trained on a reward, and so saved reward weights."""
+        return any(stage["stage"] in ("rl", "irl") for stage in self.stages[-1:])
+
     def save(self, folder: Path) -> None:
         # Version 2 adds `prompt_format`. A model without one stays at version 1, which every release can read.
         content = {key: value for key, value in asdict(self).items() if key != "prompt_format" or value}
@@ -63,7 +80,8 @@ class SavedModel:
     def find(cls, name: str, **hub: Any) -> "SavedModel | None":
         """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
-        saved = cls(**read_json(path, newest=2)) if path else None
+        with reading(path, "irltt's description of a model"):
+            saved = cls(**read_json(path, newest=2)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
@@ -87,6 +105,7 @@ class SavedReward:
             path = Path(run) if Path(run).is_file() else find_file(run, WEIGHTS_FILE)
         if path is None:
             raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
-        content = read_json(path)
-        scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
-        return cls(content["weights"], scaling, content.get("options", {}))
+        with reading(path, "reward weights"):
+            content = read_json(path)
+            scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
+            return cls(content["weights"], scaling, content.get("options", {}))

@@ -1,13 +1,28 @@
 """Files that irltt writes and reads back: each has a format version and appears whole or not at all."""
 
+import errno
 import json
+import os
 import tempfile
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
+
+_TORCH_WRITE_ERRORS = ("PytorchStreamWriter failed writing", "unexpected pos")
+
+
+def is_out_of_room(error: BaseException) -> bool:
+    """Whether a full disk, a quota or a limit on file sizes lies behind `error`.
+
+    Safetensors, tokenizers and Arrow each wrap the system's message in an error of their own, and torch drops it.
+    """
+    signs = [*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), *_TORCH_WRITE_ERRORS]
+    report = "".join(traceback.format_exception(error, limit=0))  # the messages of the whole chain of errors
+    return any(sign in report for sign in signs)
 
 
 def check_writable(path: Path) -> None:

@@ -17,6 +17,7 @@ class StandInHub(ThreadingHTTPServer):
         self.files = {}  # by repository: the files that it holds now
         self.private = {}  # by repository: whether it was created private
         self.writers = set()  # the credentials with which repositories were created and written to
+        self.failing = {}  # by repository and file: the status that a request for it gets
         self.refused = set()  # repositories whose commits fail
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -43,7 +44,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         hub, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         if self.path == "/api/validate-yaml":
-            return self.reply({})
+            is_wrong = b"license: mine" in body
+            return self.reply(
+                {"errors": [{"message": "license must be one of ..."}]} if is_wrong else {}, 200 + 200 * is_wrong
+            )
+        if self.headers["Authorization"] == "Bearer hf_reader":
+            return self.reply({"error": "you must use a write token"}, 403)
         hub.writers.add(self.headers["Authorization"])
         if self.path == "/api/repos/create":
             repo = f"{json.loads(body).get('organization') or 'me'}/{json.loads(body)['name']}"
@@ -73,13 +79,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         hub = self.server
+        if self.path == "/api/models/me/whole/auth-check/write":  # for the others, this server has no such check
+            return self.reply({}, 403 if self.headers["Authorization"] == "Bearer hf_reader" else 200)
+        if "/v2/" in self.path:
+            return self.reply({}, 404, X_Error_Code="RevisionNotFound")
         found = re.fullmatch(r"(/api/models)?/([^/]+/[^/]+)(?:/(\w+)/[^/]+/?(.*))?", unquote(urlparse(self.path).path))
         if not found or found[2] not in hub.files:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
         _, repo, action, name = found.groups()
         files, commit = hub.files[repo], {"X_Repo_Commit": hub.sha(repo)}
         if action in (None, "revision"):
-            return self.reply({"id": repo, "sha": hub.sha(repo), "siblings": [{"rfilename": path} for path in files]})
+            siblings = [{"rfilename": path} for path in files]
+            return self.reply(
+                {"id": repo, "sha": hub.sha(repo), "siblings": siblings, "private": hub.private.get(repo)}
+            )
+        if (repo, name) in hub.failing:
+            return self.reply({}, hub.failing[repo, name])
         if action == "tree" and not name:
             return self.reply([{"type": "file", "path": p, "size": len(b), "oid": _oid(b)} for p, b in files.items()])
         if name not in files:

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 
 from irltt.cli.arguments import make_parser
 from irltt.errors import InputError
+from irltt.storage import is_out_of_room
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,3 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except Exception as error:
+        if not is_out_of_room(error):
+            raise
+        print("irltt: there is no room to write on the disk; free some, and run this again to go on", file=sys.stderr)
+        return 2

@@ -54,6 +54,7 @@ def _add_train(commands: Any) -> None:
 def _add_generate(commands: Any) -> None:
     generate = _command(commands, "inference:generate", "describe tables, in their order, and check the texts")
     generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
+    generate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
     generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
@@ -66,6 +67,7 @@ def _add_evaluate(commands: Any) -> None:
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--predictions", type=Path, help='JSON Lines with "text", or one text a line')
     source.add_argument("--model", help="write the texts with this model")
+    evaluate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     evaluate.add_argument("--protocol", choices=PROTOCOLS, default="paper", help="how to score (default: paper)")
     evaluate.add_argument("--metrics", nargs="+", choices=EXTRA_METRICS, default=[], help="further metrics")
     evaluate.add_argument("--language-model", help="for perplexity (default: GPT-2)")
@@ -86,6 +88,7 @@ def _add_check(commands: Any) -> None:
 def _add_predict(commands: Any) -> None:
     predict = _command(commands, "inference:predict", "give labels, tags or programs with an energy network")
     predict.add_argument("model", help="a saved network's folder, or its name on the Hub")
+    predict.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     predict.add_argument("data", help="a file of examples, in a format of the network's task")
     predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")
     predict.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")

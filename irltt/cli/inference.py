@@ -31,7 +31,8 @@ def predict(args: argparse.Namespace) -> None:
 
     check_output_file(args.output, args)
     hide_brief_bars()
-    results = Predictor.from_pretrained(args.model)(args.data, batch_size=args.batch_size, encoding=args.encoding)
+    predictor = Predictor.from_pretrained(args.model, revision=args.revision)
+    results = predictor(args.data, batch_size=args.batch_size, encoding=args.encoding)
     write_records(results, args.output)
 
 
@@ -40,4 +41,5 @@ def load_generator(args: argparse.Namespace) -> Any:
     from irltt.generation.table_to_text import TableToText
 
     prepare_process()
-    return TableToText.from_pretrained(args.model, device=PartialState(cpu=not torch.accelerator.is_available()).device)
+    device = PartialState(cpu=not torch.accelerator.is_available()).device
+    return TableToText.from_pretrained(args.model, device=device, revision=args.revision)

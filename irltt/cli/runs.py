@@ -19,7 +19,10 @@ def report(args: argparse.Namespace) -> None:
 def push(args: argparse.Namespace) -> None:
     from irltt.hub.card import render_card
     from irltt.hub.repository import Repository
+    from irltt.model_files import require_whole
 
-    render_card(args.folder, args.repository)  # a wrong folder must not leave an empty repository behind
+    if args.folder.is_dir():  # a wrong folder must not leave an empty repository behind
+        require_whole(str(args.folder))
+    render_card(args.folder, args.repository)
     repository = Repository(args.repository, private=args.private or None, revision=args.revision)
     print(repository.push(args.folder, "Upload with irltt"))

@@ -12,12 +12,13 @@ from tqdm.auto import tqdm
 from irltt.errors import InputError
 from irltt.faithfulness.checks import check_text
 from irltt.generation.reranking import Reranker
+from irltt.model_files import require_whole
 from irltt.policies.base import Policy
 from irltt.policies.describing import by_length, check_room, warn_of_unknown_characters
 from irltt.policies.loading import load_policy
-from irltt.pretrained import find_file, hub_arguments
+from irltt.pretrained import find_file, hub_arguments, loading
 from irltt.rewards.reward_set import Completion
-from irltt.saved import WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -57,12 +58,16 @@ class TableToText:
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
         name, hub = os.path.expanduser(name), hub_arguments(kwargs)
+        with loading(name):
+            require_whole(name, (WEIGHTS_FILE, *(TOKENIZER if "tokenizer" in kwargs else ())), **hub)
         policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
         if saved is None:
             logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
             policy.set_decoding(num_beams=3, max_new_tokens=128)
         policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
         mix = SavedReward.load(str(file)) if (file := find_file(name, WEIGHTS_FILE, **hub)) else SavedReward({})
+        if saved and saved.has_reward and not file:
+            logger.warning("%s: %s is missing, so candidates cannot be ranked by its reward", name, WEIGHTS_FILE)
         return cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
 
     def __call__(

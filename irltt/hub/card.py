@@ -9,17 +9,29 @@ from typing import Any
 
 import jinja2
 from huggingface_hub import EvalResult, ModelCardData
+from more_itertools import always_iterable
 
 from irltt.errors import InputError, check_known
 from irltt.metrics.names import SCORES, format_score
-from irltt.saved import ADAPTER, ENERGY_KINDS, MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, files_of
+from irltt.saved import (
+    ADAPTER,
+    CARD_FILE,
+    CARD_MARK,
+    ENERGY_KINDS,
+    MODEL_FILE,
+    RESULTS_FILE,
+    WEIGHTS_FILE,
+    SavedModel,
+    SavedReward,
+    describe_setback,
+    files_of,
+    has_irltts_card,
+)
 from irltt.settings import checked
 from irltt.storage import read_json, write_text
 
 logger = logging.getLogger(__name__)
 
-CARD_FILE = "README.md"
-_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 _ENERGY_TASKS = {
     "multilabel": ("multi-label-classification", ("f1",)),
     "tagging": ("token-classification", ("accuracy",)),
@@ -36,8 +48,7 @@ def check_statements(stated: Mapping[str, Any]) -> None:
 
 
 def is_users_own(folder: Path) -> bool:
-    path = folder / CARD_FILE
-    return path.is_file() and _MARK.encode() not in path.read_bytes()
+    return (folder / CARD_FILE).is_file() and not has_irltts_card(folder)
 
 
 def write_card(folder: Path) -> None:
@@ -59,12 +70,13 @@ def render_card(folder: Path, name: str) -> str:
     environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
     return environment.get_template("energy_card.md.jinja" if saved.kind in ENERGY_KINDS else "card.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
-        mark=_MARK,
+        mark=CARD_MARK,
         title=title,
         name=name,
         saved=saved,
         is_adapter=is_adapter,
         stages=stages,
+        setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
         score_names=_task_and_scores(saved)[1],
         weights=SavedReward.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
     )
@@ -87,7 +99,7 @@ def _task_and_scores(saved: SavedModel) -> tuple[str, tuple[str, ...]]:
 
 
 def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], is_adapter: bool) -> ModelCardData:
-    dataset, tags, last = saved.card.get("dataset"), saved.card.get("tags", []), [*stages.values()][-1]
+    dataset, last = saved.card.get("dataset"), [*stages.values()][-1]
     task, metrics = _task_and_scores(saved)
     results = [
         EvalResult(
@@ -103,15 +115,25 @@ def _metadata(saved: SavedModel, title: str, stages: dict[str, dict[str, Any]], 
         for metric in metrics
         if metric in last.get(split, {})
     ]
-    return ModelCardData(
+    return stated_metadata(
+        saved.card,
+        "irltt",
+        task,
         base_model=saved.base_model,
-        datasets=[dataset] if dataset else None,
         eval_results=results or None,
-        language=saved.card.get("language"),
         library_name="peft" if is_adapter else "transformers",
-        license=saved.card.get("license"),
         model_name=title if results else None,
-        tags=["irltt", task, *([tags] if isinstance(tags, str) else tags)],
+    )
+
+
+def stated_metadata(stated: Mapping[str, Any], *own_tags: str, **others: Any) -> ModelCardData:
+    """A card's metadata from what the user has stated, with irltt's own tags and fields."""
+    return ModelCardData(
+        datasets=list(always_iterable(stated.get("dataset"))) or None,
+        language=stated.get("language"),
+        license=stated.get("license"),
+        tags=[*own_tags, *always_iterable(stated.get("tags"))],
+        **others,
     )
 
 

@@ -6,17 +6,18 @@ import re
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard, get_token
 from huggingface_hub.errors import HfHubHTTPError
 
 from irltt.errors import InputError
-from irltt.hub.card import CARD_FILE, is_users_own, render_card
-from irltt.saved import ADAPTER, CHECKPOINT, MODEL, MODEL_FILE, RESULTS_FILE, files_of
+from irltt.hub.card import is_users_own, render_card, stated_metadata
+from irltt.model_files import require_whole
+from irltt.saved import ADAPTER, CARD_FILE, CHECKPOINT, MODEL, MODEL_FILE, RESULTS_FILE, files_of
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,14 @@ def _reporting(what: str, cure: str) -> Iterator[None]:
         raise InputError(f"{what} ({reason}); {cure}") from error
 
 
+def check_card(folder: Path, stated: dict[str, Any]) -> None:
+    """Ask the Hub whether it accepts the metadata that the user has stated, or has put in a card of their own."""
+    if is_users_own(folder) or stated.keys() - {"description"}:
+        with _reporting("the Hub does not accept the model card's metadata", "mend it, in model_card or README.md"):
+            own = (folder / CARD_FILE).read_text(encoding="utf-8") if is_users_own(folder) else None
+            ModelCard(own or f"---\n{stated_metadata(stated).to_yaml()}\n---\n").validate()
+
+
 class Repository:
     """A repository on the Hub, to which a run's model is pushed."""
 
@@ -46,20 +55,30 @@ class Repository:
             self.name = self.api.create_repo(name, private=private, exist_ok=True).repo_id
             if revision not in (None, "main"):
                 self.api.create_branch(self.name, branch=revision, exist_ok=True)
-        self._pushed = self._model_files()
+            info = self.api.model_info(self.name, revision=revision)
+        with _reporting(f"this token cannot write to {self.name}", "use a token with write access to it"):
+            self._check_access()
+        if private and info.private is False:
+            logger.warning("%s is public already, and stays so; make it private in its settings on the Hub", self.name)
+        # A push deletes the model files that are there already, unless it replaces them.
+        names = [file.rfilename for file in info.siblings or []]
+        self._pushed = {name for name in names if any(fnmatchcase(name, own) for own in (*MODEL, RESULTS_FILE))}
 
-    def _model_files(self) -> set[str]:
-        """List the model files that are there already. A push deletes those that it does not replace."""
-        with suppress(HfHubHTTPError):  # a repository that cannot be listed can still be written to
-            names = [file.rfilename for file in self.api.model_info(self.name, revision=self.revision).siblings or []]
-            return {name for name in names if any(fnmatchcase(name, pattern) for pattern in (*MODEL, RESULTS_FILE))}
-        return set()
+    def _check_access(self) -> None:
+        """`create_repo` passes over a refusal if the repository exists, so a read-only token has not shown yet."""
+        try:
+            self.api.auth_check(self.name, write=True)
+        except HfHubHTTPError as error:
+            if error.response.status_code != 404:
+                raise
+            # This server has no such check. The first request of a push, which stores nothing, is refused likewise.
+            self.api.preupload_lfs_files(self.name, [CommitOperationAdd(MODEL_FILE, b"{}")], revision=self.revision)
 
     def push(
         self, run: Path, message: str, model: Path | None = None, checkpoint: tuple[Path, str] | None = None
     ) -> Any:
         """Upload the run's model, or that in `model`, in one commit. `checkpoint` is a folder and its name there."""
-        folder = model or run
+        require_whole(str(folder := model or run))  # it is to replace the model on the Hub
         files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, (*MODEL, RESULTS_FILE))}
         gone, own = self._pushed - files.keys(), set(files)  # an old adapter would shadow a whole model
         if is_users_own(run):

@@ -9,6 +9,7 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 from irltt.errors import InputError, located
+from irltt.model_files import DECODING_FILE, require_whole
 from irltt.models import PointerGeneratorConfig
 from irltt.policies.adapters import ADAPTER_CONFIG, attach
 from irltt.policies.base import Policy
@@ -16,7 +17,7 @@ from irltt.policies.causal import CausalPolicy
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
 from irltt.pretrained import find_file, hub_arguments, loading
-from irltt.saved import ENERGY_KINDS, SavedModel
+from irltt.saved import ENERGY_KINDS, TOKENIZER, WEIGHTS_FILE, SavedModel
 
 
 def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: Any) -> Policy:
@@ -25,6 +26,7 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
     kwargs = {"dtype": torch.float32, "trust_remote_code": False, **kwargs}
     hub = hub_arguments(kwargs)
     with loading(name):
+        require_whole(name, (DECODING_FILE, WEIGHTS_FILE, *(() if tokenizer is None else TOKENIZER)), **hub)
         saved = SavedModel.find(name, **hub)  # refuses an input format that this version lacks
         if saved and saved.kind in ENERGY_KINDS:
             raise InputError(f"{name}: is an energy network, and writes no text; use irltt predict")
@@ -55,6 +57,8 @@ def policy_of(model: Any, tokenizer: Any = None) -> Policy:
     if not model.can_generate() or tokenizer.eos_token_id is None:
         raise InputError(f"{type(model).__name__} cannot write a text to its end; use a seq2seq or a causal model")
     if model.config.model_type == PointerGeneratorConfig.model_type:
+        if tokenizer.vocab_size != model.config.vocab_size:
+            raise InputError(f"{model.name_or_path}: vocab.json is missing, or is another model's; restore its own")
         return PointerPolicy(model, tokenizer)
     return (Seq2SeqPolicy if model.config.is_encoder_decoder else CausalPolicy)(model, tokenizer)
 

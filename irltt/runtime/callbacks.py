@@ -1,5 +1,6 @@
 """Callbacks that decide when checkpoints are written and removed."""
 
+import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,9 @@ from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
 from irltt.errors import InputError
-from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model
+
+logger = logging.getLogger(__name__)
 
 
 class SaveBest(TrainerCallback):
@@ -48,9 +51,8 @@ class ExactResume(TrainerCallback):
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.saved_step = state.global_step
-        # The path in the checkpoint is wrong if the run has moved.
-        if (best := Path(args.output_dir, f"checkpoint-{state.best_global_step}")).is_dir():
-            state.best_model_checkpoint = str(best)
+        if state.best_global_step and args.load_best_model_at_end:
+            self._find_best(args, state)
         # A callback that the checkpoint did not know would raise a KeyError at the next save.
         for callback in self.callbacks():
             if isinstance(callback, ExportableState):
@@ -69,3 +71,23 @@ class ExactResume(TrainerCallback):
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.saved_step = state.global_step
+
+    def _find_best(self, args: Any, state: Any) -> None:
+        """The path that the checkpoint gives for the best model is wrong if the run has moved."""
+        here = Path(args.output_dir, f"checkpoint-{state.best_global_step}")
+        places = here, Path(state.best_model_checkpoint or here)
+        if best := next(filter(holds_whole_model, places), None):
+            state.best_model_checkpoint = str(best)
+        else:
+            logger.warning("%s, the best so far, is missing or damaged; the best of the later models is kept", here)
+            state.best_model_checkpoint = state.best_metric = state.best_global_step = None
+
+
+class AverageWeights(TrainerCallback):
+    """Between steps, have a schedule-free optimiser put its averaged weights into the model.
+
+    It trains on other weights than those that are to be scored and saved. `Trainer` switches back before each step.
+    """
+
+    def on_step_end(self, args: Any, state: Any, control: Any, optimizer: Any, **_: Any) -> None:
+        optimizer.eval()  # Accelerate's wrapper passes this on only to an optimiser that has it

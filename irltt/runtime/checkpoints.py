@@ -7,11 +7,11 @@ import zipfile
 from pathlib import Path
 
 from accelerate.utils import gather_object
-from safetensors import SafetensorError, safe_open
 from transformers import TrainingArguments
 
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
+from irltt.model_files import damaged_files
 from irltt.processes import on_main
 from irltt.saved import RUN_STATE_FILE, files_of
 
@@ -24,17 +24,23 @@ def checkpoints_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: -int(path.name.partition("-")[2]))
 
 
+def step_of(checkpoint: Path) -> int:
+    return json.loads((checkpoint / "trainer_state.json").read_bytes())["global_step"]
+
+
+def holds_whole_model(checkpoint: Path) -> bool:
+    return any(checkpoint.glob("*.safetensors")) and not damaged_files(checkpoint)
+
+
 def is_whole(checkpoint: Path) -> bool:
     """Whether every file is there to its end. Each of these formats shows when it is cut short."""
     try:
-        json.loads((checkpoint / "trainer_state.json").read_bytes())
+        step_of(checkpoint)
         processes = json.loads((checkpoint / RUN_STATE_FILE).read_bytes())["processes"]
-        for path in (weights := list(checkpoint.glob("*.safetensors"))):
-            safe_open(path, "pt")
-    except (OSError, ValueError, SafetensorError):
+    except (OSError, ValueError, LookupError, TypeError):
         return False
     random = ["rng_state.pth"] if processes == 1 else [f"rng_state_{rank}.pth" for rank in range(processes)]
-    return bool(weights) and all(
+    return holds_whole_model(checkpoint) and all(
         zipfile.is_zipfile(checkpoint / name) for name in ("optimizer.pt", "scheduler.pt", *random)
     )
 
@@ -60,5 +66,5 @@ def resolve_checkpoint(wanted: str | Path | bool | None, args: TrainingArguments
         folder = gather_object([found])[0]
     checkpoint = folder if is_whole(folder) else last_whole_checkpoint(folder)
     if checkpoint is None:
-        raise InputError(f"{folder}: holds no whole checkpoint to resume from")
+        raise InputError(f"{folder}: holds no whole checkpoint to resume from; train again without resuming")
     return checkpoint

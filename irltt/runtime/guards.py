@@ -1,4 +1,4 @@
-"""Keep a run from harm: from signals, and from numbers that are not finite."""
+"""Keep a run from harm: from signals, from numbers that are not finite, and from learning nothing."""
 
 import logging
 import signal
@@ -13,7 +13,14 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from transformers import TrainerCallback
 
+from irltt.errors import InputError
+
 logger = logging.getLogger(__name__)
+
+NO_GRADIENT = (
+    "the loss has no gradient for any weight that is to be trained, so the model would learn nothing: those weights "
+    "take no part in the forward pass. Check what is frozen, and an adapter's target_modules"
+)
 
 
 class SaveOnSignal(TrainerCallback):
@@ -62,19 +69,39 @@ class SaveOnSignal(TrainerCallback):
             raise KeyboardInterrupt if self.stopping == signal.SIGINT else SystemExit(128 + self.stopping)
 
 
-class StopIfNotFinite(TrainerCallback):
-    """Stop all processes before the optimiser applies a step whose loss or gradient is not finite."""
+class CheckGradients(TrainerCallback):
+    """Stop all processes before a step whose loss or gradient is not finite, or if the loss has no gradient at all."""
 
-    def __init__(self) -> None:
+    def __init__(self, accelerator: Any) -> None:
+        self.accelerator = accelerator
         self.losses: list[Tensor] = []
+        self.has_learned = False
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
+        self.has_learned = bool(state.global_step)
+        if not any(parameter.requires_grad for parameter in model.parameters()):
+            raise InputError("every weight of the model is frozen, so there is nothing to train; unfreeze some")
 
     def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
-        values, self.losses = self.losses, []
-        if not args.fp16:  # there the scaler overflows on purpose, and skips the step
-            gradients = [parameter.grad for parameter in model.parameters() if parameter.grad is not None]
-            values.append(torch.nn.utils.get_total_norm(gradients))
-        if not all(gather_object([bool(torch.stack(values).isfinite().all())])):
+        losses, self.losses = torch.stack(self.losses), []
+        norm = torch.nn.utils.get_total_norm([each.grad for each in model.parameters() if each.grad is not None])
+        # In fp16 the scaler lets the gradient overflow on purpose, and then skips the step.
+        is_finite = losses.isfinite().all() and (self.accelerator.scaler is not None or norm.isfinite())
+        finite, has_loss, has_gradient = zip(
+            *gather_object([(bool(is_finite), bool(losses.any()), bool(norm))]), strict=True
+        )
+        if not all(finite):
             raise FloatingPointError(
                 f"the loss or its gradient is not finite at step {state.global_step + 1}, which was not applied; "
                 "the checkpoints are sound. Lower learning_rate, or train in float32 or bf16"
+            )
+        self.has_learned |= any(has_gradient)
+        if any(has_loss) and not self.has_learned:  # a loss of 0 is no fault: a batch's samples may all tie
+            raise InputError(NO_GRADIENT)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        if not self.has_learned:
+            logger.warning(
+                "the loss was 0 at every step, so the model has learned nothing. In RL this means that the samples of "
+                "each table had equal rewards: check the rewards, or raise temperature or ce_coef"
             )

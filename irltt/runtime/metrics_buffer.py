@@ -1,6 +1,7 @@
 """Collect what training measures between two logs."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from irltt.rewards.reward_set import Completion
-from irltt.storage import json_lines
+from irltt.storage import json_lines, replacing
 
 SAMPLES_FILE = "samples.jsonl"
 
@@ -64,3 +65,11 @@ class MetricsBuffer:
             with (folder / SAMPLES_FILE).open("a", encoding="utf-8") as file:
                 file.write(json_lines({"step": step, **record} for record in self._texts[:count]))
         self._texts = []
+
+
+def forget_texts_after(folder: Path, step: int) -> None:
+    """Drop the logged texts of the steps that a run is about to take again, and a line that a kill cut short."""
+    if (path := folder / SAMPLES_FILE).is_file():
+        lines = re.finditer(rb'(?m)^\{"step": (\d+),.*\}\r?\n', path.read_bytes())
+        with replacing(path) as partial:
+            partial.write_bytes(b"".join(line[0] for line in lines if int(line[1]) <= step))

@@ -62,4 +62,8 @@ class Progress(TrainerCallback):
             print(f"\r{summarize(logs)}", file=sys.stderr)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self.bar.close()
+        self.close()
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()

@@ -4,18 +4,21 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback, TrainingArguments
+from transformers import TrainerCallback
 
 from irltt.errors import InputError
-from irltt.hub.repository import LAST_CHECKPOINT, Repository
+from irltt.hub.repository import LAST_CHECKPOINT, Repository, check_card
 from irltt.processes import on_main
+from irltt.runtime.arguments import BaseConfig
 
 logger = logging.getLogger(__name__)
 
 
-def open_repository(args: TrainingArguments) -> Repository | None:
-    """`None` in all processes but the main one."""
-    name = args.hub_model_id or Path(str(args.output_dir)).resolve().name
+def open_repository(args: BaseConfig, stated: dict[str, Any] | None = None) -> Repository | None:
+    """Check that a push with this token and this card would be accepted. Only the main process gets the repository."""
+    folder = Path(str(args.output_dir))
+    name = args.hub_model_id or folder.resolve().name
+    on_main(check_card, folder, stated or args.model_card or {})
     return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))
 
 

@@ -1,10 +1,14 @@
 """`BaseTrainer`: the frame around Transformers' training loop that every irltt trainer shares."""
 
 import copy
+import logging
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from transformers import PrinterCallback, ProgressCallback, Trainer
 from transformers.trainer_utils import PredictionOutput, speed_metrics
@@ -13,16 +17,18 @@ from irltt.errors import InputError
 from irltt.hub.card import check_statements
 from irltt.processes import exclusive, on_main
 from irltt.runtime.arguments import BaseConfig
-from irltt.runtime.callbacks import DropEarlierRun, ExactResume, SaveBest
+from irltt.runtime.callbacks import AverageWeights, DropEarlierRun, ExactResume, SaveBest
 from irltt.runtime.checkpoints import resolve_checkpoint
 from irltt.runtime.fingerprint import Fingerprint, of_arguments, resumed_state
-from irltt.runtime.guards import SaveOnSignal, StopIfNotFinite
+from irltt.runtime.guards import NO_GRADIENT, CheckGradients, SaveOnSignal
 from irltt.runtime.metrics_buffer import MetricsBuffer
 from irltt.runtime.progress import Progress
 from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
 from irltt.runtime.time_limit import TimeLimit
-from irltt.saved import RUN_STATE_FILE
+from irltt.saved import RUN_STATE_FILE, describe_setback
 from irltt.storage import write_json
+
+logger = logging.getLogger(__name__)
 
 
 class BaseTrainer(Trainer):
@@ -37,6 +43,8 @@ class BaseTrainer(Trainer):
         label: The name that the progress bar shows.
         fingerprint: A digest of each thing that shapes the run; by default, of the settings alone. A checkpoint is
             resumed only if they are unchanged.
+        card: What was stated for the card of the model that training starts from.
+        is_untrained: Whether the model is new, so that its validation score before training is of no interest.
         kwargs: Passed to `Trainer`, such as `train_dataset` and `data_collator`.
 
     Example:
@@ -59,6 +67,8 @@ class BaseTrainer(Trainer):
         *,
         label: str = "training",
         fingerprint: Fingerprint | None = None,
+        card: dict[str, Any] | None = None,
+        is_untrained: bool = False,
         **kwargs: Any,
     ) -> None:
         if not isinstance(args, BaseConfig):
@@ -67,20 +77,30 @@ class BaseTrainer(Trainer):
         self.fingerprint = of_arguments(args) if fingerprint is None else fingerprint
         if kwargs.get("eval_dataset") is None:
             args.keep_the_last_model()
-        self._repository = open_repository(args) if args.push_to_hub else None
+        if args.save_only_model:
+            logger.warning(
+                "with save_only_model, checkpoints lack the optimiser's state, and this run cannot be resumed"
+            )
+        self.card = (card or {}) | (args.model_card or {})  # what the user has stated for the model card
+        self._repository = open_repository(args, self.card) if args.push_to_hub else None
         pushes, args.push_to_hub = args.push_to_hub, False  # or `Trainer` would upload all of `output_dir` too
         super().__init__(model, args, **kwargs)
 
-        self.card: dict[str, Any] = dict(args.model_card or {})  # what the user has stated for the model card
+        self.setback: dict[str, Any] = {}  # if the model that was kept is worse than the start, by how much
+        self._is_untrained, self._is_in_step = is_untrained, False
+        self._start_score: float | None = None
+        self._latest_score: float | None = None
         self.metrics_buffer, self.time_limit = MetricsBuffer(), TimeLimit(args.max_minutes)
-        self._signals, self._finite = SaveOnSignal(), StopIfNotFinite()
+        self._progress = Progress(label)
+        self._signals, self._gradients = SaveOnSignal(), CheckGradients(self.accelerator)
         self.steps_per_epoch = -(-len(self.get_train_dataloader()) // args.gradient_accumulation_steps)
         if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
-            self.add_callback(Progress(label))
+            self.add_callback(self._progress)
         if pushes:
             self.add_callback(PushOnSave(self._repository))
         resume = ExactResume(self.steps_per_epoch, lambda: self.callback_handler.callbacks)
-        for callback in (SaveBest(), DropEarlierRun(), self._finite, self._signals, self.time_limit, resume):
+        guards = self._gradients, self._signals, self.time_limit
+        for callback in (AverageWeights(), SaveBest(), DropEarlierRun(), *guards, resume):
             self.add_callback(callback)
 
     def train(self, resume_from_checkpoint: str | Path | bool | None = None, **kwargs: Any) -> Any:
@@ -95,8 +115,10 @@ class BaseTrainer(Trainer):
             state = resumed_state(checkpoint, self.fingerprint) if checkpoint else {}
             self.time_limit.begin(state.get("seconds", 0.0))
             self.before_training(checkpoint, state)
-            with self._signals.listening():
+            self.setback, self._start_score = {}, state.get("start_score") if checkpoint else self._score_the_start()
+            with self._signals.listening(), closing(self._progress):  # so that an error is the last line
                 result = super().train(checkpoint and str(checkpoint), **kwargs)
+                self._compare_with_the_start()
                 self.after_training()
                 self.save_state()
                 self.save_model()
@@ -106,9 +128,27 @@ class BaseTrainer(Trainer):
         return result
 
     def training_step(self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None) -> Tensor:
-        loss = super().training_step(model, inputs, num_items_in_batch)
-        self._finite.losses.append(loss)
+        self._is_in_step = True
+        try:
+            loss = super().training_step(model, inputs, num_items_in_batch)
+        except RuntimeError as error:
+            if "does not require grad" in str(error):  # autograd has no class of error for this
+                raise InputError(NO_GRADIENT) from error
+            raise
+        finally:
+            self._is_in_step = False
+        self._gradients.losses.append(loss)
         return loss
+
+    @contextmanager
+    def averaged_weights(self) -> Iterator[None]:
+        """Within a step, use the weights that a schedule-free optimiser has averaged, as is done between steps."""
+        switches = self._is_in_step and hasattr(self.optimizer, "eval")
+        if switches:
+            self.optimizer.eval()
+        yield
+        if switches:
+            self.optimizer.train()
 
     def evaluate(
         self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval"
@@ -117,6 +157,8 @@ class BaseTrainer(Trainer):
         metrics = self._prediction(eval_dataset, metric_key_prefix).metrics
         self.log(metrics)
         metrics |= self.selection_metrics(metrics, metric_key_prefix)
+        if self.is_in_train:
+            self._latest_score = metrics.get(f"eval_{self.args.best_by}", self._latest_score)
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
@@ -136,7 +178,8 @@ class BaseTrainer(Trainer):
             return
         if _internal_call:  # `Trainer` is writing a checkpoint
             run = {"fingerprint": self.fingerprint, "processes": self.args.world_size, **self.save_for_resume(folder)}
-            write_json(folder / RUN_STATE_FILE, run | {"seconds": self.time_limit.seconds}, version=2)
+            progress = {"seconds": self.time_limit.seconds, "start_score": self._start_score}
+            write_json(folder / RUN_STATE_FILE, run | progress, version=2)
         else:
             self.save_for_use(folder)
 
@@ -158,7 +201,7 @@ class BaseTrainer(Trainer):
         args = copy.copy(self.args)
         args.hub_token, args.hub_revision = token or args.hub_token, revision or args.hub_revision
         args.hub_private_repo = args.hub_private_repo if private is None else private
-        repository: Any = open_repository(args)
+        repository: Any = open_repository(args, self.card)
         return on_main(lambda: repository.push(Path(args.output_dir), commit_message))
 
     def add_to_card(self, stated: dict[str, Any]) -> None:
@@ -194,6 +237,20 @@ class BaseTrainer(Trainer):
 
     def write_report(self, folder: Path) -> None:
         """Add what describes the finished run to its folder. Every process calls this."""
+
+    def _score_the_start(self) -> float | None:
+        if self._is_untrained or self.args.eval_strategy == "no":
+            return None
+        with torch.random.fork_rng():  # decoding may draw random numbers, which must not change the training
+            metrics = self._prediction(None, "eval").metrics
+        return (metrics | self.selection_metrics(metrics, "eval")).get(f"eval_{self.args.best_by}")
+
+    def _compare_with_the_start(self) -> None:
+        start, name = self._start_score, self.args.best_by
+        end = self.state.best_metric if self.args.load_best_model_at_end else self._latest_score
+        if start is not None and end is not None and (end < start if self.args.greater_is_better else end > start):
+            self.setback = {"worse_than_start": {"metric": name, "start": start, "end": end}}
+            logger.warning("%s", describe_setback(self.setback["worse_than_start"]))
 
     def _prediction(self, dataset: Any, prefix: str) -> PredictionOutput:
         start = time.time()

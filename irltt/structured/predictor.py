@@ -8,9 +8,10 @@ import numpy as np
 import torch
 
 from irltt.errors import InputError
+from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.modes import evaluating
 from irltt.pretrained import hub_arguments, loading
-from irltt.saved import ENERGY_KINDS, SavedModel
+from irltt.saved import ENERGY_KINDS, WEIGHTS_FILE, SavedModel
 from irltt.structured.multilabel import MultiLabel
 from irltt.structured.networks import EnergyNetwork
 from irltt.structured.programs import Programs
@@ -65,6 +66,7 @@ class Predictor:
 def load_network(name: str, **kwargs: Any) -> tuple[SavedModel, EnergyNetwork]:
     """Load a saved energy network, together with irltt's record of how it was trained."""
     with loading(name):
+        require_whole(name, (DECODING_FILE, WEIGHTS_FILE), **hub_arguments(kwargs))
         saved = SavedModel.find(name, **hub_arguments(kwargs))
         if saved is None or saved.kind not in ENERGY_KINDS:
             raise InputError(f"{name}: is no energy network that irltt trained; for a generator, use irltt generate")

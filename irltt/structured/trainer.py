@@ -15,12 +15,13 @@ from transformers import set_seed
 from irltt.errors import InputError
 from irltt.hub.card import STATEMENTS, write_card
 from irltt.importing import code_of
+from irltt.model_files import replacing_model
 from irltt.policies.modes import through
 from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.runtime import fingerprint
 from irltt.runtime.trainer import BaseTrainer
-from irltt.saved import RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.saved import SavedModel, SavedReward
 from irltt.structured import supervision
 from irltt.structured.config import SPENConfig
 from irltt.structured.networks import EnergyNetwork
@@ -86,6 +87,8 @@ class SPENTrainer(BaseTrainer):
             network,
             args,
             label=args.objective,
+            card=self._origin.card,
+            is_untrained=model is None,
             fingerprint=self._fingerprint_of(args, items, held_out),
             data_collator=lambda examples: {"batch": Batch(examples)},
             train_dataset=supervision.with_repeats(train, args.labelled_share),
@@ -93,7 +96,7 @@ class SPENTrainer(BaseTrainer):
             callbacks=callbacks,
             optimizers=optimizers,
         )
-        self.model_accepts_loss_kwargs, self.card = False, self._origin.card | self.card
+        self.model_accepts_loss_kwargs = False
         self._scores: dict[str, float] = {}  # on the validation data, of the model that was kept
         self._rules = None if reward_func else copy.copy(getattr(task, "rules", None))
         self._learned_weights = self._weigh_rules(model, train) if self._rules else False
@@ -142,7 +145,8 @@ class SPENTrainer(BaseTrainer):
         self._scores = self.evaluation_of(self._held_out)[1] if self._held_out else {}
 
     def save_for_use(self, folder: Path) -> None:
-        self._write(folder, self._scores)
+        with replacing_model(folder) as staging:
+            self._write(staging, self._scores)
         write_card(folder)
 
     def save_for_resume(self, folder: Path) -> dict[str, Any]:
@@ -209,10 +213,9 @@ class SPENTrainer(BaseTrainer):
             "stage": self.args.objective,
             "validation_id": self.fingerprint["the validation data"],
             "learned_weights": self._learned_weights,
+            **self.setback,
         } | ({"validation": scores} if scores else {})
         self.model.save_pretrained(folder)
         replace(self._origin, stages=[*self._origin.stages, stage], card=self.card).save(folder)
-        for name in (WEIGHTS_FILE, RESULTS_FILE):  # an earlier run's
-            (folder / name).unlink(missing_ok=True)
         if self.reward_weights:
             SavedReward(self.reward_weights).save(folder)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import psutil
 import torch
 
 from irltt.policies.sampling import Sample
@@ -101,7 +102,7 @@ class DryRun:
             return 0 if strategy == "no" else math.ceil(steps / (interval or steps))
 
         evaluations = count(args.eval_strategy, args.eval_steps)
-        other = (evaluations + 1) * self._evaluation(self.trainer.held_out) + self._evaluation(tests)
+        other = (evaluations + 2) * self._evaluation(self.trainer.held_out) + self._evaluation(tests)
         other += self._weight_updates(steps, batches.steps)
         saves = count(args.save_strategy, args.save_steps)
         saves = min(saves, (args.save_total_limit or saves) + 1)  # an old one goes only when the new one is whole
@@ -191,6 +192,8 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> float:
 def _peak_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.max_memory_reserved(device)
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
     import resource  # which Windows lacks
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

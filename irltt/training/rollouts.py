@@ -27,12 +27,13 @@ class Rollouts:
     args: IRLConfig
     autocast: Callable[[], AbstractContextManager[Any]]
     reward_context: Callable[[], dict[str, Any]]  # what rewards are passed beside the texts
+    averaged_weights: Callable[[], AbstractContextManager[Any]]  # see `BaseTrainer.averaged_weights`
 
     def sample(self, indices: Sequence[int], samples: int, purpose: str, time: int) -> list[Sample]:
         """Draw `samples` texts for each table. They depend only on the seed, `purpose`, `time` and the table."""
         assert self.args.max_completion_length is not None
         numbers = uniforms(self.args.seed, purpose, time, indices, samples, self.args.max_completion_length)
-        with self.autocast():
+        with self.autocast(), self.averaged_weights():
             return self.corpus.policy.sample(self.corpus.tables(indices), numbers, self.args.temperature)
 
     def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:

@@ -4,11 +4,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from irltt.hub.card import CARD_FILE, is_users_own, write_card
 from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
-from irltt.saved import ADAPTER, RESULTS_FILE, WEIGHTS_FILE, WHOLE_MODEL, SavedModel, SavedReward, files_of
+from irltt.saved import SavedModel, SavedReward
 from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
@@ -24,12 +23,12 @@ class ModelWriter:
         self.origin = replace(origin, kind=policy.kind, columns=asdict(columns), prompt_format=prompt_format)
 
     def write_description(
-        self, folder: Path, reward: SavedReward, scores: dict[str, float], step: int, card: dict[str, Any]
+        self, folder: Path, reward: SavedReward, scores: dict[str, float], facts: dict[str, Any], card: dict[str, Any]
     ) -> None:
-        """Write irltt's own files and the decoding settings, for the model as it was after `step`."""
+        """Write irltt's own files and the decoding settings, with `facts` about the stage, such as its steps."""
         stage = {
             "stage": self.args.stage,
-            "steps": step,
+            **facts,
             "guided": self.args.guided,
             "validation_id": self.validation_id,
             "protocol": self.args.protocol,
@@ -41,20 +40,11 @@ class ModelWriter:
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
         if reward.weights:
             reward.save(folder)
-        else:
-            (folder / WEIGHTS_FILE).unlink(missing_ok=True)
 
     def write_model(self, folder: Path) -> None:
-        """Write the model and its card. Files of an earlier model that would shadow it are removed."""
-        as_adapter = self.policy.adapter is not None and not self.args.merge_adapter
-        own_card = (folder / CARD_FILE).read_bytes() if is_users_own(folder) else None
-        if as_adapter:
-            self.policy.adapter.save_pretrained(folder)
+        """Write the tokenizer and the weights: an adapter by itself, unless it is to be merged."""
+        if self.policy.adapter is None:
+            self.policy.model.save_pretrained(folder)
         else:
-            (self.policy.model if self.policy.adapter is None else merged(self.policy)).save_pretrained(folder)
+            (merged(self.policy) if self.args.merge_adapter else self.policy.adapter).save_pretrained(folder)
         self.policy.tokenizer.save_pretrained(folder)
-        for path in files_of(folder, (*(WHOLE_MODEL if as_adapter else ADAPTER), CARD_FILE, RESULTS_FILE)):
-            path.unlink()
-        if own_card is not None:  # PEFT writes into any card that it finds
-            (folder / CARD_FILE).write_bytes(own_card)
-        write_card(folder)

@@ -9,13 +9,14 @@ from typing import Any
 from transformers import set_seed
 
 from irltt.errors import InputError, located
+from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.spelling import with_exact_spelling
 from irltt.pretrained import hub_arguments, is_missing_folder, loading
-from irltt.saved import SavedModel
+from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -43,6 +44,8 @@ def origin_of(model: Any, args: IRLConfig) -> SavedModel:
         return SavedModel(kind="")
     hub = hub_arguments(args.model_init_kwargs or {})
     with loading(name):
+        if is_name and os.path.isdir(name):
+            require_whole(name, (DECODING_FILE, WEIGHTS_FILE, *TOKENIZER))
         return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
 
 

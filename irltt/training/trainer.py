@@ -10,11 +10,14 @@ from torch import Tensor, nn
 
 from irltt.errors import InputError
 from irltt.hub.card import write_card
+from irltt.model_files import replacing_model
 from irltt.policies.modes import without_dropout
 from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import options_of
+from irltt.runtime.checkpoints import step_of
 from irltt.runtime.fingerprint import of_trainer
+from irltt.runtime.metrics_buffer import forget_texts_after
 from irltt.runtime.trainer import BaseTrainer
 from irltt.saved import SavedReward, predictions_file
 from irltt.tables.columns import Columns
@@ -95,13 +98,14 @@ class IRLTrainer(BaseTrainer):
             args,
             label=args.stage,
             fingerprint=fingerprint,
+            card=origin.card,
+            is_untrained=model == setup.NEW_POINTER_GENERATOR,
             train_dataset=train,
             eval_dataset=held_out or None,
             processing_class=policy.tokenizer,
             callbacks=callbacks,
             optimizers=optimizers,
         )
-        self.card = origin.card | self.card
         self._writer = ModelWriter(policy, self.args, origin, self._columns, fingerprint["the validation data"])
         self._validation: tuple[int, Evaluation] | None = None  # the latest on `eval_dataset`, and its model's step
         self._until_backward_ends = ExitStack()
@@ -168,7 +172,7 @@ class IRLTrainer(BaseTrainer):
             buffer = self.metrics_buffer
             return {"trainer_state": self.state, "log_metric": buffer.log_metric, "log_extra": buffer.log_extra}
 
-        return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context)
+        return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context, self.averaged_weights)
 
     def evaluation_of(self, corpus: Corpus) -> Evaluation:
         evaluation = evaluate_corpus(self.rollouts_for(corpus))
@@ -189,6 +193,7 @@ class IRLTrainer(BaseTrainer):
 
     def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
         self._validation = None
+        on_main(forget_texts_after, Path(self.args.output_dir), step_of(checkpoint) if checkpoint else 0)
         if checkpoint:
             self._load_reward(checkpoint)
             setup.keep_input_format(checkpoint, self.corpus)
@@ -201,8 +206,10 @@ class IRLTrainer(BaseTrainer):
             self._load_reward(self.state.best_model_checkpoint)
 
     def save_for_use(self, folder: Path) -> None:
-        self._describe(folder)
-        self._writer.write_model(folder)
+        with replacing_model(folder) as staging:
+            self._describe(staging)
+            self._writer.write_model(staging)
+        write_card(folder)
 
     def save_for_resume(self, folder: Path) -> dict[str, Any]:
         self._describe(folder)
@@ -231,4 +238,5 @@ class IRLTrainer(BaseTrainer):
 
     def _describe(self, folder: Path) -> None:
         reward = SavedReward(self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards))
-        self._writer.write_description(folder, reward, self.validation_scores, self._model_step, self.card)
+        facts = {"steps": self._model_step} | self.setback
+        self._writer.write_description(folder, reward, self.validation_scores, facts, self.card)

@@ -1,0 +1,140 @@
+"""Saved files that are missing or cut short are rebuilt or named, and a whole model is never lost."""
+
+import json
+import resource
+import shutil
+
+import pytest
+from helpers import flat, logged, make_trainer, python, tiny_policy, towns, train
+
+from irltt import TableToText
+from irltt.errors import InputError
+from irltt.model_files import damaged_files, replacing_model
+from irltt.models import PointerGeneratorConfig
+
+RUN = {"max_steps": 4, "save_steps": 2, "logging_steps": 1, "max_completion_length": 8, "steps_per_round": 2}
+
+
+def remove(path):
+    path.unlink()
+    return "is missing"
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-9])
+    return "is damaged"
+
+
+def empty(path):
+    path.write_bytes(b"")
+    return "is damaged"
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    for kind in ("pointer", "t5"):
+        train(kind, folder / kind, stage="rl", max_steps=1, max_completion_length=4, save_strategy="no")
+    return folder
+
+
+@pytest.mark.parametrize("damage", [remove, cut_short, empty])
+@pytest.mark.parametrize(
+    "file",
+    [
+        *(f"pointer/{name}.json" for name in ("vocab", "config", "generation_config", "irltt_config")),
+        *(f"t5/{name}" for name in ("tokenizer.json", "tokenizer_config.json", "model.safetensors")),
+        "t5/generation_config.json",
+    ],
+)
+def test_a_damaged_model_is_refused_with_the_files_name(file, damage, models, tmp_path):
+    kind, name = file.split("/")
+    folder = shutil.copytree(models / kind, tmp_path / kind)
+    assert damaged_files(folder) == {}
+    fault = damage(folder / name)
+    with pytest.raises(InputError, match=f"{name} {fault}; run its recipe again"):
+        TableToText.from_pretrained(folder)
+
+
+def test_lost_reward_weights_are_reported_and_training_needs_no_decoding_settings(models, tmp_path, caplog):
+    folder = shutil.copytree(models / "t5", tmp_path / "t5")
+    remove(folder / "reward_weights.json")
+    assert TableToText.from_pretrained(folder).reward_weights == {}
+    assert "reward_weights.json is missing" in caplog.text
+    remove(folder / "generation_config.json")
+    assert train(folder, tmp_path / "next", stage="mle", max_steps=1).state.global_step == 1
+
+
+def test_a_model_is_replaced_only_by_a_whole_one(models, tmp_path):
+    folder = shutil.copytree(models / "pointer", tmp_path / "model")
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    def replace(damage):
+        with replacing_model(folder) as staging:
+            shutil.copytree(models / "t5", staging, dirs_exist_ok=True)
+            damage(staging / "model.safetensors")
+
+    with pytest.raises(InputError, match="its model is kept, because in the new one model.safetensors is damaged"):
+        replace(cut_short)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    replace(lambda _: None)
+    assert (damaged_files(folder), (folder / "vocab.json").exists()) == ({}, False)
+
+
+def test_a_save_that_fails_leaves_the_earlier_model(models, tmp_path):
+    folder = shutil.copytree(models / "pointer", tmp_path / "model")
+    trainer = make_trainer("t5", folder, stage="mle")
+    trainer.processing_class.save_pretrained = lambda *_: open("/nowhere/file")  # noqa: SIM115
+    with pytest.raises(FileNotFoundError):
+        trainer.save_model()
+    assert TableToText.from_pretrained(folder).model.config.model_type == PointerGeneratorConfig.model_type
+
+
+@pytest.mark.parametrize("name", ["irltt_config.json", "reward_weights.json", "irltt_state.json", "vocab.json"])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(name, warm_start, tmp_path):
+    whole = train(warm_start, tmp_path, **RUN)
+    lines = (tmp_path / "samples.jsonl").read_bytes()
+    assert [json.loads(line)["step"] for line in lines.splitlines()] == [1] * 3 + [2] * 3 + [3] * 3 + [4] * 3
+    (tmp_path / "checkpoint-4" / name).write_text("{}" if name == "irltt_state.json" else "{")
+    (tmp_path / "samples.jsonl").write_bytes(lines[:-9])
+    resumed = make_trainer(warm_start, tmp_path, **RUN)
+    resumed.train(resume_from_checkpoint=True)
+    assert flat(resumed.model.parameters()).equal(flat(whole.model.parameters()))
+    assert (tmp_path / "samples.jsonl").read_bytes() == lines
+
+
+def test_a_run_that_starts_again_writes_no_sample_twice(warm_start, tmp_path):
+    train(warm_start, tmp_path, **RUN)
+    lines = (tmp_path / "samples.jsonl").read_bytes()
+    train(warm_start, tmp_path, **RUN)
+    assert (tmp_path / "samples.jsonl").read_bytes() == lines
+
+
+@pytest.mark.parametrize("damage", [shutil.rmtree, lambda folder: cut_short(folder / "model.safetensors")])
+def test_a_lost_best_checkpoint_is_named_and_the_best_of_the_rest_is_kept(damage, warm_start, tmp_path, caplog):
+    def by_step(completions, trainer_state):
+        return [{1: 0.9, 3: 0.5}.get(trainer_state.global_step, 0.1)] * len(completions)
+
+    settings = RUN | {"rewards": [by_step], "metric_for_best_model": "by_step", "held_out": towns(2), "eval_steps": 1}
+    train(warm_start, tmp_path, **settings | {"max_steps": 2})
+    damage(tmp_path / "checkpoint-1")
+    resumed = make_trainer(warm_start, tmp_path, **settings)
+    resumed.train(resume_from_checkpoint=True)
+    assert "checkpoint-1, the best so far, is missing or damaged" in caplog.text
+    assert (resumed.state.best_global_step, logged(resumed, "eval_by_step")) == (3, [0.9, 0.1, 0.5, 0.1])
+
+
+@pytest.mark.parametrize("limit", [500, 20_000, 200_000], ids=["JSON", "weights", "optimiser"])
+def test_running_out_of_room_is_one_line(limit, tmp_path):
+    """A limit on the size of files fails each library's writing as a full disk does."""
+    policy = tiny_policy("gpt2")
+    policy.model.save_pretrained(tmp_path / "model")
+    policy.tokenizer.save_pretrained(tmp_path / "model")
+    (tmp_path / "a.yaml").write_text("{model: model, data: {synthetic: 2}, max_steps: 1, stages: {mle: {}}}")
+    program = (
+        "import resource, sys; from irltt.cli import main; "
+        f"resource.setrlimit({resource.RLIMIT_FSIZE}, ({limit}, {limit})); sys.exit(main(['train', 'a.yaml']))"
+    )
+    done = python("-B", "-c", program, cwd=tmp_path, check=False)
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
+    assert "no room to write" in done.stderr.splitlines()[-1]

@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS ?= .venv-floors
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint format
+.PHONY: install demo test test-floors lint format
 
 install: $(INSTALLED)
 
@@ -17,6 +18,13 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The same tests, with each library at the oldest version that setup.cfg allows.
+test-floors:
+	$(PYTHON) -m venv $(FLOORS)
+	sed -nE 's/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet -c $(FLOORS)/floors.txt -e ".[dev]"
+	$(FLOORS)/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

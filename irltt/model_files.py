@@ -44,8 +44,8 @@ def damaged_files(folder: Path) -> dict[str, str]:
 
 
 def describe_damage(folder: Path) -> str:
-    """Say in words what `damaged_files` finds. For a whole model, this is the empty string."""
-    return _in_words(damaged_files(folder))
+    """Say what is wrong with a folder that should hold a model of irltt's. If nothing is, this is the empty string."""
+    return _in_words(damaged_files(folder)) if (folder / MODEL_FILE).is_file() else f"{MODEL_FILE} is missing"
 
 
 def require_whole(name: str, apart_from: tuple[str, ...] = (), **hub: Any) -> None:
@@ -84,6 +84,13 @@ def replacing_model(folder: Path) -> Iterator[Path]:
             path.unlink()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def copy_model(source: Path, folder: Path) -> None:
+    """Replace the model in `folder` by a copy of that in `source`, if the copy is whole."""
+    with replacing_model(folder) as staging:
+        for path in files_of(source, MODEL):
+            shutil.copy(path, staging)
 
 
 def _in_words(damaged: dict[str, str], apart_from: tuple[str, ...] = ()) -> str:

@@ -76,3 +76,12 @@ def read_json(path: Path, newest: int = 1) -> dict[str, Any]:
     if version not in range(1, newest + 1):
         raise InputError(f"{path}: has format version {version}, and this irltt reads {newest}; upgrade irltt")
     return content
+
+
+def read_json_if_whole(path: Path) -> dict[str, Any] | None:
+    """As `read_json`, but a file that is missing or damaged gives `None`. One of a newer version is still refused."""
+    try:
+        json.loads(path.read_bytes())["format_version"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return read_json(path)

@@ -15,14 +15,15 @@ from irltt.recipe.record import commit_of, model_digest, provenance
 from irltt.recipe.schema import Recipe, without_stages
 from irltt.recipe.splits import Splits
 from irltt.rewards.reconstruction import Reconstruction
-from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model
 from irltt.runtime.fingerprint import changes, data_digest, of_settings
 from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
 from irltt.settings import checked_keys, field_types
-from irltt.storage import read_json, write_json
+from irltt.storage import read_json, read_json_if_whole, write_json
 from irltt.training.extractor import accuracy, fine_tune
 
 _RECORD_FILE = "extractor.json"
+_UNKNOWN = f"it holds another run, or its {_RECORD_FILE} is missing or damaged"
 _OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}
 _SETTINGS = field_types(TrainingArguments, without=["push_to_hub"])
 _DEFAULTS = {"num_train_epochs": 1, "save_total_limit": 1, "logging_strategy": "epoch"}
@@ -63,6 +64,7 @@ def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = Fal
             before = {name: accuracy(reader, examples) for name, examples in held_out.items()}
             # `Trainer` writes trainer_state.json last, so a checkpoint that has it is complete.
             whole = [path for path in checkpoints_in(folder) if (path / "trainer_state.json").is_file()]
+            whole = list(filter(holds_whole_model, whole))
             fine_tune(reader, splits.train, args, str(whole[0]) if whole else None)
             after = {name: accuracy(reader, examples) for name, examples in held_out.items()}
             facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(commit)}
@@ -86,14 +88,16 @@ def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
     folder = recipe.base.output_dir
     data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
     now = of_settings({"model": model_digest(recipe.base.model), **recipe.options, **recipe.settings}) | data
-    before = read_json(folder / _RECORD_FILE) if (folder / _RECORD_FILE).exists() else None
+    before = read_json_if_whole(folder / _RECORD_FILE)
     files, checkpoints = files_of(folder, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)), checkpoints_in(folder)
     if before != now and (files or checkpoints):
         if not overwrite:
-            why = f"it ran before a change of {', '.join(changes(before, now))}" if before else "it holds another run"
+            why = f"it ran before a change of {', '.join(changes(before, now))}" if before else _UNKNOWN
             raise InputError(f"{folder}: {why}; choose another --output_dir, or add --overwrite")
         for path in files:
             path.unlink()
         for path in checkpoints:
             shutil.rmtree(path)
     write_json(folder / _RECORD_FILE, now)
+    if not (read_json_if_whole(folder / RESULTS_FILE) and holds_whole_model(folder)):
+        (folder / RESULTS_FILE).unlink(missing_ok=True)  # so the run goes on from its last checkpoint

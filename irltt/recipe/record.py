@@ -8,18 +8,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from irltt.errors import InputError
 from irltt.importing import source_of
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import BUILT_IN, Reward
-from irltt.runtime.checkpoints import checkpoints_in
-from irltt.runtime.fingerprint import Fingerprint, changes, data_digest, digest, of_settings
-from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, SavedReward, files_of
+from irltt.runtime.fingerprint import Fingerprint, data_digest, digest, of_settings
+from irltt.saved import SavedReward, files_of
 from irltt.storage import read_json, write_json
 from irltt.training.reward_learning.registry import resolve_learner
 
-_RECORD_FILE = "stage.json"
+RECORD_FILE = "stage.json"
+TEST_DATA = "the test data"  # its key in a fingerprint
 
 
 def stage_fingerprints(
@@ -86,35 +85,8 @@ def provenance(commit: str | None) -> dict[str, str | None]:
 
 
 def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:
-    return read_json(recipe.folder(stage.name) / _RECORD_FILE)["result"]
+    return read_json(recipe.folder(stage.name) / RECORD_FILE)["result"]
 
 
 def record(recipe: Recipe, stage: str, fingerprint: Fingerprint, result: dict[str, Any] | None) -> None:
-    write_json(recipe.folder(stage) / _RECORD_FILE, {"fingerprint": fingerprint, "result": result})
-
-
-def claim_folder(recipe: Recipe, prints: Mapping[str, Fingerprint], overwrite: bool) -> None:
-    """Refuse a folder that holds work of another recipe or other data; with `overwrite`, remove that work."""
-    records = {path.parent.name: read_json(path) for path in recipe.output_dir.glob(f"stages/*/{_RECORD_FILE}")}
-    outdated = {
-        name: f"its stage {name!r} ran before a change of {', '.join(changes(old['fingerprint'], prints[name]))}"
-        if name in prints
-        else f"it holds the stage {name!r}, which this recipe lacks"
-        for name, old in sorted(records.items(), key=lambda item: "the stage before" in item[1]["fingerprint"])
-        if old["fingerprint"] != prints.get(name)
-    }
-    for stage in recipe.stages:
-        result = records.get(stage.name, {}).get("result") or {}
-        if result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
-            outdated.setdefault(stage.name, f"its stage {stage.name!r} was ended by another time limit")
-        elif stage.start in outdated and stage.name in records:
-            outdated.setdefault(stage.name, outdated[stage.start])
-    at_stake = [why for name, why in outdated.items() if records[name]["result"] or checkpoints_in(recipe.folder(name))]
-    if not records and files_of(recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)):
-        at_stake.append("it holds a model or results that no recipe wrote")
-    if at_stake and not overwrite:
-        raise InputError(f"{recipe.output_dir}: {at_stake[0]}; choose another --output_dir, or add --overwrite")
-    for name in outdated:
-        shutil.rmtree(recipe.folder(name))
-    for name in prints.keys() - (records.keys() - outdated.keys()):
-        record(recipe, name, prints[name], None)
+    write_json(recipe.folder(stage) / RECORD_FILE, {"fingerprint": fingerprint, "result": result})

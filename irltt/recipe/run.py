@@ -1,6 +1,8 @@
 """Run the stages of a recipe that trains a generator."""
 
 import logging
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from irltt.errors import located
@@ -14,11 +16,14 @@ from irltt.recipe.stages import how_it_ended, run_stages
 from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
+from irltt.training.corpus import Corpus
 from irltt.training.preflight import check_stage
 from irltt.training.reward_learning.registry import resolve_learner
 from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
+
+_LOADING = ("dtype", "trust_remote_code", "attn_implementation", "token")  # these hold for a saved model too
 
 Rewards = dict[str, Reward] | None
 
@@ -30,7 +35,11 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     def run(stage: Stage, args: IRLConfig) -> dict[str, Any]:
         return _run_stage(recipe, stage, args, rewards.pop(stage.name), splits)
 
-    return run_stages(recipe, stage_fingerprints(recipe, splits, rewards), run, overwrite, Scorer(recipe, splits))
+    def score(stage: Stage) -> dict[str, Any]:
+        return _score_stage(recipe, stage, rewards.pop(stage.name), splits)
+
+    prints = stage_fingerprints(recipe, splits, rewards)
+    return run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits))
 
 
 def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
@@ -71,10 +80,24 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
     if trainer.validation_scores:
         result["validation"] = trainer.validation_scores
     if tests:
-        test = trainer.evaluation_of(tests)
-        on_main(test.save, recipe.folder(stage.name), "test")
-        result["test"] = test.scores
+        result["test"] = _written_and_scored(trainer, tests, "test")
     result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
     if updates := [entry for entry in trainer.state.log_history if "irl/round" in entry]:
         result["last_reward_weights"] = {name: updates[-1][f"rewards/{name}/weight"] for name in trainer.reward_weights}
     return result | how_it_ended(recipe, stage, trainer)
+
+
+def _score_stage(recipe: Recipe, stage: Stage, rewards: Rewards, splits: Splits) -> dict[str, Any]:
+    """Load a finished stage's own model into a trainer like the one that trained it, and only score it."""
+    args = recipe.config(stage)
+    loading = {key: value for key, value in (args.model_init_kwargs or {}).items() if key in _LOADING}
+    args.model_init_kwargs, args.push_to_hub, args.report_to = loading, False, []
+    trainer = make_trainer(recipe, replace(stage, start=stage.name, peft_config=None), args, rewards, splits)
+    corpora = {"validation": trainer.held_out, "test": splits.test and trainer.corpus_of(splits.test, "test")}
+    return {split: _written_and_scored(trainer, corpus, split) for split, corpus in corpora.items() if corpus}
+
+
+def _written_and_scored(trainer: IRLTrainer, corpus: Corpus, split: str) -> dict[str, float]:
+    evaluation = trainer.evaluation_of(corpus)
+    on_main(evaluation.save, Path(trainer.args.output_dir), split)
+    return evaluation.scores

@@ -6,8 +6,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from accelerate import PartialState
 
+from irltt.errors import InputError
 from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.matching import mentions
 from irltt.generation.table_to_text import TableToText
@@ -55,6 +57,15 @@ class Scorer:
                 result["decoders"][name][split] = self._figures(texts, examples, result["protocol"])
         return result
 
+    def has_lost_texts(self, stage: Stage) -> bool:
+        """Whether a file of the texts that a finished stage wrote is missing or cut short."""
+        try:
+            for split in self.splits:
+                self._texts(stage.name, split)
+        except InputError:
+            return True
+        return False
+
     def intervals(self, results: dict[str, Any]) -> dict[str, Any]:
         """Return the difference between each stage in `compare` and each of its baselines, with a paired interval.
 
@@ -88,7 +99,9 @@ class Scorer:
         folder = self.recipe.folder(stage.name)
         generator = TableToText.from_pretrained(folder, device=PartialState().device, reward_funcs=rewards)
         settings = {"batch_size": _BATCH_SIZE, "progress": False, **settings}
-        return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
+        half = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(args.mixed_precision)
+        with torch.autocast(generator.model.device.type, half, enabled=half is not None):  # as the stage decoded
+            return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
 
     def _written_already(self, stage: Stage, split: str) -> list[dict[str, Any]]:
         """Return the texts that the stage saved, in the form that `TableToText` returns."""

@@ -1,31 +1,42 @@
 """Run a recipe's stages, or those that an earlier run left undone, and gather their results."""
 
 import logging
-import shutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from irltt.errors import InputError, located
 from irltt.hub.card import write_card
+from irltt.model_files import copy_model
 from irltt.processes import exclusive, on_main
-from irltt.recipe.record import claim_folder, commit_of, finished_result, provenance, record, time_limits
+from irltt.recipe.folder import TO_SCORE, claim_folder
+from irltt.recipe.record import commit_of, finished_result, provenance, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
 from irltt.reports.page import REPORT_FILE, write_report
 from irltt.runtime.fingerprint import Fingerprint
 from irltt.runtime.publishing import open_repository
-from irltt.saved import MODEL, RESULTS_FILE, SavedModel, files_of
+from irltt.saved import RESULTS_FILE, SavedModel
 from irltt.storage import write_json
 
 logger = logging.getLogger(__name__)
 
+_SCORES = (TO_SCORE, "validation", "test", "scoring", "decoders")  # what scoring a stage again replaces
+
 RunStage = Callable[[Stage, Any], dict[str, Any]]  # takes a stage and its training arguments; returns its result
+ScoreStage = Callable[[Stage], dict[str, Any]]  # has a trained stage write its outputs; returns their scores by split
 
 
 def run_stages(
-    recipe: Recipe, prints: Mapping[str, Fingerprint], run: RunStage, overwrite: bool, scorer: Scorer | None = None
+    recipe: Recipe,
+    prints: Mapping[str, Fingerprint],
+    run: RunStage,
+    score: ScoreStage,
+    overwrite: bool,
+    scorer: Scorer | None = None,
 ) -> dict[str, Any]:
     """Call `run` for each unfinished stage, and return the results of all. `prints` are the stages' fingerprints.
+
+    A finished stage is passed to `score` if its test data has changed, or if its texts are lost.
 
     Each stage keeps its model and predictions in `stages/<name>`. The last one's model is also put at the root.
     """
@@ -33,11 +44,17 @@ def run_stages(
     results: dict[str, Any] = {}
     with exclusive(recipe.output_dir):
         repository: Any = open_repository(last) if last.push_to_hub else None
-        on_main(claim_folder, recipe, prints, overwrite)
+        on_main(claim_folder, recipe, prints, overwrite, lambda stage: scorer and scorer.has_lost_texts(stage))
         _check_time_left(recipe)
         for stage in recipe.stages:
             if result := finished_result(recipe, stage):
                 logger.info("Stage %s is done already", stage.name)
+                if TO_SCORE in result:
+                    logger.info("Scoring stage %s again", stage.name)
+                    kept = {key: value for key, value in result.items() if key not in _SCORES}
+                    with located(f"stage {stage.name!r}"):
+                        result = kept | score(stage)
+                    on_main(record, recipe, stage.name, prints[stage.name], result)
             else:
                 args = recipe.config(stage)
                 args.max_minutes = min(filter(None, [args.max_minutes, _next_share(recipe)]), default=None)
@@ -54,12 +71,12 @@ def run_stages(
 
 
 def how_it_ended(recipe: Recipe, stage: Stage, trainer: Any) -> dict[str, Any]:
-    """Return the part of a stage's result that says how long it ran, and whether a time limit stopped it."""
+    """Return the part of a stage's result that says how long it ran, and if time ran out or it got worse."""
     state = trainer.state
     ended = {"steps": state.global_step, "out_of_time": state.global_step < state.max_steps}
     if ended["out_of_time"]:
         ended["time_limits"] = time_limits(recipe, stage)
-    return ended | {"seconds": round(trainer.time_limit.seconds), "seed": trainer.args.seed}
+    return ended | {"seconds": round(trainer.time_limit.seconds), "seed": trainer.args.seed} | trainer.setback
 
 
 def _progress(recipe: Recipe) -> tuple[float, int]:
@@ -87,10 +104,7 @@ def _next_share(recipe: Recipe) -> float | None:
 def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:
     """Copy the last stage's model to the output folder, and write the results, the card and the report there."""
     root, last = recipe.output_dir, recipe.stages[-1]
-    for path in files_of(root, MODEL):
-        path.unlink()
-    for path in files_of(recipe.folder(last.name), MODEL):
-        shutil.copy(path, root)
+    copy_model(recipe.folder(last.name), root)
     saved: Any = SavedModel.find(str(root))
     saved.card |= last.settings.get("model_card") or {}  # which may have changed since the stage ran
     saved.save(root)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,27 +123,40 @@ def run_energy_recipe(recipe: EnergyRecipe, splits: Splits, overwrite: bool = Fa
     shared = {f"the {name} data": task.digest(part) for name, part in splits.items()}
     shared |= {"the task": digest(task.options()), "a reward's code": digest(code_of(recipe.reward_func))}
     prints = with_starts(base, {stage.name: of_settings(stage.settings) | shared for stage in base.stages})
-    return run_stages(base, prints, lambda stage, args: _run_stage(recipe, stage, args, splits), overwrite)
+    run, score = (partial(work, recipe, splits) for work in (_run_stage, _score_stage))
+    return run_stages(base, prints, run, score, overwrite)
 
 
-def _run_stage(recipe: EnergyRecipe, stage: Stage, args: SPENConfig, splits: Splits) -> dict[str, Any]:
-    base, folder = recipe.base, recipe.base.folder(stage.name)
+def _run_stage(recipe: EnergyRecipe, splits: Splits, stage: Stage, args: SPENConfig) -> dict[str, Any]:
+    base = recipe.base
     logger.info(
         "Stage %s: %d examples to train on, %d to validate", stage.name, len(splits["train"]), len(splits["validation"])
     )
-    trainer = SPENTrainer(
-        recipe.task,
-        args,
-        model=base.folder(stage.start) if stage.start else None if base.model == NEW_NETWORK else base.model,
-        reward_func=recipe.reward_func,
-        train_dataset=splits["train"],
-        eval_dataset=splits["validation"] or None,
-    )
-    held_out = {name: recipe.task.encode(splits[name], trainer.model.config) for name in ("validation", "test")}
-    trainer.train(last_whole_checkpoint(folder))
-    result: dict[str, Any] = {"stage": args.objective, "from": stage.start, "reward_weights": trainer.reward_weights}
+    start = base.folder(stage.start) if stage.start else None if base.model == NEW_NETWORK else base.model
+    trainer, held_out = _make_trainer(recipe, splits, args, start)
+    trainer.train(last_whole_checkpoint(base.folder(stage.name)))
+    result = {"stage": args.objective, "from": stage.start, "reward_weights": trainer.reward_weights}
+    return result | _written_and_scored(trainer, held_out) | how_it_ended(base, stage, trainer)
+
+
+def _score_stage(recipe: EnergyRecipe, splits: Splits, stage: Stage) -> dict[str, Any]:
+    """Load a finished stage's own network and rule weights, and only score it."""
+    args = recipe.base.config(stage)
+    args.model_init_kwargs, args.rule_weight_updates, args.push_to_hub, args.report_to = None, 0, False, []
+    return _written_and_scored(*_make_trainer(recipe, splits, args, recipe.base.folder(stage.name)))
+
+
+def _make_trainer(recipe: EnergyRecipe, splits: Splits, args: SPENConfig, model: Any) -> tuple[SPENTrainer, Any]:
+    """Return the trainer, with the held-out examples encoded, so that a fault in them shows before training."""
+    data: dict[str, Any] = {"train_dataset": splits["train"], "eval_dataset": splits["validation"] or None}
+    trainer = SPENTrainer(recipe.task, args, model=model, reward_func=recipe.reward_func, **data)
+    names = [name for name in ("validation", "test") if splits[name]]
+    return trainer, {name: recipe.task.encode(splits[name], trainer.model.config) for name in names}
+
+
+def _written_and_scored(trainer: SPENTrainer, held_out: dict[str, Any]) -> dict[str, Any]:
+    scores = {}
     for name, examples in held_out.items():
-        if examples:
-            outputs, result[name] = trainer.evaluation_of(examples)
-            on_main(write_text, folder / f"{name}_outputs.jsonl", json_lines(outputs))
-    return result | how_it_ended(base, stage, trainer)
+        outputs, scores[name] = trainer.evaluation_of(examples)
+        on_main(write_text, Path(trainer.args.output_dir, f"{name}_outputs.jsonl"), json_lines(outputs))
+    return scores

@@ -7,7 +7,7 @@ from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.reports.terminal import print_grid, print_table
-from irltt.saved import predictions_file
+from irltt.saved import describe_setback, predictions_file
 from irltt.tables.io.predictions import read_predictions
 
 
@@ -39,7 +39,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
             text = read_predictions(predictions_file(recipe.folder(name), split), len(examples))[0]
             print(f"\n{name}: {text}")
             print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
-    _print_location(recipe)
+    _print_ending(recipe, results)
 
 
 def print_energy_summary(recipe: Recipe, results: dict[str, Any]) -> None:
@@ -47,8 +47,11 @@ def print_energy_summary(recipe: Recipe, results: dict[str, Any]) -> None:
     for split in ("validation", "test"):
         if rows := {name: result[split] for name, result in results.items() if split in result}:
             print_grid(split, rows)
-    _print_location(recipe)
+    _print_ending(recipe, results)
 
 
-def _print_location(recipe: Recipe) -> None:
+def _print_ending(recipe: Recipe, results: dict[str, Any]) -> None:
+    for name, result in results.items():
+        if setback := result.get("worse_than_start"):
+            print(f"\nIn the stage {name}, {describe_setback(setback)}.")
     print(f"\nThe model is in {recipe.output_dir}, and its report in {recipe.output_dir / REPORT_FILE}")

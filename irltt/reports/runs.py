@@ -1,6 +1,7 @@
 """Read from a run's folder what the report shows of each stage."""
 
 import json
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from irltt.errors import InputError, reading
 from irltt.saved import MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, predictions_file
 from irltt.storage import read_json
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -35,6 +38,14 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     return [_stage(folder, prefix + saved.stages[-1]["stage"], saved.stages[-1] | {"reward_weights": weights})]
 
 
+def _logs(state: Path) -> list[dict[str, float]]:
+    try:
+        return json.loads(state.read_bytes())["log_history"] if state.is_file() else []
+    except (ValueError, KeyError):
+        logger.warning("%s is damaged, so the report lacks that stage's curves", state)
+        return []
+
+
 def _stage(folder: Path, name: str, result: dict[str, Any]) -> StageRun:
     split = "test" if "test" in result else "validation"
     state, texts = folder / "trainer_state.json", predictions_file(folder, split)
@@ -43,7 +54,7 @@ def _stage(folder: Path, name: str, result: dict[str, Any]) -> StageRun:
             name=name,
             scores={key: result[key] for key in ("test", "validation") if key in result},
             weights=result["reward_weights"],
-            logs=json.loads(state.read_bytes())["log_history"] if state.is_file() else [],
+            logs=_logs(state),
             split=split,
             predictions=list(map(json.loads, texts.read_bytes().splitlines())) if texts.is_file() else [],
         )

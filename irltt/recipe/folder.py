@@ -1,0 +1,119 @@
+"""Take over an output folder: refuse or remove the work of another recipe, and mend what is damaged."""
+
+import json
+import logging
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from irltt.errors import InputError
+from irltt.model_files import copy_model, describe_damage
+from irltt.recipe.record import RECORD_FILE, TEST_DATA, finished_result, record, time_limits
+from irltt.recipe.schema import Recipe, Stage
+from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.fingerprint import Fingerprint, changes, digest
+from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.storage import read_json_if_whole
+
+logger = logging.getLogger(__name__)
+
+TO_SCORE = "to_score"  # marks the result of a stage that is trained, but whose texts and scores must be made again
+Prints = Mapping[str, Fingerprint]
+
+
+def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts: Callable[[Stage], Any]) -> None:
+    """Give every stage a record that fits this recipe. Without `overwrite`, no work is removed to that end."""
+    folders = [path for path in sorted(recipe.output_dir.glob("stages/*")) if path.is_dir()]
+    records = {
+        path.name: _read_record(path) for path in folders if path.name in prints or (path / RECORD_FILE).exists()
+    }
+    outdated = _outdated(recipe, prints, records)
+    at_stake = [why for name, why in outdated.items() if _holds_work(recipe.folder(name), records[name])]
+    if not records and files_of(recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)):
+        at_stake.append("it holds a model or results that no recipe wrote")
+    if at_stake and not overwrite:
+        raise InputError(f"{recipe.output_dir}: {at_stake[0]}; choose another --output_dir, or add --overwrite")
+    for name in outdated:
+        shutil.rmtree(recipe.folder(name))
+    for stage in recipe.stages:
+        old = {} if stage.name in outdated else records.get(stage.name, {})
+        # Another fingerprint is now that of a new stage, or of one whose test data alone has changed.
+        if old.get("fingerprint") != prints[stage.name] or has_lost_texts(stage):
+            record(recipe, stage.name, prints[stage.name], old.get("result") and old["result"] | {TO_SCORE: True})
+    for stage in reversed(recipe.stages):  # whether a stage's model is needed depends on the later stages
+        _mend(recipe, stage, prints[stage.name], overwrite)
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    """A stage's record, or an empty dict if it is missing or damaged."""
+    content = read_json_if_whole(folder / RECORD_FILE) or {}
+    return content if isinstance(content.get("fingerprint"), dict) and "result" in content else {}
+
+
+def _holds_work(folder: Path, old: dict[str, Any]) -> bool:
+    return bool(old.get("result") or checkpoints_in(folder) or (not old and files_of(folder, (*WHOLE_MODEL, *ADAPTER))))
+
+
+def _outdated(recipe: Recipe, prints: Prints, records: Mapping[str, dict[str, Any]]) -> dict[str, str]:
+    """The stages in the folder that this recipe cannot go on from, each with the reason."""
+    outdated = {}
+    for stage in (stage for stage in recipe.stages if stage.name in records):
+        old, result = records[stage.name].get("fingerprint"), records[stage.name].get("result") or {}
+        if old is None:
+            why = f"has a missing or damaged {RECORD_FILE}, so there is no telling what trained it"
+        elif changed := changes(old, _with_test_data(recipe, prints, stage.name, old.get(TEST_DATA))):
+            why = f"ran before a change of {', '.join(changed)}"
+        elif result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
+            why = "was ended by another time limit"
+        elif stage.start in outdated:
+            why = f"starts from {stage.start!r}, which must be trained again"
+        else:
+            continue
+        outdated[stage.name] = f"its stage {stage.name!r} {why}"
+    return outdated | {
+        name: f"it holds the stage {name!r}, which this recipe lacks" for name in records.keys() - prints
+    }
+
+
+def _with_test_data(recipe: Recipe, prints: Prints, name: str, test: Any) -> Fingerprint:
+    """The fingerprint that a stage would have with other test data, which takes no part in training."""
+    start = next(stage.start for stage in recipe.stages if stage.name == name)
+    before = {} if start is None else {"the stage before": digest(_with_test_data(recipe, prints, start, test))}
+    return prints[name] | {TEST_DATA: test} | before
+
+
+def _mend(recipe: Recipe, stage: Stage, fingerprint: Fingerprint, overwrite: bool) -> None:
+    """Restore a finished stage's damaged model from a whole copy. Failing that, it may have to be trained again."""
+    folder, result = recipe.folder(stage.name), finished_result(recipe, stage)
+    if not result or not (damage := describe_damage(folder)):
+        return
+    if copy := next((path for path in _copies(recipe, stage, result) if not describe_damage(path)), None):
+        logger.warning("%s: %s, so its model is restored from %s", folder, damage, copy)
+        copy_model(copy, folder)
+    elif not _is_needed(recipe, stage, result):
+        logger.warning("%s: %s; this run does not need that model", folder, damage)
+    elif overwrite:
+        record(recipe, stage.name, fingerprint, None)
+    else:
+        raise InputError(f"{folder}: {damage}, and there is no copy; add --overwrite to train this stage again")
+
+
+def _copies(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> Iterator[Path]:
+    """The folders that should hold the very model that this stage ended with."""
+    at_root = list((read_json_if_whole(recipe.output_dir / RESULTS_FILE) or {}).get("stages", {}).items())[-1:]
+    if [(name, own.get("finished")) for name, own in at_root] == [(stage.name, result.get("finished"))]:
+        yield recipe.output_dir
+    folder, args = recipe.folder(stage.name), recipe.config(stage)
+    if not getattr(args, "merge_adapter", False):  # a checkpoint holds the adapter by itself
+        with suppress(OSError, ValueError, KeyError):
+            state = json.loads((folder / "trainer_state.json").read_bytes())
+            is_best = args.load_best_model_at_end and state["best_model_checkpoint"]
+            yield folder / f"checkpoint-{state['best_global_step' if is_best else 'global_step']}"
+
+
+def _is_needed(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> bool:
+    """People delete the models of earlier stages to save room, and that must not cost them the training."""
+    is_a_start = any(later.start == stage.name and not finished_result(recipe, later) for later in recipe.stages)
+    return is_a_start or stage is recipe.stages[-1] or TO_SCORE in result or bool(recipe.scoring.decoders)

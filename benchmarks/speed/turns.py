@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -10,6 +9,8 @@ from collections.abc import Iterator
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import TrainerCallback
+
+from irltt.training.dry_run import peak_bytes
 
 _PRODUCTS = {"mm": 0, "addmm": 1, "addmm_": 1, "linear": 0}  # and which argument is the left factor
 
@@ -80,4 +81,4 @@ class Turns(TrainerCallback):
     def _peak(self) -> int:
         if self.device != "cpu":
             return torch.accelerator.max_memory_allocated()
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return peak_bytes(torch.device("cpu"))

@@ -107,7 +107,7 @@ class DryRun:
         saves = count(args.save_strategy, args.save_steps)
         saves = min(saves, (args.save_total_limit or saves) + 1)  # an old one goes only when the new one is whole
         model, state = self._sizes()
-        return Projection(steps, steps * step_seconds, other, _peak_bytes(args.device), model, saves * (model + state))
+        return Projection(steps, steps * step_seconds, other, peak_bytes(args.device), model, saves * (model + state))
 
     def _stand_ins(self, corpus: Corpus) -> _StandIns:
         return _StandIns(**vars(self.trainer.rollouts_for(corpus)))
@@ -189,7 +189,8 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def _peak_bytes(device: torch.device) -> int:
+def peak_bytes(device: torch.device) -> int:
+    """The most memory that this process has held on `device` so far."""
     if device.type == "cuda":
         return torch.cuda.max_memory_reserved(device)
     if sys.platform == "win32":

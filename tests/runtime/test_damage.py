@@ -1,7 +1,6 @@
 """Saved files that are missing or cut short are rebuilt or named, and a whole model is never lost."""
 
 import json
-import resource
 import shutil
 
 import pytest
@@ -127,13 +126,14 @@ def test_a_lost_best_checkpoint_is_named_and_the_best_of_the_rest_is_kept(damage
 @pytest.mark.parametrize("limit", [500, 20_000, 200_000], ids=["JSON", "weights", "optimiser"])
 def test_running_out_of_room_is_one_line(limit, tmp_path):
     """A limit on the size of files fails each library's writing as a full disk does."""
+    pytest.importorskip("resource")
     policy = tiny_policy("gpt2")
     policy.model.save_pretrained(tmp_path / "model")
     policy.tokenizer.save_pretrained(tmp_path / "model")
     (tmp_path / "a.yaml").write_text("{model: model, data: {synthetic: 2}, max_steps: 1, stages: {mle: {}}}")
     program = (
         "import resource, sys; from irltt.cli import main; "
-        f"resource.setrlimit({resource.RLIMIT_FSIZE}, ({limit}, {limit})); sys.exit(main(['train', 'a.yaml']))"
+        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); sys.exit(main(['train', 'a.yaml']))"
     )
     done = python("-B", "-c", program, cwd=tmp_path, check=False)
     assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr

@@ -1,6 +1,8 @@
 """What a trainer notices by itself: a worse model, a missing gradient, an overflow and an unusual optimiser."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 import schedulefree
@@ -9,6 +11,7 @@ from helpers import flat, make_trainer, tiny_policy, towns, train
 
 from irltt import TableToText
 from irltt.errors import InputError
+from irltt.training.dry_run import peak_bytes
 
 SHORT = {"max_steps": 2, "max_completion_length": 8}
 
@@ -108,3 +111,10 @@ def test_a_schedule_free_optimiser_is_in_eval_mode_for_sampling_scoring_and_savi
     resumed = make_trainer(warm_start, tmp_path / "b", held_out=towns(2), load_best_model_at_end=False, **settings)
     resumed.train(tmp_path / "checkpoint-2")
     assert flat(resumed.model.parameters()).equal(flat(trainer.model.parameters()))
+
+
+def test_peak_memory_is_read_without_the_module_that_windows_lacks(monkeypatch):
+    monkeypatch.setitem(sys.modules, "resource", None)
+    monkeypatch.setattr("irltt.training.dry_run.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: SimpleNamespace(peak_wset=123))
+    assert peak_bytes(torch.device("cpu")) == 123

@@ -65,6 +65,7 @@ def test_generation_is_shared_and_comes_out_in_order(runs):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads the names of threads from /proc")
+@pytest.mark.skipif(torch.__version__ < "2.8", reason="torch 2.7 gives gloo's threads no names")
 def test_the_command_ends_gloos_threads_before_python_ends(runs):
     for at_work, at_exit in (rank["gloo_threads"] for rank in runs.ranks):
         assert at_work > at_exit == 0

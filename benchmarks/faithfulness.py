@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import fmean
 
 from irltt.faithfulness.claims import precision, unsupported_claims
-from irltt.faithfulness.matching import Span, mentions, missing_values, recall
+from irltt.faithfulness.matching import mentions, missing_values, recall
+from irltt.faithfulness.search import Span
 from irltt.tables.example import Table
 from irltt.tables.io.readers import read_examples
 

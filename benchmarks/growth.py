@@ -1,17 +1,38 @@
-"""How `irltt train` grows with its data, and how well `--dry-run` foresees it: python benchmarks/growth.py
+"""How time grows with the size of the input: `python benchmarks/growth.py [matching] [training]`.
 
-An epoch of maximum likelihood and one of IRL, for a pointer-generator on WebNLG.
+`matching` times the commands and rewards that compare texts with tables, on inputs that are large in one way each, and
+fails if ten times the size costs more than twelve times the time. `training` runs an epoch of maximum likelihood and
+one of IRL for a pointer-generator on WebNLG, and shows how well `--dry-run` foresees them.
 """
 
+import contextlib
+import gc
+import io
 import json
+import logging
+import multiprocessing
+import random
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from scale import run
-from speed.workloads import DATA
+from tabulate import tabulate
 
+from irltt.cli import main
+from irltt.rewards import lexical
+from irltt.tables.io.readers import read_examples
+from irltt.tables.io.roles import read_roles
+
+LIMIT, ROUNDS = 12, 3
+COMMANDS = {
+    "check": "check data.jsonl",
+    "data stats": "data stats data.jsonl",
+    "evaluate": "evaluate data.jsonl --predictions texts.txt --metrics parent",
+}
+REWARDS = ("Recall", "Precision", "Repetition", "Concision", "Bleu", "Parent", "Placement")
 SIZES = (300, 3000)
 RECIPE = {
     "model": "pointer-generator",
@@ -24,7 +45,97 @@ RECIPE = {
     "stages": {"mle": {}, "irl": {}},
 }
 
-if __name__ == "__main__":
+
+def names(count: int, seed: int = 0) -> list[str]:
+    rng = random.Random(seed)
+    return ["".join(rng.choices("bcdfghklmnprstvz", k=6)).title() for _ in range(count)]
+
+
+def slots_and_names(size: int) -> tuple[list[dict], dict]:
+    """The text has half of the values, which share a word, and as many names that the table lacks."""
+    values = [f"Model {name}" for name in names(size)]
+    text = " ".join(f"It has {own} and {other}." for own, other in zip(values[::2], names(size, 1), strict=False))
+    return [{f"part {number}": value for number, value in enumerate(values)} | {"text": text}], {}
+
+
+def references(size: int) -> tuple[list[dict], dict]:
+    return [{"name": "Alva", "text": [f"Alva is a lamp by {name}." for name in names(size)]}], {}
+
+
+def aliases(size: int) -> tuple[list[dict], dict]:
+    """The text has every alias of the row's value, and every alias of another value."""
+    own, others = names(size), names(size, 1)
+    text = " ".join(f"It is {first} or {second}." for first, second in zip(own, others, strict=True))
+    return [{"finish": "oak", "text": text}], {"finish": {"oak": own, "ash": others}}
+
+
+def list_items(size: int) -> tuple[list[dict], dict]:
+    items = names(size)
+    return [{"stockists": ", ".join(items), "text": f"It is sold by {' and '.join(reversed(items))}."}], {}
+
+
+def dots(size: int) -> tuple[list[dict], dict]:
+    return [{"name": "Alva", "text": f"Alva{'.' * size}x"}], {}
+
+
+INPUTS = {slots_and_names: 200, references: 300, aliases: 300, list_items: 400, dots: 10_000}
+
+
+def write_input(make, size: int) -> None:
+    rows, phrases = make(size)
+    Path("data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("aliases.yaml").write_text(json.dumps(phrases))
+    Path("texts.txt").write_text(read_examples("data.jsonl")[0].references[0])
+
+
+def use(way: str) -> None:
+    if way in COMMANDS:
+        with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+            if main([*COMMANDS[way].split(), "--aliases", "aliases.yaml"]):
+                raise RuntimeError(f"irltt {way} failed")
+        return
+    (example,) = read_examples("data.jsonl", read_roles(aliases="aliases.yaml"))
+    for name in REWARDS:
+        getattr(lexical, name)()(example.references[:1], tables=[example.table], references=[example.references])
+
+
+def seconds(way: str) -> float:
+    gc.freeze()  # collections should not walk through the imported libraries
+    start = time.process_time()
+    use(way)
+    return time.process_time() - start
+
+
+def least_seconds(way: str) -> float:
+    """Each round has a forked process of its own, in which the libraries are loaded and the input is in no cache."""
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        return min(pool.apply(seconds, (way,)) for _ in range(ROUNDS))
+
+
+def matching() -> None:
+    logging.disable()
+    ways, rows, worst = [*COMMANDS, "rewards"], [], 0.0
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_input(references, 1)
+        for way in ways:
+            use(way)
+        for make, size in INPUTS.items():
+            times = []
+            for factor in (1, 10):
+                write_input(make, size * factor)
+                times.append([least_seconds(way) for way in ways])
+            pairs = list(zip(*times, strict=True))
+            worst = max(worst, *(large / small for small, large in pairs))
+            cells = [f"{large / small:.1f} ({large:.2f} s)" for small, large in pairs]
+            rows.append([make.__name__.replace("_", " "), f"{size:,} to {10 * size:,}", *cells])
+    print(tabulate(rows, ["input", "size", *ways], "github"))
+    if worst > LIMIT:
+        sys.exit(f"Ten times the size took {worst:.1f} times the time, and the limit is {LIMIT}.")
+
+
+def training() -> None:
+    from speed.workloads import DATA  # brings in torch
+
     for size in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             data = {"data_dir": str(DATA / "webnlg2017"), "data": RECIPE["data"] | {"max_train": size}}
@@ -36,3 +147,9 @@ if __name__ == "__main__":
             disk = sum(path.stat().st_size for path in Path(folder, "run").rglob("*") if path.is_file())
             each = ", ".join(f"{name} {stage['seconds']} s" for name, stage in stages.items())
             print(f"Measured: {seconds:.0f} s ({each}), {megabytes:.0f} MB, {disk / 1e6:.0f} MB on disk")
+
+
+if __name__ == "__main__":
+    parts = {"matching": matching, "training": training}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,15 +1,17 @@
 """Find the numbers, dates and names in a text, and tell which of them the table supports. No model is used.
 
-Names are recognised by their capitals, with English words to tell them from a sentence's first word.
+Names are recognised by their capitals. `openers.py` judges a sentence's first word, which always has one.
 """
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from irltt.faithfulness.matching import contradictions
-from irltt.faithfulness.terms import Term, keys, readings
+from irltt.faithfulness.headers import implied_key
+from irltt.faithfulness.matching import contradictions, mentions
+from irltt.faithfulness.openers import is_ordinary, may_open_a_name
+from irltt.faithfulness.terms import Term, keys, ngrams, readings, value_readings
 from irltt.tables.example import Table
 
 _COMMON = frozenset(
@@ -22,8 +24,6 @@ _COMMON = frozenset(
     dr st
     """.split()
 )
-# After a sentence's first word, these show that it is the subject and so probably a name.
-_AFTER_A_NAME = re.compile(r"['’]s\b|\s*[,(]|\s+(?:and|are|were|had|can|[a-z]+(?:s|ed))\b")
 _PEOPLES = {
     "american": "united states", "british": "united kingdom", "english": "england", "french": "france",
     "dutch": "netherlands", "spanish": "spain", "swiss": "switzerland", "greek": "greece", "german": "germany",
@@ -31,6 +31,7 @@ _PEOPLES = {
     "finnish": "finland", "norwegian": "norway", "swedish": "sweden", "turkish": "turkey", "filipino": "philippines",
     "portuguese": "portugal", "belgian": "belgium", "america": "united states", "usa": "united states",
 }  # fmt: skip
+_LONGEST_INITIALS = 12
 
 
 class Claim(NamedTuple):
@@ -42,9 +43,9 @@ class Claim(NamedTuple):
 
 
 def claims(table: Table, text: str) -> list[Claim]:
-    """Return the text's claims in order. An ambiguous date is read in the way that the table supports best."""
-    facts = _Facts(table)
-    by_reading = [list(_claims(facts, text, terms)) for terms in readings(text)]
+    """Return the text's claims in order. What is ambiguous is read in the way that the table supports best."""
+    facts = _facts_of(table)
+    by_reading = [list(_claims(facts, text, _without_false_numerals(table, text, terms))) for terms in readings(text)]
     found = min(by_reading, key=lambda reading: sum(not claim.supported for claim in reading))
     return sorted([*found, *(Claim(*span, supported=False) for span in contradictions(table, text))])
 
@@ -60,51 +61,100 @@ def precision(table: Table, text: str) -> float:
 
 
 class _Facts:
-    """Holds the terms of a table's values, subjects, aliases and slot names, in which claims are looked up."""
+    """Holds the terms of a table's values, subjects, aliases and slot names, in which claims are looked up.
 
-    def __init__(self, table: Table) -> None:
-        texts = [text for slot in table for text in (slot["value"], slot.get("subject", ""), *slot.get("aliases", []))]
-        names = [re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", slot["slot"]) for slot in table]
-        phrases = [terms for text in texts + names for terms in readings(text)]
-        self.lines = [f" {' '.join(keys(terms))} " for terms in phrases]
-        self.keys = {term.key for terms in phrases for term in terms}
-        self.lone = {term.key for terms in phrases for term in terms if term.kind != "date"}
-        self.initials = ["".join(term.key[0] for term in terms if term.key not in _COMMON) for terms in phrases]
+    Each kind of look-up has a set of its own, which is built when it is first needed.
+    """
+
+    def __init__(self, cells: tuple[tuple[str, str], ...], others: tuple[str, ...]) -> None:
+        texts = {*others, *(value for _, value in cells), *(_in_words(name) for name, _ in cells)}
+        self._phrases = [terms for text in texts for terms in value_readings(text)]
+        self._implied = {key for cell in cells if (key := implied_key(*cell))}
+        self.keys = {term.key for terms in self._phrases for term in terms} | self._implied
+        self._runs: dict[int, set[tuple[str, ...]]] = {}
+        self._initials: dict[int, set[str]] = {}
 
     def has_date(self, parts: list[str]) -> bool:
         """Tell whether the table has the date, as one value or spread over columns such as year, month and day."""
-        line = f" {' '.join(parts)} "
-        return any(line in own for own in self.lines) or all(part.removeprefix("day ") in self.lone for part in parts)
+        return self._has_run(parts) or all({part, part.removeprefix("day ")} & self._lone for part in parts)
 
     def has_word(self, key: str, word: str) -> bool:
-        country = _PEOPLES.get(key.removesuffix("s"))
-        if key in self.keys or key in _COMMON or any(f" {country} " in own for own in self.lines):
+        if key in self.keys or key in _COMMON:
             return True
-        if word.isupper() and len(key) > 1 and any(key in initials for initials in self.initials):
+        if (country := _PEOPLES.get(key.removesuffix("s"))) and self._has_run(country.split()):
+            return True
+        if word.isupper() and len(key) > 1 and self._has_initials(key):
             return True
         # Plurals, and peoples: "Italians" from "Italy".
         stem = _stem(key)
-        return len(stem) > 3 and any(own.startswith(stem) and _stem(own) == stem for own in self.keys)
+        return len(stem) > 3 and stem in self._stems
+
+    def _has_run(self, wanted: list[str]) -> bool:
+        if (length := len(wanted)) not in self._runs:
+            long_enough = (terms for terms in self._phrases if len(terms) >= length)
+            self._runs[length] = {run for terms in long_enough for run in ngrams(keys(terms), length)}
+        return tuple(wanted) in self._runs[length]
+
+    def _has_initials(self, key: str) -> bool:
+        if (length := len(key)) not in self._initials and length <= _LONGEST_INITIALS:
+            lines = ("".join(term.key[0] for term in terms if term.key not in _COMMON) for terms in self._phrases)
+            self._initials[length] = {line[at : at + length] for line in lines for at in range(len(line))}
+        return key in self._initials.get(length, ())
+
+    @cached_property
+    def _lone(self) -> set[str]:
+        return {term.key for terms in self._phrases for term in terms if term.kind != "date"} | self._implied
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return set(map(_stem, self.keys))
 
 
+_facts = lru_cache(maxsize=64)(_Facts)  # a table's references and samples are checked one after another
+
+
+def _facts_of(table: Table) -> _Facts:
+    others = [text for slot in table for text in (slot.get("subject", ""), *slot.get("aliases", ()))]
+    return _facts(tuple([(slot["slot"], slot["value"]) for slot in table]), tuple(others))
+
+
+@lru_cache(maxsize=4096)
+def _in_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
+
+
+@lru_cache(maxsize=4096)
 def _stem(key: str) -> str:
     return re.sub(r"(?:ians?|ans?|ese|ia|es|[aeioys])$", "", key)
 
 
+def _without_false_numerals(table: Table, text: str, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    """Drop each numeral that a value shares with the next word: 王五年轻 ("Wang Wu is young") has no "five years"."""
+    if text.isascii() or not any(term.kind == "numeral" for term in terms):
+        return terms
+    own = _facts_of(table).keys
+    taken = {place for mention in mentions(table, text) for span in mention.spans for place in range(*span)}
+    false = (term for term in terms if term.kind == "numeral" and term.key not in own)
+    dropped = {term for term in false if not taken.isdisjoint(range(term.start, term.end))}
+    return tuple(term for term in terms if term not in dropped)
+
+
 def _claims(facts: _Facts, text: str, terms: tuple[Term, ...]) -> Iterator[Claim]:
     name: list[Term] = []
-    for _, group in groupby(enumerate(terms), key=lambda pair: pair[1].start):
-        (index, term), *rest = group
-        is_name = _is_name(text, terms, index)
-        if name and not (is_name and re.fullmatch(r"[ _-]", text[name[-1].end : term.start])):
-            yield _name_claim(facts, text, name)
-            name = []
-        if is_name:
+    date: list[str] = []
+    for index, term in enumerate(terms):
+        if term.kind == "date":  # its parts are terms with one place
+            date.append(term.key)
+            if index + 1 == len(terms) or terms[index + 1].start != term.start:
+                yield Claim(term.start, term.end, facts.has_date(date))
+                date = []
+        elif term.kind == "word" and not text[term.start : term.end].islower() and _is_name(facts, text, terms, index):
+            if name and text[name[-1].end : term.start] not in (" ", "_", "-"):
+                yield _name_claim(facts, text, name)
+                name = []
             name.append(term)
-        elif term.kind == "date":
-            yield Claim(term.start, term.end, facts.has_date([term.key, *(part.key for _, part in rest)]))
-        elif term.kind == "number" or (term.key.isdigit() and term.key != "1"):  # "one" is mostly a pronoun
-            yield Claim(term.start, term.end, term.key in facts.keys)
+        elif term.kind == "number" or (term.key != "1" and (term.kind == "numeral" or term.key.isdigit())):
+            yield Claim(term.start, term.end, term.key in facts.keys)  # the word "one" is mostly a pronoun
     if name:
         yield _name_claim(facts, text, name)
 
@@ -114,16 +164,16 @@ def _name_claim(facts: _Facts, text: str, name: list[Term]) -> Claim:
     return Claim(name[0].start, name[-1].end, supported)
 
 
-def _is_name(text: str, terms: tuple[Term, ...], index: int) -> bool:
+def _is_name(facts: _Facts, text: str, terms: tuple[Term, ...], index: int) -> bool:
     term = terms[index]
     word = text[term.start : term.end]
-    if term.kind != "word" or word == word.lower() or term.key in _COMMON or len(word) == 1:
+    if word == word.lower() or term.key in _COMMON or len(word) == 1:
         return False
     if index and not re.search(r"[.!?:\n]", text[terms[index - 1].end : term.start]):
         return True
     if word[1:] != word[1:].lower():
         return True
-    if re.search(r"...(?:ed|ing|ly)$", word) or term.key.isdigit():
+    following = text[term.end : term.end + 120]
+    if term.key.isdigit() or not may_open_a_name(word, following):
         return False
-    following = text[term.end : term.end + 40]
-    return bool(_AFTER_A_NAME.match(following) or following[1:2].isupper())
+    return facts.has_word(term.key, word) or not is_ordinary(word, following)

@@ -2,19 +2,18 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
-from irltt.faithfulness.terms import Term, keys, readings
-from irltt.tables.example import Table
+from irltt.faithfulness.headers import implied_key
+from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
+from irltt.tables.example import Slot, Table
 
-Span = tuple[int, int]
-
-# A place inside a word, or inside a number such as 4.5 or 1,500.
-_INSIDE_WORD = re.compile(r"(?<=\w)(?=\w)|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)")
-# Grade A is not in "A lamp", nor the country US in "for us".
-_CODES_THAT_ARE_WORDS = frozenset("A I AM AN AS AT BE BY DO HE IF IN IS IT ME MY OF ON OR SO TO UP US WE".split())
+_NOTE_AT_THE_END = re.compile(r"(?<=[^\s_])[\s_]++\([^()]*+\)[^\w(]*+$|(?<=\S)（[^（）]*+）$")
+# The date and the time of a timestamp are two items, since a text puts a word between them.
+_BETWEEN_ITEMS = re.compile(r"[,;،؛][\s_]+(?:and\s|or\s)?|[、，；]|(?<=\d{4}-\d\d-\d\d)[ T](?=\d\d?:\d\d)")
 
 
 @dataclass
@@ -32,18 +31,26 @@ def mentions(table: Table, text: str) -> list[Mention]:
     Case, accents, punctuation and the format of dates and numbers do not matter.
     """
     found: dict[str, Mention] = {}
+    search = search_in(text)
     for slot in table:
         for value in filter(None, (slot.get("subject"), slot["value"])):
-            # The "yes" of one slot is not that of another.
+            # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions.
+            implied = implied_key(slot["slot"], value) if value is slot["value"] else None
             has_aliases = value is slot["value"] and "aliases" in slot
-            key = f"{slot['slot']}: {value}" if has_aliases else value
+            key = f"{slot['slot']}: {value}" if has_aliases or implied else value
             if key not in found:
-                spans = find_value(value, text)
-                if has_aliases:
-                    spans = outside(spans + _find_any(slot["aliases"], text), _find_any(slot.get("contrary", []), text))
-                found[key] = Mention(value, False, spans)
+                spans = _find_value(value, search)
+                if implied:
+                    spans = spans + search.find_key(implied)
+                found[key] = Mention(value, False, _with_aliases(spans, slot, search) if has_aliases else spans)
             found[key].required |= "role" not in slot
     return list(found.values())
+
+
+def _with_aliases(spans: list[Span], slot: Slot, search: Search) -> list[Span]:
+    """Add the places of the slot's aliases, and drop any that is only a part of a phrase for another value."""
+    aliased = [span for phrase in sorted(search.candidates(slot["aliases"])) for span in search.find(phrase)]
+    return outside(spans + aliased, _contrary(slot, search))
 
 
 def missing_values(table: Table, text: str) -> list[str]:
@@ -55,10 +62,18 @@ def contradictions(table: Table, text: str) -> list[Span]:
 
     The phrases come from the user's aliases. One that is part of a mention of a true value does not count.
     """
-    if not (contrary := [phrase for slot in table for phrase in slot.get("contrary", [])]):
+    slots = [slot for slot in table if slot.get("contrary")]
+    if not slots:
         return []
-    own, spans = [span for mention in mentions(table, text) for span in mention.spans], _find_any(contrary, text)
+    own, search = [span for mention in mentions(table, text) for span in mention.spans], search_in(text)
+    spans = [span for slot in slots for span in _contrary(slot, search)]
     return sorted(set(outside(spans, own + spans)) - set(own))
+
+
+def _contrary(slot: Slot, search: Search) -> list[Span]:
+    """Find the slot's contrary phrases. With its aliases they make the same set in each row, which is indexed once."""
+    aliases, contrary = slot.get("aliases", []), slot.get("contrary", [])
+    return [span for phrase in search.candidates(aliases + contrary) - set(aliases) for span in search.find(phrase)]
 
 
 def recall(table: Table, text: str) -> float:
@@ -69,8 +84,8 @@ def recall(table: Table, text: str) -> float:
 
 def strict_recall(table: Table, text: str) -> float:
     """Return the paper's recall: the share of distinct values that `text` spells exactly, on word boundaries."""
-    values, text = {_plain(slot["value"]) for slot in table if "role" not in slot}, _plain(text)
-    return sum(any(_verbatim(value, text)) for value in values) / len(values) if values else 1.0
+    values, search = {_plain(slot["value"]) for slot in table if "role" not in slot}, VerbatimSearch(_plain(text))
+    return sum(any(search.find(value)) for value in values) / len(values) if values else 1.0
 
 
 def reference_recall(table: Table, text: str) -> float:
@@ -86,65 +101,33 @@ def find_value(value: str, text: str) -> list[Span]:
 
     A note in brackets at the value's end may be left out, and a list may be written item by item in any order.
     """
-    if spans := _find(value, text):
-        return spans
-    bare = re.sub(r"(?<=\S)[\s_]+\([^()]*\)\W*$", "", value)
-    if bare != value and (spans := _find(bare, text)):
-        return spans
-    items = [_find(item, text) for item in re.split(r"[,;][\s_]+(?:and\s|or\s)?", bare) if item.strip()]
-    return [span for spans in items for span in spans] if len(items) > 1 and all(items) else []
+    return list(_find_value(value, search_in(text)))
 
 
-def _find_any(phrases: list[str], text: str) -> list[Span]:
-    return [span for phrase in phrases for span in _find(phrase, text)]
+def _find_value(value: str, search: Search) -> list[Span]:
+    if spans := search.find(value):
+        return spans
+    bare, items = _parts(value)
+    if spans := search.find(bare):
+        return spans
+    return [span for item in items for span in search.find(item)] if all(map(search.find, items)) else []
+
+
+@lru_cache(maxsize=4096)
+def _parts(value: str) -> tuple[str, list[str]]:
+    """Return the value without its note, and its distinct items if it is a list."""
+    bare = _NOTE_AT_THE_END.sub("", value)
+    items = [item for item in _BETWEEN_ITEMS.split(bare) if item.strip()]
+    return bare, list(dict.fromkeys(items)) if len(items) > 1 else []
 
 
 def outside(spans: list[Span], others: list[Span]) -> list[Span]:
     """Return those of `spans` that do not lie inside a longer one of `others`."""
-    return [(a, b) for a, b in spans if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in others)]
-
-
-def _find(phrase: str, text: str) -> list[Span]:
-    if phrase in _CODES_THAT_ARE_WORDS:
-        written = r"(?<=[^.!?\s]\s)A" if phrase == "A" else r"\.?".join(phrase)
-        return [match.span() for match in re.finditer(rf"\b{written}\b", text)]
-    (forms, is_number), indexes, spans = _sought(phrase), _indexed(text), []
-    for wanted in forms:
-        for terms, have, places in indexes:
-            for at in places.get(wanted[0], ()):
-                if have[at : at + len(wanted)] == wanted:
-                    spans.append((terms[at].start, terms[at + len(wanted) - 1].end))
-    # A value of symbols has no terms; and one that starts or ends with a number may have run into a date beside it.
-    return spans or ([] if is_number or phrase not in text else list(_verbatim(phrase, text)))
-
-
-@lru_cache(maxsize=4096)
-def _sought(phrase: str) -> tuple[list[tuple[str, ...]], bool]:
-    """Return the keys of each reading of `phrase`, without a leading "the", and whether it is only a number."""
-    distinct = dict.fromkeys(map(keys, readings(phrase)))
-    forms = [own[1:] if own[0] == "the" and len(own) > 2 else own for own in distinct if own]
-    return forms, [term.kind for term in readings(phrase)[0]] == ["number"]
-
-
-@lru_cache(maxsize=64)
-def _indexed(text: str) -> list[tuple[tuple[Term, ...], tuple[str, ...], dict[str, list[int]]]]:
-    """Return, for each reading of `text`, its terms, their keys, and the positions of each key."""
-    indexes = []
-    for terms in readings(text):
-        places: dict[str, list[int]] = {}
-        for place, term in enumerate(terms):
-            places.setdefault(term.key, []).append(place)
-        indexes.append((terms, keys(terms), places))
-    return indexes
+    # In this order, whatever holds a span comes before it.
+    ordered = sorted((start, -end) for start, end in others)
+    reach = [-1, *accumulate((-negated_end for _, negated_end in ordered), max)]
+    return [(start, end) for start, end in spans if reach[bisect_left(ordered, (start, -end))] < end]
 
 
 def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-def _verbatim(value: str, text: str) -> Iterator[Span]:
-    start = text.find(value)
-    while start >= 0:
-        if not _INSIDE_WORD.match(text, start) and not _INSIDE_WORD.match(text, start + len(value)):
-            yield start, start + len(value)
-        start = text.find(value, start + 1)

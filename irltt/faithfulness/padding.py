@@ -1,15 +1,14 @@
 """Detect a text that is padded with its table's values, because it repeats them or puts them in the wrong place."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from irltt.faithfulness.matching import Span, mentions, outside
-from irltt.faithfulness.terms import keys, readings
+from irltt.faithfulness.matching import mentions, outside
+from irltt.faithfulness.search import Span
+from irltt.faithfulness.terms import keys, value_readings
 from irltt.tables.example import Table
-
-_LEAD_IN = 2  # words before a value that show its role, such as "born in"
 
 
 def concision(table: Table, text: str) -> float:
@@ -25,11 +24,15 @@ def placement(table: Table, text: str, references: Sequence[str]) -> float:
 
     A value that no reference mentions is left out. A text without mentions gets 0.
     """
-    known = [[_lead_ins(spans, reference) for _, spans in _places(table, reference)] for reference in references]
+    usual: dict[int, set[tuple[str, ...]]] = defaultdict(set)
+    for reference in references:
+        for number, (_, spans) in enumerate(_places(table, reference)):
+            usual[number].update(_lead_ins(spans, reference))
     shares = []
     for number, (_, spans) in enumerate(_places(table, text)):
-        if usual := [words for reference in known for words in reference[number]]:
-            shares += [max((own & words).total() for words in usual) / _LEAD_IN for own in _lead_ins(spans, text)]
+        if known := usual[number]:
+            words = {word for lead_in in known for word in lead_in}
+            shares += [1 if own in known else (not words.isdisjoint(own)) / 2 for own in _lead_ins(spans, text)]
     return fmean(shares) if shares else 0.0
 
 
@@ -37,15 +40,19 @@ def _places(table: Table, text: str) -> list[tuple[str, set[Span]]]:
     """Return each value with its mentions. One inside a longer one, as "York" is in "New York", does not count."""
     found = mentions(table, text)
     everywhere = [span for mention in found for span in mention.spans]
-    return [(mention.value, set(outside(mention.spans, everywhere))) for mention in found]
+    outermost = set(outside(everywhere, everywhere))
+    return [(mention.value, outermost.intersection(mention.spans)) for mention in found]
 
 
 def _times(spans: set[Span], text: str) -> int:
     """Count how often a value is said. A list has a span for each item, so its most frequent item is counted."""
-    return max(Counter(keys(readings(text[start:end])[0]) for start, end in spans).values(), default=0)
+    return max(Counter(keys(value_readings(text[start:end])[0]) for start, end in spans).values(), default=0)
 
 
-def _lead_ins(spans: set[Span], text: str) -> list[Counter[str]]:
-    """Return the words before each span. Punctuation counts as a word, and so does the start of the text."""
-    before = ([""] * _LEAD_IN + re.findall(r"\w+|\S", text[max(0, start - 60) : start].lower()) for start, _ in spans)
-    return [Counter(words[-_LEAD_IN:]) for words in before]
+def _lead_ins(spans: set[Span], text: str) -> list[tuple[str, ...]]:
+    """Return the two words before each span, such as "born in", sorted.
+
+    Punctuation counts as a word, and so does the start of the text.
+    """
+    before = (["", "", *re.findall(r"\w+|\S", text[max(0, start - 60) : start].lower())] for start, _ in spans)
+    return [tuple(sorted(words[-2:])) for words in before]

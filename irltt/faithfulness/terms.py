@@ -1,84 +1,100 @@
 """Cut a text into terms: words, numbers and parts of dates that compare equal however they are spelt.
 
-For example "1,000" and "1000.0" give the same term. Month names and number words are English.
+For example "1,000" and "1000.0" give the same term. In a script without spaces, each character is a term.
 """
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
+
+from irltt.faithfulness import dates
+from irltt.faithfulness.numerals import FIGURE, HAN_NUMERAL, is_han_number, power_of, read_figure, read_han_numeral
+from irltt.faithfulness.scripts import AFFIXING, CLUSTER, UNSPACED, beyond_alphabets, fold, pattern, with_ascii_digits
 
 Ngrams = Counter[tuple[str, ...]]
 
-MONTHS = "january february march april may june july august september october november december".split()
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten "
     "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
 )
-_NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
-_SCALES = {"thousand": 3, "million": 6, "billion": 9}
-_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"})
+_WORD_KEYS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())} | {"&": "and"}
 
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
-_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
-_ORDINAL = r"(?:st|nd|rd|th)?"
-_GAP = r"[\s,./_-]{1,4}"
-_BEFORE_A_NUMBER = r"(?<=\d)(?:[cm]?m|in)?x|eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk"  # 40x60, EUR89
-_IDEOGRAPH = "\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"(?:[^\W_{_IDEOGRAPH}]|[\u0300-\u036f\u0900-\u0dff])"
-_TERM = re.compile(
-    rf"""
-      (?P<iso>(?P<y1>\d{{4}})(?P<s1>[-/.])(?P<m1>1[0-2]|0?[1-9])(?P=s1)(?P<d1>{_DAY}))(?!\d)
-    | (?P<digits>(?P<a>{_DAY})(?P<s2>[-/.])(?P<b>{_DAY})(?P=s2)(?P<y2>\d{{4}}))(?!\d)
-    | (?P<dmy>(?P<d3>{_DAY}){_ORDINAL}{_GAP}(?:of\s)?(?P<m3>{_MONTH})(?![a-z])
-        (?:{_GAP}(?:of\s|in\s)?(?P<y3>\d{{4}})(?!\d))?)
-    | (?P<mdy>(?P<m4>{_MONTH}){_GAP}(?:the\s)?(?P<d4>{_DAY}){_ORDINAL}(?![^\W_]|[.,]\d(?!\d{{3}}\b))
-        (?:{_GAP}(?:of\s|in\s)?(?P<y4>\d{{4}})(?!\d))?)
-    | (?P<my>(?P<m5>{_MONTH}){_GAP}(?:of\s)?(?P<y5>\d{{4}}))(?!\d)
-    | (?P<number>(?P<sign>(?<![^\s(])[-−])?
-        (?P<figure>\d{{1,3}}(?:[,\u00a0\u202f]\d{{3}})+(?:\.\d+)?(?!\d)|\d+(?:[.,]\d+)*)
-        (?:{_ORDINAL}(?![a-z]))?(?:\s(?P<scale>thousand|million|billion)\b)?)
-    | (?P<initials>(?:[^\W\d_]\.){{2,}}(?:[^\W\d_]\b)?)
-    | (?P<word>(?:{_BEFORE_A_NUMBER})(?=\d)|{_LETTER}+(?:\+\+?(?![^\W_])|\#(?![^\W_]))?|[{_IDEOGRAPH}&])(?:['’]s\b)?
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+_CURRENCY = "[$£€¥₹₩₽₺₪฿]"
+_CURRENCY_CODE = "eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk"
+_EAST_ASIAN = "\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"
+_OPENING = rf"(?<![^\s(\[={_EAST_ASIAN}])"  # elsewhere a hyphen joins two things, as in A-5 or 1990-1995
+_MINUS = rf"(?:{_OPENING}|(?<={_CURRENCY})(?<![0-9].))[-−]"
+_AFTER_SIGN = rf"(?:[a-z]{{0,2}}{_CURRENCY}\s?|(?:{_CURRENCY_CODE})\s?)?"
+_FIGURE = rf"(?<![^\s(\[=~<>+−\-$£€¥{_EAST_ASIAN}])\.[0-9]++(?!\.[0-9])|{FIGURE}"
+_SCALE_WORD = "thousand|million|billion|trillion"
+_NUMBER = rf"""
+    (?P<number>
+        (?P<sign>{_MINUS}{_AFTER_SIGN})? (?P<figure>{_FIGURE})
+        (?:{dates.ORDINAL}(?![a-z]))? (?:\s(?P<scale>{_SCALE_WORD})\b)?
+    )
+"""
+_HAN_MINUS = "负|負|零下|マイナス"
+_NUMERAL = rf"(?P<numeral> (?P<han_sign>{_MINUS}|{_HAN_MINUS})? (?P<han>{HAN_NUMERAL}) )"
+# A number with a sign or a scale that may mean something else: a dash also marks a range, and 4K is also a screen.
+_LOOSE_MINUS = rf"\bminus\s|\bnegative\s|{_OPENING}–|{_HAN_MINUS}"
+_LOOSE_SCALE = r"(?:(?-i:M|B)|k|[bm]n|(?(money)m|(?!)))\b|[백천]?[만억]|천"  # a small m only after a currency
+_LOOSE_NUMBER = rf"""
+    (?P<loose_number>
+        (?P<loose_sign> (?:(?P<loose_minus>{_LOOSE_MINUS})|{_MINUS}) {_AFTER_SIGN} )?
+        (?P<money>(?<={_CURRENCY}))? (?P<loose_figure>(?>{_FIGURE}))
+        (?: \s?(?P<loose_scale>{_LOOSE_SCALE}|(?(loose_minus)(?:{_SCALE_WORD})\b|(?!)))
+          | (?(loose_minus)(?![十百千万萬亿億])|(?!)) )
+    )
+"""
+# The lookahead spares most words the patterns of dates and numbers.
+_MAY_BE_NUMERIC = rf"(?=[^a-z ]|{dates.MONTH_START}|minus|negative)"
+# Letters that stand against a number without making a code of it: 40x60, 2024-03-01T09:30, EUR89.
+_BEFORE_A_NUMBER = rf"(?:(?<=[0-9])(?:(?:[cm]?m|in)?x|t(?=\d\d:))|{_CURRENCY_CODE})(?=[0-9])"
+_SUFFIX = r"(?:\+\+?(?![^\W_])|\#(?![^\W_]))?"  # C++, C#
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}--{AFFIXING}]"
+_ALPHABETIC_WORD = rf"[^\W_]+{_SUFFIX}"
+_ANY_WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]*{_SUFFIX}|{AFFIXING}[{AFFIXING}\p{{M}}]*|{CLUSTER}"
 
 
 class Term(NamedTuple):
-    """A word, a number or a part of a date, with its place in the text. `key` is its normalised spelling."""
+    """A word, a number, a time or a part of a date, with its place in the text. `key` is its normalised spelling."""
 
     key: str
-    kind: str  # word, number or date
+    kind: str  # word, number, date, or numeral for a number in Chinese characters
     start: int
     end: int
 
 
-def fold(word: str) -> str:
-    """Return `word` in lower case and without accents."""
-    if word.isascii():
-        return word.lower()
-    decomposed = unicodedata.normalize("NFKD", word.casefold().translate(_LETTERS))
-    return re.sub("[\u0300-\u036f]", "", decomposed)
-
-
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def readings(text: str) -> tuple[tuple[Term, ...], ...]:
-    """Return each way to read `text` as a sequence of terms.
+    """Return each way to read `text` as a sequence of terms. Most texts have one.
 
-    There is one way, unless the text has a date such as 01/02/2024, which is read with the day first and then with the
-    month first.
+    A date such as 01/02/2024 is read with the day first and then with the month first. A loose spelling, which may
+    mean something else, is read first as one term and then piece by piece: 2:10 is a time or a score, and 2011-12 a
+    month or a season.
     """
-    day_first = tuple(_terms(text, day_first=True))
-    if not re.search(r"\d[-/.]\d\d?[-/.]\d{4}", text):
-        return (day_first,)
-    return day_first, tuple(_terms(text, day_first=False))
+    text, any_script, found = with_ascii_digits(text), beyond_alphabets(text), []
+    for loose in (True, False):
+        matches = list(_term_pattern(loose, any_script).finditer(text))
+        kinds = {match.lastgroup for match in matches}
+        found.append(tuple(_terms(matches, day_first=True)))
+        if "digits" in kinds:
+            found.append(tuple(_terms(matches, day_first=False)))
+        if kinds.isdisjoint(("time", "month", "loose_number")):
+            break
+    return tuple(found)
+
+
+@lru_cache(maxsize=2**14)
+def value_readings(value: str) -> tuple[tuple[Term, ...], ...]:
+    """Return the `readings` of a value or an alias. These are short and come again and again, so more are kept."""
+    return readings.__wrapped__(value)
 
 
 def keys(terms: tuple[Term, ...]) -> tuple[str, ...]:
-    return tuple(term.key for term in terms)
+    return tuple([term.key for term in terms])
 
 
 def ngrams(words: Sequence[str], n: int) -> Ngrams:
@@ -86,40 +102,50 @@ def ngrams(words: Sequence[str], n: int) -> Ngrams:
     return Counter(zip(*(words[i:] for i in range(n)), strict=False))
 
 
-def _terms(text: str, day_first: bool) -> Iterator[Term]:
-    for match in _TERM.finditer(text):
-        if word := match["word"]:
-            key = fold(word)
-            yield Term(_NUMBERS.get(key) or ("and" if key == "&" else key), "word", *match.span("word"))
-        elif match["initials"]:
-            yield Term(fold(match[0]).replace(".", ""), "word", *match.span())
-        elif match["number"]:
-            yield Term("-" * bool(match["sign"]) + _number(match["figure"], match["scale"]), "number", *match.span())
+@cache
+def _term_pattern(loose: bool, any_script: bool) -> re.Pattern[str]:
+    """Compile the pattern of a term. The name of its outermost group tells what was found."""
+    numeric = [dates.HAN_DATE] if any_script else []
+    numeric += [dates.LOOSE_MONTH, dates.DATE, dates.TIME, _LOOSE_NUMBER] if loose else [dates.DATE]
+    numeric += [_NUMERAL, _NUMBER] if any_script else [_NUMBER]
+    word = _ANY_WORD if any_script else _ALPHABETIC_WORD
+    source = rf"""
+          {_MAY_BE_NUMERIC} (?: {"|".join(numeric)} )
+        | (?P<initials>(?:[^\W\d_]\.){{2,}}(?:[^\W\d_]\b)?)
+        | (?P<word>{_BEFORE_A_NUMBER}|{word}|&)(?:['’]s\b)?
+    """
+    if any_script:
+        return pattern(f"(?xi)(?-f:{source})")
+    return re.compile("(?xi)" + source.replace(_EAST_ASIAN, ""))  # `re` is slow to compile so wide a range
+
+
+def _terms(matches: list[re.Match[str]], day_first: bool) -> Iterator[Term]:
+    for match in matches:
+        kind = match.lastgroup
+        if kind == "word":
+            if key := fold(match["word"]):
+                yield Term(_WORD_KEYS.get(key, key), "word", *match.span("word"))
+        elif kind == "initials":
+            yield Term(fold(match[0]).replace(".", "") or match[0], "word", *match.span())
+        elif kind == "number":
+            yield Term(_signed(*match.group("sign", "figure", "scale")), "number", *match.span())
+        elif kind == "loose_number":
+            yield Term(_signed(*match.group("loose_sign", "loose_figure", "loose_scale")), "number", *match.span())
+        elif kind == "time":
+            yield Term(dates.read_time(match), "number", *match.span())
+        elif kind == "numeral":
+            yield from _numeral_terms(match)
         else:
-            yield from (Term(key, "date", *match.span()) for key in _date(match, day_first))
+            yield from (Term(key, "date", *match.span()) for key in dates.read_date(match, day_first))
 
 
-def _number(figure: str, scale: str | None) -> str:
-    """Normalise a number: 1,000 and 1000.0 become 1000, and 12,50 becomes 12.5. A code such as 007 or 1.2.3 is kept."""
-    figure = fold(figure)
-    if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?", figure):
-        figure = re.sub("[, ]", "", figure)
-    elif re.fullmatch(r"[1-9]\d{0,2}(?:(?:\.\d{3})+,\d+|(?:\.\d{3}){2,})", figure):
-        figure = figure.replace(".", "")
-    if not (parts := re.fullmatch(r"(0|[1-9]\d*)(?:[.,](\d+))?", figure)):
-        return figure
-    shift = _SCALES[scale.lower()] if scale else 0
-    fraction = (parts[2] or "").ljust(shift, "0")
-    return f"{(parts[1] + fraction[:shift]).lstrip('0') or 0}.{fraction[shift:].rstrip('0')}".rstrip(".")
+def _signed(sign: str | None, figure: str, scale: str | None) -> str:
+    return "-" * bool(sign) + read_figure(figure, power_of(scale) if scale else 0)
 
 
-def _date(match: re.Match[str], day_first: bool) -> list[str]:
-    """Return a date as year, month and day. In that order, both "March 1932" and "15 March" match within it."""
-    found = {name[0]: value for name, value in match.groupdict().items() if value and re.fullmatch(r"[ymd]\d", name)}
-    if match["digits"]:
-        is_day_first = int(match["a"]) > 12 or (day_first and int(match["b"]) <= 12)
-        found["d"], found["m"] = (match["a"], match["b"]) if is_day_first else (match["b"], match["a"])
-    month = found["m"]
-    names = MONTHS[int(month) - 1 :] if month.isdigit() else [name for name in MONTHS if name[:3] == fold(month[:3])]
-    parts = [found.get("y"), names[0] if names else month, found.get("d") and f"day {int(found['d'])}"]
-    return [part for part in parts if part]
+def _numeral_terms(match: re.Match[str]) -> list[Term]:
+    numeral, (start, end) = match["han"], match.span("han")
+    if numeral[:1].isdecimal() or (numeral and is_han_number(numeral, match.string[end : end + 1])):
+        kind = "number" if numeral[0].isdecimal() else "numeral"
+        return [Term("-" * bool(match["han_sign"]) + read_han_numeral(numeral), kind, *match.span())]
+    return [Term(sign, "word", place, place + 1) for place, sign in enumerate(numeral, start)]

@@ -5,9 +5,11 @@ This is the variant with word-overlap entailment: the table entails an n-gram by
 
 import math
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from statistics import fmean
 
+from more_itertools import map_reduce
 from rapidfuzz.distance import LCSseq
 
 from irltt.faithfulness.terms import Ngrams, ngrams
@@ -21,7 +23,7 @@ _SMOOTHING = 1e-5
 def parent(table: Table, text: str, references: Sequence[str]) -> float:
     """Return the F score, from 0 to 1, against the reference that gives the highest. Case is ignored."""
     entries = [_words(f"{slot.get('subject', '')} {slot['value']}") for slot in table]
-    return max(parent_f(_words(text), _words(reference), entries) for reference in references)
+    return _best_f(_words(text), list(map(_words, references)), entries, table_weight=0.5)
 
 
 def parent_f(text: Words, reference: Words, entries: Sequence[Words], table_weight: float | None = 0.5) -> float:
@@ -29,14 +31,21 @@ def parent_f(text: Words, reference: Words, entries: Sequence[Words], table_weig
 
     `table_weight` is the paper's λ. If it is `None`, the share of the table that the reference leaves out is used.
     """
+    return _best_f(text, [reference], entries, table_weight)
+
+
+def _best_f(text: Words, references: Sequence[Words], entries: Sequence[Words], table_weight: float | None) -> float:
     known = {word for entry in entries for word in entry}
-    by_order = [_ngram_scores(ngrams(text, n), ngrams(reference, n), known) for n in (1, 2, 3, 4)]
-    precision, reference_recall = map(_geometric_mean, zip(*by_order, strict=True))
-    reference_recall = reference_recall or _SMOOTHING
-    if table_weight is None:
-        table_weight = 1 - _table_recall(reference, entries)
-    recall = reference_recall ** (1 - table_weight) * (_table_recall(text, entries) or _SMOOTHING) ** table_weight
-    return 2 * precision * recall / (precision + recall)
+    own, table_recall = [ngrams(text, n) for n in (1, 2, 3, 4)], _table_recall(text, entries) or _SMOOTHING
+
+    def f_score(reference: Words) -> float:
+        by_order = [_ngram_scores(counts, ngrams(reference, n), known) for n, counts in enumerate(own, 1)]
+        precision, reference_recall = map(_geometric_mean, zip(*by_order, strict=True))
+        weight = 1 - _table_recall(reference, entries) if table_weight is None else table_weight
+        recall = (reference_recall or _SMOOTHING) ** (1 - weight) * table_recall**weight
+        return 2 * precision * recall / (precision + recall)
+
+    return max(map(f_score, references))
 
 
 def _words(text: str) -> list[str]:
@@ -60,4 +69,18 @@ def _geometric_mean(scores: Sequence[float]) -> float:
 
 
 def _table_recall(words: Words, entries: Sequence[Words]) -> float:
-    return fmean(LCSseq.similarity(entry, words) / len(entry) for entry in entries)
+    places = map_reduce(range(len(words)), words.__getitem__)
+    return fmean(_longest_common(entry, words, places) / len(entry) for entry in entries)
+
+
+def _longest_common(entry: Words, words: Words, places: dict[str, list[int]]) -> int:
+    """Return the length of the longest common subsequence. `places` holds the positions of each of `words`.
+
+    Mostly the text has the words that it shares with the entry in the entry's order, which is quick to see.
+    """
+    shared, last = [places[word] for word in entry if word in places], -1
+    for own in shared:
+        if own[-1] <= last:
+            return LCSseq.similarity(entry, words)
+        last = own[bisect_right(own, last)]
+    return len(shared)

@@ -4,7 +4,7 @@ import pytest
 from helpers import towns
 
 from irltt import TableToText
-from irltt.faithfulness.checks import loops
+from irltt.faithfulness.repeats import loops
 from irltt.saved import SavedReward
 
 TABLES = towns(8, seed=7)

@@ -1,9 +1,7 @@
 """Compute the paper's precision, which is the share of a description's entities that are in its table."""
 
 import re
-from collections.abc import Sequence
-
-from tqdm import tqdm
+from collections.abc import Iterable, Sequence
 
 from irltt.errors import reading
 from irltt.faithfulness.claims import precision
@@ -14,9 +12,18 @@ NER_MODEL = "dslim/bert-base-NER"
 
 def entity_precision(table: Table, entities: Sequence[str]) -> float:
     """Count an entity that contains a value or is contained in one. On WikiPerson this gives the paper's 0.82."""
-    values = [value for slot in table for value in (slot["value"], slot.get("subject")) if value]
-    found = [any(entity in value or value in entity for value in values) for entity in entities]
+    values = {value for slot in table for value in (slot["value"], slot.get("subject")) if value}
+    others = set(entities) - values
+    inside = _pieces(values, {len(entity) for entity in others}, others)
+    lengths = {len(value) for value in values}
+    found = [entity in values or entity in inside or bool(_pieces([entity], lengths, values)) for entity in entities]
     return sum(found) / len(found) if found else 1.0
+
+
+def _pieces(texts: Iterable[str], lengths: set[int], wanted: set[str]) -> set[str]:
+    """Return those of `wanted`, whose lengths are `lengths`, that are part of a text. No pair of them is compared."""
+    pieces = (text[at : at + length] for text in texts for length in lengths for at in range(len(text) - length + 1))
+    return wanted.intersection(pieces)
 
 
 def precisions(examples: Sequence[Example], ner_model: str | None) -> list[list[float]]:
@@ -37,6 +44,7 @@ def _listed(example: Example) -> bool:
 
 
 def _recognise(texts: Sequence[str], model: str) -> dict[str, list[str]]:
+    from tqdm import tqdm
     from transformers import pipeline  # only NER brings in torch
 
     with reading(model, "a model for named entities"):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from irltt.faithfulness.checks import sentences, with_values_joined
 from irltt.faithfulness.matching import missing_values, reference_recall
-from irltt.tables.example import Example
+from irltt.faithfulness.repeats import sentences, with_values_joined
+from irltt.tables.example import Example, Table
 from irltt.tables.prepare.entities import precisions
 from irltt.tables.prepare.filtering import count_examples
 
@@ -21,11 +21,16 @@ def describe(examples: Sequence[Example], ner_model: str | None = None) -> dict[
         "tables_without_reference": sum(not example.references for example in examples),
         "slot_types": len({slot["slot"] for example in examples for slot in example.table}),
         "slots_per_table": fmean(len(example.table) for example in examples),
-        "duplicate_tables": len(examples) - len({repr(example.table) for example in examples}),
+        "duplicate_tables": len(examples) - len({_identity(example.table) for example in examples}),
     }
     if stats["references"]:
         stats |= _of_references(examples, ner_model)
     return stats | {"warnings": _warnings(stats)}
+
+
+def _identity(table: Table) -> tuple[object, ...]:
+    """Leave the aliases out: they follow from the values, and can be many."""
+    return tuple((slot["slot"], slot["value"], slot["row"], slot.get("subject"), slot.get("role")) for slot in table)
 
 
 def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[str, Any]:

@@ -1,0 +1,74 @@
+"""Tell whether the first word of an English sentence is a name. Its capital says nothing, so its neighbours must."""
+
+import re
+
+# After the first word, these show that it is the subject, or the start of a longer name.
+_AFTER_A_SUBJECT = re.compile(r"['’]s\b|\s*[,(]|\s+(?:and|are|were|had|can|[a-z]+(?:s|ed))\b")
+# Of those, these follow an adverb, an adjective or an imperative: a comma and a whole clause, or a verb's object.
+# "Paris, the capital, is" has no clause after its comma, but an apposition.
+_AFTER_AN_ORDINARY_WORD = re.compile(
+    r"""
+      \s*,\s*(?:it|its|this|these|that|they|there|he|she|we|you|your|our|if)\b
+    | \s*,\s*(?:an?|the)\s(?![^,.]+,\s*(?:is|was|has|had|are|were|[a-z]+(?:s|ed)\s))
+    | \s+(?:this|its|his|us|as|plus|towards|[a-z]+(?:ss|ous))\b
+    """,
+    re.VERBOSE,
+)
+_NEXT_IN_A_LIST = re.compile(r"(?:,|,?\s+and)\s+([a-z]+)")
+_ADJECTIVE_ENDING = re.compile(r"...(?:able|ible|ful|less|ous|proof|weight|wise|made)$")
+# The words with which the sentences of a description often start.
+_ADVERBS_AND_VERBS = frozenset(
+    """
+    above across afterwards again alas alongside already altogether always among anyhow anyway apart around aside
+    behind below beneath besides best better between beyond consequently earlier elsewhere even ever finally first
+    fourth further furthermore hence indeed instead just last later let like likewise maybe nevertheless never next
+    nonetheless nowadays often oh ok okay only otherwise outside overall overnight perhaps please plus rather regardless
+    second several sometimes soon still sure thanks thereafter third together tomorrow tonight too underneath well why
+    how worse yesterday
+
+    add book bring browse buy call celebrate check choose combine come consider contact create discover dress elevate
+    embrace enhance enjoy expect experience explore feel fill find get give go grab imagine indulge keep learn look
+    love make meet mix note order pack pair pick place pour put relax remember save say see serve set shop show stay
+    step store take think transform treat try turn unleash unlock upgrade use visit wash watch wear welcome wipe
+    """.split()
+)
+_ADJECTIVES = frozenset(
+    """
+    affordable beautiful big bold bright cheap chic classic clean clear compact cool cosy cozy crisp deep delicate easy
+    efficient elegant excellent extra fast fine free fresh fun generous gentle good great handy heavy high ideal large
+    light long low modern natural neat new nice perfect plain popular portable practical premium pure quick quiet ready
+    reliable robust rugged rustic safe sharp simple sleek slim small smart smooth soft solid strong sturdy stylish
+    subtle superb tall thick thin tiny tough unique versatile vibrant warm wide
+    """.split()
+)
+_NOUNS = frozenset(
+    """
+    assembly availability battery buyer capacity care children color colour comfort construction cost customer delivery
+    design detail dimension drink durability everyone everything families family feature food guest height highlight
+    installation length maintenance material measure nothing option owner parking people performance price quality
+    rating result review sale service size something staff stock storage style user value visitor warranty weight width
+    """.split()
+)
+_ALSO_IN_NAMES = frozenset("big clear deep first free great high long low modern natural new second third".split())
+
+
+def may_open_a_name(word: str, following: str) -> bool:
+    """Tell whether a sentence's first word stands as a name would. `following` is the text after it."""
+    if re.search(r"...(?:ed|ing|ly)$", word):
+        return False
+    return bool(_AFTER_A_SUBJECT.match(following) or following[1:2].isupper())
+
+
+def is_ordinary(word: str, following: str) -> bool:
+    """Tell whether a first word that stands as a name would is, on a closer look, an ordinary word."""
+    word = word.lower()
+    if word in _ALSO_IN_NAMES and following[1:2].isupper():  # New York is not York
+        return False
+    if word in _ADVERBS_AND_VERBS or word in _NOUNS or word.removesuffix("s") in _NOUNS or _is_adjective(word):
+        return True
+    listed = _NEXT_IN_A_LIST.match(following)  # "Airy and light"
+    return bool(_AFTER_AN_ORDINARY_WORD.match(following) or (listed and _is_adjective(listed[1])))
+
+
+def _is_adjective(word: str) -> bool:
+    return word in _ADJECTIVES or bool(_ADJECTIVE_ENDING.search(word))

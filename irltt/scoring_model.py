@@ -24,13 +24,22 @@ class ScoringModel:
         model: A folder, or a name on the Hub.
         batch_size: The number of inputs in a forward pass. By default a pass is filled up to a number of tokens.
         dtype: The type of the model's weights.
+        revision: The model's branch, tag or commit on the Hub.
     """
 
-    def __init__(self, auto_class: Any, model: str, batch_size: int | None = None, dtype: DType = "float32") -> None:
+    def __init__(
+        self,
+        auto_class: Any,
+        model: str,
+        batch_size: int | None = None,
+        dtype: DType = "float32",
+        revision: str | None = None,
+    ) -> None:
         self.batch_size = batch_size
         with loading(model):
-            self.tokenizer = AutoTokenizer.from_pretrained(model, trust_remote_code=False)
-            self.model = auto_class.from_pretrained(model, dtype=dtype, trust_remote_code=False).eval()
+            self.tokenizer = AutoTokenizer.from_pretrained(model, revision=revision, trust_remote_code=False)
+            self.model = auto_class.from_pretrained(model, revision=revision, dtype=dtype, trust_remote_code=False)
+        self.model.eval()
 
     def batches(self, items: Iterable[Item], count_tokens: Callable[[Item], int]) -> Iterator[Sequence[Item]]:
         """Split `items`, in their order, into batches. An item with more tokens than fit gets a batch of its own."""

@@ -18,8 +18,10 @@ GPT2 = "openai-community/gpt2"
 class LanguageModel(ScoringModel):
     """A causal language model that gives each text its perplexity. The arguments are those of `ScoringModel`."""
 
-    def __init__(self, model: str = GPT2, batch_size: int | None = None, dtype: DType = "float32") -> None:
-        super().__init__(AutoModelForCausalLM, model, batch_size, dtype)
+    def __init__(
+        self, model: str = GPT2, batch_size: int | None = None, dtype: DType = "float32", revision: str | None = None
+    ) -> None:
+        super().__init__(AutoModelForCausalLM, model, batch_size, dtype, revision)
 
     def perplexities(self, texts: Sequence[str]) -> list[float]:
         """Return exp(the mean negative log-probability of its tokens) for each text."""

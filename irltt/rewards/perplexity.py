@@ -16,6 +16,7 @@ class Perplexity(LanguageModel):
         model: The language model's folder or name on the Hub. The default is GPT-2.
         batch_size: The number of texts in a forward pass. By default a pass is filled up to a number of tokens.
         dtype: "float32" or "bfloat16".
+        revision: The model's branch, tag or commit on the Hub.
 
     Example:
         >>> reward = Perplexity("distilbert/distilgpt2")

@@ -79,6 +79,7 @@ class Reconstruction(ScoringModel):
         slots: Ask about these slots only. A table with none of them gets `None`.
         batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
         dtype: "float32" or "bfloat16".
+        revision: The model's branch, tag or commit on the Hub.
 
     Example:
         >>> table = [{"slot": "place of birth", "value": "London"}]
@@ -94,8 +95,9 @@ class Reconstruction(ScoringModel):
         slots: Sequence[str] | None = None,
         batch_size: int | None = None,
         dtype: DType = "float32",
+        revision: str | None = None,
     ) -> None:
-        super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype)
+        super().__init__(AutoModelForQuestionAnswering, model, batch_size, dtype, revision)
         self.questions = {_key(slot): text for slot, text in {**PAPER_QUESTIONS, **(questions or {})}.items()}
         self.slots = None if slots is None else set(map(_key, slots))
 

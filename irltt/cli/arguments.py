@@ -138,7 +138,9 @@ def _add_data(command: argparse.ArgumentParser) -> None:
 def _add_decoding(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("decoding")
     group.add_argument("--candidates", type=_positive, metavar="N", help="keep the best of N by the learned reward")
-    group.add_argument("--block-loops", action="store_true", help="forbid a text to repeat a run of its words")
+    loops = group.add_mutually_exclusive_group()
+    loops.add_argument("--block-loops", action="store_true", help="forbid a text to repeat a run of its words")
+    loops.add_argument("--no-block-loops", action="store_true", help="allow that, whatever the model saved")
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")

@@ -19,7 +19,8 @@ def reading_options(args: argparse.Namespace, saved: Columns = NO_ROLES) -> dict
 def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the decoding flags that were given, as arguments of `TableToText`."""
     names = ("candidates", "block_loops", "num_beams", "max_new_tokens")
-    return {name: value for name in names if (value := getattr(args, name))}
+    settings = {name: value for name in names if (value := getattr(args, name))}
+    return settings | {"block_loops": False} if args.no_block_loops else settings
 
 
 def check_output_file(output: Path | None, args: argparse.Namespace) -> None:

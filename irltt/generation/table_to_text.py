@@ -9,12 +9,13 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
-from irltt.errors import InputError
 from irltt.faithfulness.checks import check_text
 from irltt.generation.reranking import Reranker
 from irltt.model_files import require_whole
 from irltt.policies.base import Policy
+from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types, refusals
 from irltt.policies.describing import by_length, check_room, warn_of_unknown_characters
+from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
 from irltt.pretrained import find_file, hub_arguments, loading
 from irltt.rewards.reward_set import Completion
@@ -64,6 +65,8 @@ class TableToText:
         if saved is None:
             logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
             policy.set_decoding(num_beams=3, max_new_tokens=128)
+        elif "tgt_lang" in kwargs:
+            policy.model.generation_config.update(**language_settings(policy.tokenizer))
         policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
         mix = SavedReward.load(str(file)) if (file := find_file(name, WEIGHTS_FILE, **hub)) else SavedReward({})
         if saved and saved.has_reward and not file:
@@ -74,8 +77,8 @@ class TableToText:
         self,
         tables: Any,
         *,
-        candidates: int = 1,
-        block_loops: bool = False,
+        candidates: int | None = None,
+        block_loops: bool | None = None,
         batch_size: int = 16,
         progress: bool = True,
         **settings: Any,
@@ -84,16 +87,18 @@ class TableToText:
 
         Args:
             tables: A dict, a list of slots, or anything that `load_tables` takes.
-            candidates: Write this many texts for a table, and keep the best by the learned reward.
-            block_loops: Forbid a text to repeat a run of its own words.
+            candidates: Write this many texts for a table, and keep the best by the learned reward. By default as
+                saved with the model, or else 1.
+            block_loops: Forbid a text to repeat a run of its own words. By default as saved, or else off.
             batch_size: How many tables are decoded together. It does not change the texts.
             progress: Show a progress bar when the work takes over a second.
             settings: Changes to the saved decoding settings, such as `num_beams` or `max_new_tokens`.
         """
-        if min(batch_size, candidates) < 1:
-            raise InputError("batch_size and candidates must be at least 1")
-        if "num_return_sequences" in settings:
-            raise InputError("TableToText writes one text a table; to choose among several, set candidates")
+        checked_types({"candidates": candidates, "block_loops": block_loops, "batch_size": batch_size})
+        settings = checked_for_a_call(settings)
+        check_tokens(settings, self.policy.vocabulary_size)
+        candidates = candidates or getattr(self.model.generation_config, "candidates", None) or 1
+        policy = self.policy.also_stopping_at(settings.get("eos_token_id"))
         examples = read_examples(tables, saved=self.columns)
         lengths = [self.fitting_length(example, settings) for example in examples]
         warn_of_unknown_characters(self.policy, examples)
@@ -102,9 +107,9 @@ class TableToText:
             total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1
         ) as bar:
             for batch in by_length(lengths, max(1, batch_size // candidates)):
-                chosen = self._write([examples[index] for index in batch], candidates, block_loops, settings)
+                chosen = self._write(policy, [examples[index] for index in batch], candidates, block_loops, settings)
                 for index, item in zip(batch, chosen, strict=True):
-                    cut_off = self.policy.is_cut_off(item.ids)
+                    cut_off = policy.is_cut_off(item.ids)
                     results[index] = {"text": item.text, **check_text(item.example.table, item.text, cut_off)}
                 bar.update(len(batch))
         return results[0] if is_one_table(tables) else results
@@ -117,10 +122,11 @@ class TableToText:
         return length
 
     def _write(
-        self, examples: Sequence[Example], candidates: int, block_loops: bool, settings: Any
+        self, policy: Policy, examples: Sequence[Example], candidates: int, block_loops: bool | None, settings: Any
     ) -> list[Completion]:
-        policy, tables = self.policy, [example.table for example in examples]
-        options = [[ids] for ids in policy.generate(tables, block_loops, **settings)]
+        tables = [example.table for example in examples]
+        with refusals((ValueError, TypeError, ImportError) if settings else ()):
+            options = [[ids] for ids in policy.generate(tables, block_loops, **settings)]
         if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
             wider = settings | {"num_beams": candidates, "num_return_sequences": candidates}
             for index, ids in enumerate(policy.generate(tables, block_loops, **wider)):

@@ -75,6 +75,7 @@ def render_card(folder: Path, name: str) -> str:
         name=name,
         saved=saved,
         is_adapter=is_adapter,
+        decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
         stages=stages,
         setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
         score_names=_task_and_scores(saved)[1],

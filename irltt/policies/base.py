@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from more_itertools import always_iterable
 from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList
 
 from irltt.errors import InputError
 from irltt.packed.language import WeightedSequence
+from irltt.policies.decoding import OWN_SETTINGS
 from irltt.policies.modes import evaluating, through
 from irltt.policies.prompts import PromptFormat
 from irltt.policies.sampling import Decoder, Sample, draw
 from irltt.policies.search import NoLoops, Search
+from irltt.policies.spelling import decode_cut_off, decode_whole
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION
 
@@ -50,6 +53,7 @@ class Policy(ABC):
         self.fast = True  # whether to take a fast path, if the model has one
         self.linearization = LINEARIZATION_VERSION  # a saved model keeps the one that it was trained on
         self.end_id: int = tokenizer.eos_token_id  # the token that the model is taught to end a text with
+        self.further_stop_ids: list[int] = []  # those of one call; see `also_stopping_at`
         self._special_tokens: tuple[str, ...] = ()  # the tokenizer's, if the prompt's template uses any of them
 
     def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
@@ -60,11 +64,14 @@ class Policy(ABC):
         self.prompt_format = PromptFormat.of(prompt_format)
         special = tuple(token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special)
         self._special_tokens = special if any(token in self.prompt_format.template for token in special) else ()
+        earlier_end, self.end_id = self.end_id, self.tokenizer.eos_token_id
         if end := self.prompt_format.end_token:
             ids = self.tokenizer(end, add_special_tokens=False, split_special_tokens=False)["input_ids"]
             if len(ids) != 1:
                 raise InputError(f"prompt_format: end_token must be one token of this model, and {end!r} is {len(ids)}")
             self.end_id = ids[0]
+        if earlier_end not in (self.end_id, self.tokenizer.eos_token_id):  # it belonged to the format that is replaced
+            self.model.generation_config.eos_token_id = [stop for stop in self.stop_ids if stop != earlier_end]
 
     def frozen_copy(self) -> "Policy":
         """Copy the policy as it is now, for the KL penalty. Weights that do not train are shared, and not copied."""
@@ -88,12 +95,28 @@ class Policy(ABC):
 
     @property
     def stop_ids(self) -> list[int]:
-        """The tokens that end a text. The tokenizer's own is always one, since `Trainer` would add it anyway."""
-        return list(dict.fromkeys([self.tokenizer.eos_token_id, self.end_id]))
+        """The tokens that end a text: the tokenizer's, the prompt format's and those of the generation config."""
+        configured = always_iterable(self.model.generation_config.eos_token_id)
+        return list(dict.fromkeys([self.tokenizer.eos_token_id, self.end_id, *configured, *self.further_stop_ids]))
+
+    def also_stopping_at(self, ids: int | Sequence[int] | None) -> "Policy":
+        """The same model, as a policy whose texts end at these tokens too."""
+        policy = copy.copy(self)
+        policy.further_stop_ids = [*self.further_stop_ids, *always_iterable(ids)]
+        return policy
+
+    @property
+    def forced_id(self) -> int | None:
+        """The token that every sample begins with, if there is one."""
+        return None
 
     def is_cut_off(self, ids: Sequence[int]) -> bool:
         """Whether a text reached the length limit before its end token."""
         return ids[-1] not in self.stop_ids
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.model.config.get_text_config(decoder=True).vocab_size
 
     @property
     def max_positions(self) -> int | None:
@@ -111,8 +134,10 @@ class Policy(ABC):
         return len(ids) - ids.count(self.unpredicted_id)
 
     def decode(self, table: Table, ids: Sequence[int]) -> str:
-        words = [token for token in ids if token != self.end_id]
-        return self.tokenizer.decode(words, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        """The text that `ids` spell. Its end token is no part of it, and neither is a half-written character."""
+        if ids and self.is_cut_off(ids):
+            return decode_cut_off(self.tokenizer, ids, table)
+        return decode_whole(self.tokenizer, ids[:-1])
 
     def sample(
         self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0, to_the_limit: bool = False
@@ -120,7 +145,8 @@ class Policy(ABC):
         """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
         with evaluating(self.model):
             stops = [] if to_the_limit else self.stop_ids
-            return draw(self._writer(tables, uniforms.shape[2]), uniforms.to(self.model.device), stops, temperature)
+            writer = self._writer(tables, uniforms.shape[2])
+            return draw(writer, uniforms.to(self.model.device), stops, temperature, self.forced_id)
 
     @torch.no_grad()
     def log_probs(self, tables: Sequence[Table], texts: Sequence[WeightedSequence]) -> Tensor:
@@ -167,29 +193,38 @@ class Policy(ABC):
         penalties = torch.zeros_like(nll) if penalties is None else penalties * (targets != self.unpredicted_id)
         return nll.new_zeros(len(texts), 2).index_add(0, token_rows, torch.stack([-nll, penalties], 1))
 
-    def generate(self, tables: Sequence[Table], block_loops: bool = False, **settings: Any) -> list[list[int]]:
+    def generate(self, tables: Sequence[Table], block_loops: bool | None = None, **settings: Any) -> list[list[int]]:
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
         inputs = self.encode(tables)
         prefixes = self._prefixes(inputs)
-        if block_loops:
-            settings["logits_processor"] = LogitsProcessorList([NoLoops(self.loop_length, prefixes.shape[1])])
+        saved = self.model.generation_config.to_diff_dict()
+        stops = settings["eos_token_id"] = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
+        if saved.get("block_loops") if block_loops is None else block_loops:
+            given, no_loops = settings.get("logits_processor") or [], NoLoops(self.loop_length, prefixes.shape[1])
+            settings["logits_processor"] = LogitsProcessorList([*given, no_loops])
         with evaluating(self.model):
-            search = Search.of(self.model.generation_config.to_diff_dict() | settings)
+            search = Search.of({name: saved[name] for name in saved if name not in OWN_SETTINGS} | settings)
             if search and self.fast and self.fast_path():
                 return search.run(self._writer(tables, search.max_new_tokens), prefixes)
             rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
-        ends = [min((row.index(stop) for stop in self.stop_ids if stop in row), default=len(row)) for row in rows]
+        ends = [min((row.index(stop) for stop in stops if stop in row), default=len(row)) for row in rows]
         return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
 
     def set_decoding(self, **settings: Any) -> None:
-        """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task."""
-        self.model.generation_config = GenerationConfig(
-            bos_token_id=self.tokenizer.bos_token_id,
-            eos_token_id=self.stop_ids if len(self.stop_ids) > 1 else self.end_id,
-            pad_token_id=self.tokenizer.pad_token_id,
-            decoder_start_token_id=self.model.generation_config.decoder_start_token_id,
-            **{"do_sample": False, "use_cache": True, **settings},
-        )
+        """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task.
+
+        Its end tokens stay, and any in `settings` are added to them.
+        """
+        stops = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
+        defaults = {
+            "bos_token_id": self.tokenizer.bos_token_id,
+            "pad_token_id": self.tokenizer.pad_token_id,
+            "decoder_start_token_id": self.model.generation_config.decoder_start_token_id,
+            "do_sample": False,
+            "use_cache": True,
+        }
+        ends = {"eos_token_id": stops if len(stops) > 1 else self.end_id}
+        self.model.generation_config = GenerationConfig(**defaults | settings | ends)
 
     def _writer(self, tables: Sequence[Table], max_length: int) -> Decoder:
         if path := self.fast and self.fast_path():

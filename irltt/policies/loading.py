@@ -14,6 +14,7 @@ from irltt.models import PointerGeneratorConfig
 from irltt.policies.adapters import ADAPTER_CONFIG, attach
 from irltt.policies.base import Policy
 from irltt.policies.causal import CausalPolicy
+from irltt.policies.languages import LANGUAGE_ARGUMENTS, set_languages
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.seq2seq import Seq2SeqPolicy
 from irltt.pretrained import find_file, hub_arguments, loading
@@ -21,10 +22,13 @@ from irltt.saved import ENERGY_KINDS, TOKENIZER, WEIGHTS_FILE, SavedModel
 
 
 def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: Any) -> Policy:
-    """`kwargs` go to `from_pretrained`. Weights are float32 unless they say otherwise: small updates need it."""
+    """`kwargs` go to `from_pretrained`. Weights are float32 unless they say otherwise: small updates need it.
+
+    `src_lang` and `tgt_lang` are set on the tokenizer instead.
+    """
     name = os.path.expanduser(name)
     kwargs = {"dtype": torch.float32, "trust_remote_code": False, **kwargs}
-    hub = hub_arguments(kwargs)
+    hub, languages = hub_arguments(kwargs), {key: kwargs.pop(key) for key in LANGUAGE_ARGUMENTS if key in kwargs}
     with loading(name):
         require_whole(name, (DECODING_FILE, WEIGHTS_FILE, *(() if tokenizer is None else TOKENIZER)), **hub)
         saved = SavedModel.find(name, **hub)  # refuses an input format that this version lacks
@@ -35,9 +39,11 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
         else:
             model = _load_model(name, kwargs)
         if tokenizer is None:
-            has_own = not adapter_config or find_file(name, "tokenizer_config.json", **hub)
-            source = name if has_own else model.config.name_or_path
+            source = name
+            if adapter_config and not find_file(name, "tokenizer_config.json", **hub):
+                source, hub = model.config.name_or_path, hub | {"revision": model.active_peft_config.revision}
             tokenizer = AutoTokenizer.from_pretrained(source, **hub, trust_remote_code=kwargs["trust_remote_code"])
+    set_languages(tokenizer, languages)
     policy = policy_of(model, tokenizer)
     if saved:
         policy.set_input_format(saved.linearization, saved.prompt_format)
@@ -61,6 +67,17 @@ def policy_of(model: Any, tokenizer: Any = None) -> Policy:
             raise InputError(f"{model.name_or_path}: vocab.json is missing, or is another model's; restore its own")
         return PointerPolicy(model, tokenizer)
     return (Seq2SeqPolicy if model.config.is_encoder_decoder else CausalPolicy)(model, tokenizer)
+
+
+def vocabulary_size(name: str | os.PathLike[str], **kwargs: Any) -> int:
+    """How many tokens a model can write, read from its config or from that of an adapter's base."""
+    name, hub = os.path.expanduser(name), hub_arguments(kwargs)
+    with loading(name):
+        if path := find_file(name, ADAPTER_CONFIG, **hub):
+            adapter = json.loads(path.read_bytes())
+            name, hub = adapter["base_model_name_or_path"] or name, hub | {"revision": adapter.get("revision")}
+        config = AutoConfig.from_pretrained(name, **hub, trust_remote_code=kwargs.get("trust_remote_code", False))
+    return config.get_text_config(decoder=True).vocab_size
 
 
 def _load_model(name: str, kwargs: dict[str, Any]) -> Any:

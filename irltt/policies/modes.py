@@ -42,11 +42,25 @@ def without_dropout(model: nn.Module) -> Iterator[None]:
 def _eval_mode(model: nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
+    for module, _ in modes:
+        # It has no dropout. On a CPU, evaluation mode would round its inputs, in a way that depends on the batch.
+        module.training = type(module).__name__ == "Linear8bitLt"
     try:
         yield
     finally:
         for module, training in modes:
             module.training = training
+
+
+def keep_gradients(model: nn.Module) -> None:
+    """Stop bitsandbytes' 4-bit layers from taking their CPU kernel for inference, through which no gradient flows.
+
+    A layer repacks its weights for that kernel on its first pass in evaluation mode, and keeps it in training mode too.
+    """
+    for module in model.modules():
+        if getattr(module, "support_avx512bf16_for_cpu", False):
+            module.support_avx512bf16_for_cpu = False  # type: ignore[assignment]
+            module.state_dict()  # unpacks the weights, if the model has been used already
 
 
 def through(wrapper: nn.Module | None, work: Callable[[], Tensor]) -> Tensor:

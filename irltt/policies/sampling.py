@@ -39,8 +39,13 @@ def inverse_cdf(probabilities: Tensor, uniforms: Tensor) -> Tensor:
     return drawn.clamp(max=probabilities.shape[-1] - 1)  # NaN logits then surface as a loss that is not finite
 
 
-def draw(decoder: Decoder, uniforms: Tensor, stop_ids: list[int], temperature: float) -> list[Sample]:
-    """Draw samples. The random numbers, shaped (tables, samples, length), decide every token, whatever the batch."""
+def draw(
+    decoder: Decoder, uniforms: Tensor, stop_ids: list[int], temperature: float, forced_id: int | None = None
+) -> list[Sample]:
+    """Draw samples. The random numbers, shaped (tables, samples, length), decide every token, whatever the batch.
+
+    With a `forced_id`, every sample begins with that token. It counts with the model's own probability, as in scoring.
+    """
     tables, samples, max_length = uniforms.shape
     uniforms = uniforms.flatten(0, 1)
     ids = torch.full_like(uniforms, -1, dtype=torch.long)
@@ -53,10 +58,15 @@ def draw(decoder: Decoder, uniforms: Tensor, stop_ids: list[int], temperature: f
     logits = decoder.step(None).repeat_interleave(samples, 0)
     decoder.select(active // samples)
     for position in range(max_length):
-        probabilities = (logits.float() / temperature).softmax(-1)
-        tokens = inverse_cdf(probabilities, uniforms[:, position][active])
+        logits = logits.float() / temperature
+        if position == 0 and forced_id is not None:
+            tokens, log_prob = torch.full_like(active, forced_id), logits.log_softmax(-1)[:, forced_id]
+        else:
+            probabilities = logits.softmax(-1)
+            tokens = inverse_cdf(probabilities, uniforms[:, position][active])
+            log_prob = probabilities.gather(1, tokens[:, None])[:, 0].log()
         ids[:, position].index_copy_(0, active, tokens.where(going, -1))
-        log_probs[:, position].index_copy_(0, active, probabilities.gather(1, tokens[:, None])[:, 0].log())
+        log_probs[:, position].index_copy_(0, active, log_prob)
         for stop in stop_ids:
             going &= tokens != stop
         if position == max_length - 1:

@@ -30,7 +30,7 @@ class Search:
     """The settings of a greedy or beam search, and the search itself."""
 
     max_new_tokens: int
-    eos_token_id: int
+    eos_token_id: list[int]
     num_beams: int = 1
     num_return_sequences: int = 1
     length_penalty: float = 1.0
@@ -46,7 +46,7 @@ class Search:
             return None
         search = cls(**own)
         sizes = search.max_new_tokens, search.num_beams, search.num_return_sequences
-        numbers = *sizes, search.eos_token_id, search.no_repeat_ngram_size
+        numbers = *sizes, *search.eos_token_id, search.no_repeat_ngram_size
         if not all(isinstance(number, int) for number in numbers) or not isinstance(search.length_penalty, int | float):
             return None
         return search if min(sizes) > 0 and search.num_return_sequences <= search.num_beams else None
@@ -57,10 +57,10 @@ class Search:
         process, beams = LogitsProcessorList([*blocks, *self.logits_processor]), self.num_beams
         ended: list[list[tuple[float, list[int]]]] = [[] for _ in prefixes]  # each table's best texts so far
         tables, ids, totals = list(range(len(prefixes))), prefixes, torch.zeros(len(prefixes), device=prefixes.device)
-        logits = decoder.step(None)
+        logits, stop_ids = decoder.step(None), prefixes.new_tensor(self.eos_token_id)
         for length in range(1, self.max_new_tokens + 1):
             totals, rows, tokens = self._extend(process(ids, logits.float().log_softmax(1)), totals, len(tables))
-            stops = (tokens == self.eos_token_id) | (length == self.max_new_tokens)
+            stops = torch.isin(tokens, stop_ids) | (length == self.max_new_tokens)
             scores = totals / length**self.length_penalty
             for place, rank in stops[:, :beams].nonzero().tolist():
                 text = [*ids[rows[place, rank], prefixes.shape[1] :].tolist(), int(tokens[place, rank])]
@@ -79,8 +79,12 @@ class Search:
         return [text for own in ended for _, text in own[: self.num_return_sequences]]
 
     def _extend(self, log_probs: Tensor, totals: Tensor, tables: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Each table's best continuations, twice as many as its beams: their totals, their rows and their tokens."""
-        count, rows_a_table = min(2 * self.num_beams, log_probs.shape[1]), len(totals) // tables
+        """Each table's best continuations: their totals, their rows and their tokens.
+
+        There are enough of them to fill the beams even if every beam's likeliest tokens are the end tokens.
+        """
+        count = min((1 + len(self.eos_token_id)) * self.num_beams, log_probs.shape[1])
+        rows_a_table = len(totals) // tables
         best, tokens = log_probs.topk(count)
         totals, places = (best + totals[:, None]).view(tables, -1).topk(count)
         first_rows = torch.arange(tables, device=places.device)[:, None] * rows_a_table

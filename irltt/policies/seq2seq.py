@@ -1,5 +1,6 @@
 """Encoder-decoder models, such as T5 and BART."""
 
+import logging
 from typing import Any
 
 import torch
@@ -7,7 +8,10 @@ from torch import Tensor, nn
 
 from irltt.packed.paths import t5_path
 from irltt.policies.base import Policy, logits_only_at
+from irltt.policies.languages import forced_language, has_languages, language_settings
 from irltt.tables.example import Table
+
+logger = logging.getLogger(__name__)
 
 Memory = dict[str, Any]  # what the decoder needs of the tables, as arguments of the model
 
@@ -45,12 +49,30 @@ class Seq2SeqPolicy(Policy):
     kind = "seq2seq"
     learning_rates = {"mle": 3e-4, "rl": 5e-5}
 
+    def __init__(self, model: Any, tokenizer: Any) -> None:
+        super().__init__(model, tokenizer)
+        if has_languages(tokenizer) and not tokenizer.tgt_lang:  # it would take `src_lang`, whatever the model forces
+            tokenizer.tgt_lang = forced_language(tokenizer, model.generation_config.to_dict()) or tokenizer.src_lang
+        language_settings(tokenizer)  # refuses an unknown language
+
+    def set_decoding(self, **settings: Any) -> None:
+        earlier = forced_language(self.tokenizer, self.model.generation_config.to_dict())
+        super().set_decoding(**settings | language_settings(self.tokenizer))
+        if earlier not in (None, language := forced_language(self.tokenizer, self.model.generation_config.to_dict())):
+            logger.warning("the model was set to write %s, and will write %s, which is tgt_lang", earlier, language)
+
+    @property
+    def forced_id(self) -> int | None:
+        return language_settings(self.tokenizer).get("forced_bos_token_id")
+
     def room(self, input_length: int) -> int | None:
         limit = self.max_positions
         return 0 if limit is not None and input_length > limit else limit
 
     def target(self, table: Table, text: str) -> list[int]:
         ids = self.tokenizer(text_target=text, verbose=False)["input_ids"]
+        if has_languages(self.tokenizer) and ids[-2:-1] == [self.tokenizer.eos_token_id] != ids[-1:]:
+            ids.pop()  # mBART's language, which is the decoder's start token
         return [*(ids[:-1] if ids[-1:] == [self.tokenizer.eos_token_id] else ids), self.end_id]
 
     @property

@@ -7,12 +7,18 @@ needs no new embeddings, so it holds under LoRA and for characters never seen in
 """
 
 import json
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers
 from transformers import TokenizersBackend
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from irltt.policies.languages import has_languages
+from irltt.tables.example import Table
+
+_BROKEN = "\ufffd"  # what a tokenizer decodes a part of a character as
 _WHITE_SPACE = b" \t\n\r"
 # Each costs a step on every text. A vocabulary with more, such as mT5's, lacks few characters anyway.
 _MOST_KNOWN_CHARACTERS = 300
@@ -26,8 +32,36 @@ def with_exact_spelling(tokenizer: Any) -> Any:
     return tokenizer
 
 
+def decode_whole(tokenizer: Any, ids: Sequence[int]) -> str:
+    return tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+
+
+def decode_cut_off(tokenizer: Any, ids: Sequence[int], table: Table) -> str:
+    """Decode a text that reached the length limit, without the escape or the character that it stopped inside."""
+    text = decode_whole(tokenizer, ids)
+    if (escape := re.search("%[0-9A-F]?$", text)) and _has_escapes(tokenizer) and not _ends_in_a_share(text, table):
+        return text[: escape.start()].rstrip(_BROKEN).rstrip()
+    if not text.endswith(_BROKEN):
+        return text
+    if _has_escapes(tokenizer):
+        return text.rstrip(_BROKEN).rstrip()
+    # With byte fallback, as in Llama, a broken character spoils the whole ones just before it. It has 1 to 3 bytes.
+    shorter = [decode_whole(tokenizer, ids[:-size]) for size in (1, 2, 3)]
+    return max((each.rstrip(_BROKEN).rstrip() for each in (text, *shorter)), key=len)
+
+
+def _has_escapes(tokenizer: Any) -> bool:
+    return "%25" in "".join(tokenizer.tokenize("%41"))
+
+
+def _ends_in_a_share(text: str, table: Table) -> bool:
+    """A last "%" could begin an escape. It is a percent sign if the table has it after the same word, as in "50%"."""
+    ending = re.search(r"\b\w+ ?%$", text)
+    return ending is not None and any(ending[0] in slot["value"] for slot in table)
+
+
 def _lacks_characters(tokenizer: Any) -> bool:
-    if not isinstance(tokenizer, TokenizersBackend):
+    if not isinstance(tokenizer, TokenizersBackend) or has_languages(tokenizer):  # only its own class knows those
         return False
     parts = json.loads(tokenizer.backend_tokenizer.to_str())
     return (

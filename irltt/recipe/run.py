@@ -19,6 +19,7 @@ from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.preflight import check_stage
 from irltt.training.reward_learning.registry import resolve_learner
+from irltt.training.setup import check_tokens_by_name
 from irltt.training.trainer import IRLTrainer
 
 logger = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
             rewards[stage.name] = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, folder)
             args.weight_learner = resolve_learner(args.weight_learner, folder)
             check_stage(args, rewards[stage.name], splits.train, splits.validation)
+            check_tokens_by_name(recipe.model, args)
             if stage.peft_config is not None:
                 lora_config(stage.peft_config)
     return rewards

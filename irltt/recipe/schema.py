@@ -9,6 +9,7 @@ from typing import Any, Literal
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, check_known, located
+from irltt.policies.decoding import checked_for_a_call
 from irltt.recipe.data import COLUMN_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
 from irltt.saved import ENERGY_KINDS
@@ -167,6 +168,7 @@ def _scoring(given: Any, stages: list[str]) -> Scoring:
         if not re.fullmatch(_NAME, name):
             raise InputError(f"a decoder's name is part of a file's; use letters, digits, _ and -, and not {name!r}")
         check_known("decoding setting", settings, known)
+        checked_for_a_call(settings)
     return scoring
 
 

@@ -91,10 +91,11 @@ class Scorer:
     def _decode(self, stage: Stage, split: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
         """Generate a split's texts with other decoding settings, unless the stage itself used the same ones."""
         examples, args = self.splits[split], self.recipe.config(stage)
-        own = {**_NEUTRAL, "num_beams": args.num_beams, **(args.generation_kwargs or {})}
+        own = {**_NEUTRAL, **args.decoding, "candidates": 1}  # a stage's own scores never choose among candidates
+        settings = {"candidates": 1, **settings}
         if all(key in own and own[key] == value for key, value in settings.items()):
             return self._written_already(stage, split)
-        reranks = settings.get("candidates", 1) > 1 and stage.reward_funcs
+        reranks = (settings["candidates"] or 1) > 1 and stage.reward_funcs
         rewards = resolve_rewards(stage.reward_funcs, self.recipe.path.parent) if reranks else None
         folder = self.recipe.folder(stage.name)
         generator = TableToText.from_pretrained(folder, device=PartialState().device, reward_funcs=rewards)

@@ -4,15 +4,15 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from transformers import GenerationConfig
-
-from irltt.errors import InputError, check_known
+from irltt.errors import InputError
 from irltt.irl.gradient import IMPORTANCE_WEIGHTS
 from irltt.irl.loss import ADVANTAGES
 from irltt.irl.weights import WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
+from irltt.policies.decoding import check_for_saving, checked_types
 from irltt.policies.prompts import PromptFormat
 from irltt.runtime.arguments import BaseConfig, setting
+from irltt.settings import checked
 from irltt.training.reward_learning.registry import check_learner_name
 
 STAGES = ("mle", "rl", "irl")
@@ -33,6 +33,7 @@ _POSITIVE = (
     "max_completion_length",
     "temperature",
     "num_beams",
+    "candidates",
 )
 _NOT_NEGATIVE = ("weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
@@ -115,6 +116,8 @@ class IRLConfig(BaseConfig):
 
     # New settings go last, since the fields above can be given by position.
     prompt_format: dict[str, Any] | str | None = setting(None, "A template for the prompt, saved with the model.")
+    candidates: int = setting(1, "Saved with the model: when it is used, keep the best of this many texts.")
+    block_loops: bool = setting(False, "Forbid a decoded text to repeat a run of its words; saved with the model.")
 
     _VALID_DICT_FIELDS = [
         *BaseConfig._VALID_DICT_FIELDS,
@@ -126,6 +129,16 @@ class IRLConfig(BaseConfig):
     def guided(self) -> bool:
         """Whether the weights are learned from more than the experts, so that the run is not pure IRL."""
         return self.stage == "irl" and bool(self.reward_targets or self.min_reward_weights)
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """The decoding settings that are saved with the model, apart from the length limit."""
+        settings: dict[str, Any] = {"num_beams": self.num_beams}
+        if self.candidates > 1:
+            settings["candidates"] = self.candidates
+        if self.block_loops:
+            settings["block_loops"] = True
+        return checked_types(settings | (self.generation_kwargs or {}))
 
     def round_length(self, steps_per_epoch: int) -> int:
         """The optimiser steps from one round's weight updates to the next's."""
@@ -162,7 +175,5 @@ class IRLConfig(BaseConfig):
                 raise InputError(f"{name} does not work with IRLTrainer; leave it out")
 
     def _check_decoding(self) -> None:
-        check_known("generation_kwargs key", self.generation_kwargs or {}, GenerationConfig().to_dict())
-        for name in self.generation_kwargs or {}:
-            if name in ("num_return_sequences", "return_dict_in_generate", "max_length"):
-                raise InputError(f"generation_kwargs cannot set {name}")
+        if self.generation_kwargs:
+            check_for_saving({"num_beams": self.num_beams} | checked("generation_kwargs", self.generation_kwargs, dict))

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,11 @@ from irltt.errors import InputError, located
 from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
-from irltt.policies.loading import load_policy, policy_of
+from irltt.policies.decoding import check_tokens, try_out
+from irltt.policies.describing import check_room
+from irltt.policies.languages import forced_language
+from irltt.policies.loading import load_policy, policy_of, vocabulary_size
+from irltt.policies.modes import keep_gradients
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.spelling import with_exact_spelling
 from irltt.pretrained import hub_arguments, is_missing_folder, loading
@@ -63,14 +68,28 @@ def make_policy(
     else:
         raise InputError("a new pointer-generator writes only noise; train it with stage='mle' first")
     policy.fast = args.fast_paths
+    keep_gradients(policy.model)
+    with located("generation_kwargs"):
+        check_tokens(args.decoding, policy.vocabulary_size)
+    if language := forced_language(policy.tokenizer, args.decoding):
+        policy.tokenizer.tgt_lang = language
     if policy.kind != "pointer":
         policy.tokenizer = with_exact_spelling(policy.tokenizer)
     policy.set_input_format(origin.linearization, args.prompt_format or origin.prompt_format)
     if peft_config is not None:
-        add_adapter(policy, peft_config)
+        # A model that is passed as an object does not know its revision, so that is taken as the user states it.
+        add_adapter(policy, peft_config, settings if model is not policy.model or "revision" in settings else None)
     if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
         raise InputError("T5 overflows in fp16; use bf16 or float32")
     return policy
+
+
+def check_tokens_by_name(model: str, args: IRLConfig) -> None:
+    """Check the token ids in `generation_kwargs` without loading any weights, so that a recipe can do it first."""
+    if args.generation_kwargs and model != NEW_POINTER_GENERATOR:
+        size = vocabulary_size(model, **args.model_init_kwargs or {})
+        with located("generation_kwargs"):
+            check_tokens(args.decoding, size)
 
 
 def keep_input_format(checkpoint: Path, train: Corpus) -> None:
@@ -92,10 +111,20 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
         args.max_completion_length = train.suitable_length(room)
     for corpus in corpora:
         corpus.fit(args.max_completion_length)
-    decoding = {"num_beams": args.num_beams, "max_new_tokens": args.max_completion_length}
-    policy.set_decoding(**decoding | (args.generation_kwargs or {}))
+    policy.set_decoding(**{"max_new_tokens": args.max_completion_length} | args.decoding)
+    if args.generation_kwargs:
+        _check_decoding(policy, train, held_out)
 
     if args.load_best_model_at_end and (held_out is None or "no" in (args.eval_strategy, args.save_strategy)):
         reason = "there is no eval_dataset" if held_out is None else "evaluation or saving is switched off"
         logger.warning("%s, so the last model is kept and not the best", reason)
         args.load_best_model_at_end = False
+
+
+def _check_decoding(policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
+    """Find what this model, unlike the stand-in that `IRLConfig` tried, cannot decode with."""
+    with located("generation_kwargs"):
+        try_out(partial(policy.generate, train.tables([0])))
+        if held_out is not None:  # `max_new_tokens` may be more than `max_completion_length`
+            for example, length in zip(held_out.examples, held_out.input_lengths, strict=True):
+                check_room(policy, example, length, policy.model.generation_config.max_new_tokens)

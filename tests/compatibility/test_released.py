@@ -26,6 +26,8 @@ READING = COLUMNS | {"aliases": {"d": {"yes": ["fine"]}}, "encoding": "cp1251", 
 FILES = {"train": "a.csv", "validation": 0.1, "test": "b.csv", "synthetic": 9, "max_train": 5, "split_seed": 1}
 PARTS = {"group_by": "maker", "max_validation": 3, "max_test": 3, "train_category": "x", "test_category": "y"}
 PLACES = {"model": "t5", "output_dir": "out", "data_dir": "data"}
+# These defaults are `None`, for "as saved with the model". A released model saved neither, and gets the recorded ones.
+AS_SAVED = {"irltt.TableToText.__call__": {"candidates": 1, "block_loops": False}}
 
 
 def released(release):
@@ -53,6 +55,10 @@ def stored(request, tmp_path):
 def test_every_name_argument_setting_and_flag_is_still_there(release):
     before, now = released(release), runpy.run_path(str(HERE / "surface.py"))["surface"]()
     assert before.keys() <= now.keys()
+    for name, fallbacks in AS_SAVED.items():
+        for argument, fallback in fallbacks.items():
+            assert now[name][argument][1] is None
+            now[name][argument][1] = fallback
     assert {name: {key: now[name].get(key) for key in facts} for name, facts in before.items()} == before
     added = {f"{name}({key})": now[name][key] for name in before for key in now[name].keys() - before[name].keys()}
     assert [name for name, facts in added.items() if isinstance(facts, list) and facts[1] == "required"] == []

@@ -3,9 +3,10 @@
 import random
 
 import pytest
-from helpers import tiny_model
-from transformers import AutoTokenizer
+from helpers import table, tiny_model
+from transformers import AutoTokenizer, LlamaTokenizer
 
+from irltt.policies.loading import policy_of
 from irltt.policies.spelling import with_exact_spelling
 from irltt.tables.io.readers import read_examples
 
@@ -67,3 +68,30 @@ def test_t5_reads_ordinary_text_as_it_was_pretrained_to():
 def test_a_broken_escape_spoils_only_itself():
     stock = AutoTokenizer.from_pretrained("google-t5/t5-small")
     assert with_exact_spelling(stock).decode(stock("a %C3 café %98").input_ids[:-1]) == "a \ufffd café \ufffd"
+
+
+def cut_at_each_token(tokenizer, text):
+    policy, cells = policy_of(tiny_model("t5"), tokenizer), table(name=text)
+    ids = tokenizer(text, add_special_tokens=False).input_ids
+    assert policy.decode(cells, [*ids, tokenizer.eos_token_id]) == text
+    return [policy.decode(cells, ids[:length]) for length in range(1, len(ids) + 1)]
+
+
+@pytest.mark.parametrize("text", ["Ola Łuk", "10µm 5½", "東京 🙂 x", "éŁé", "up 50%", "50 % Łuk", "a%"])
+def test_a_text_that_is_cut_off_shows_no_part_of_a_character(tokenizer, text):
+    texts = cut_at_each_token(tokenizer, text)
+    assert all(map(text.startswith, texts))
+    assert texts == sorted(texts)
+    assert texts[-1] == text
+
+
+def test_a_broken_character_in_bytes_spoils_no_other():
+    pieces = ["<unk>", "<s>", "</s>", "▁", *(f"<0x{byte:02X}>" for byte in range(256))]
+    tokenizer = LlamaTokenizer(vocab={piece: number for number, piece in enumerate(pieces)}, merges=[])
+    assert cut_at_each_token(tokenizer, "東京")[-6:] == ["", "", "東", "東", "東", "東京"]
+
+
+def test_a_finished_text_keeps_an_ending_that_looks_like_an_escape(tokenizer):
+    policy = policy_of(tiny_model("t5"), tokenizer)
+    for text in "up by 7%", "grade %C", "%":
+        assert policy.decode(table(name="x"), policy.target(table(name="x"), text)) == text

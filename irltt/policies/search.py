@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import torch
+from more_itertools import always_iterable
 from torch import Tensor
 from transformers import LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
@@ -30,12 +31,16 @@ class Search:
     """The settings of a greedy or beam search, and the search itself."""
 
     max_new_tokens: int
-    eos_token_id: list[int]
+    eos_token_id: int | list[int]
     num_beams: int = 1
     num_return_sequences: int = 1
     length_penalty: float = 1.0
     no_repeat_ngram_size: int = 0
     logits_processor: list[LogitsProcessor] = field(default_factory=list)
+
+    @property
+    def stop_ids(self) -> list[int]:
+        return list(always_iterable(self.eos_token_id))
 
     @classmethod
     def of(cls, settings: dict[str, Any]) -> "Search | None":
@@ -46,7 +51,7 @@ class Search:
             return None
         search = cls(**own)
         sizes = search.max_new_tokens, search.num_beams, search.num_return_sequences
-        numbers = *sizes, *search.eos_token_id, search.no_repeat_ngram_size
+        numbers = *sizes, *search.stop_ids, search.no_repeat_ngram_size
         if not all(isinstance(number, int) for number in numbers) or not isinstance(search.length_penalty, int | float):
             return None
         return search if min(sizes) > 0 and search.num_return_sequences <= search.num_beams else None
@@ -57,7 +62,7 @@ class Search:
         process, beams = LogitsProcessorList([*blocks, *self.logits_processor]), self.num_beams
         ended: list[list[tuple[float, list[int]]]] = [[] for _ in prefixes]  # each table's best texts so far
         tables, ids, totals = list(range(len(prefixes))), prefixes, torch.zeros(len(prefixes), device=prefixes.device)
-        logits, stop_ids = decoder.step(None), prefixes.new_tensor(self.eos_token_id)
+        logits, stop_ids = decoder.step(None), prefixes.new_tensor(self.stop_ids)
         for length in range(1, self.max_new_tokens + 1):
             totals, rows, tokens = self._extend(process(ids, logits.float().log_softmax(1)), totals, len(tables))
             stops = torch.isin(tokens, stop_ids) | (length == self.max_new_tokens)
@@ -83,7 +88,7 @@ class Search:
 
         There are enough of them to fill the beams even if every beam's likeliest tokens are the end tokens.
         """
-        count = min((1 + len(self.eos_token_id)) * self.num_beams, log_probs.shape[1])
+        count = min((1 + len(self.stop_ids)) * self.num_beams, log_probs.shape[1])
         rows_a_table = len(totals) // tables
         best, tokens = log_probs.topk(count)
         totals, places = (best + totals[:, None]).view(tables, -1).topk(count)

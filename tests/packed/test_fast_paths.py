@@ -243,7 +243,7 @@ def test_search_writes_what_generate_writes_with_a_trained_model(warm_start):
 
 
 @pytest.mark.parametrize(
-    "setting", [{"do_sample": True}, {"min_new_tokens": 2}, {"eos_token_id": [1, 2]}, {"num_return_sequences": 2}]
+    "setting", [{"do_sample": True}, {"min_new_tokens": 2}, {"eos_token_id": [1, "2"]}, {"num_return_sequences": 2}]
 )
 def test_other_decoding_settings_are_left_to_generate(setting):
     usual = {"max_new_tokens": 5, "eos_token_id": 1, "pad_token_id": 0, "do_sample": False}

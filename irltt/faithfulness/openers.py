@@ -26,10 +26,12 @@ _ADVERBS_AND_VERBS = frozenset(
     second several sometimes soon still sure thanks thereafter third together tomorrow tonight too underneath well why
     how worse yesterday
 
-    add book bring browse buy call celebrate check choose combine come consider contact create discover dress elevate
-    embrace enhance enjoy expect experience explore feel fill find get give go grab imagine indulge keep learn look
-    love make meet mix note order pack pair pick place pour put relax remember save say see serve set shop show stay
-    step store take think transform treat try turn unleash unlock upgrade use visit wash watch wear welcome wipe
+    add allow arrive boast book bring browse buy call celebrate check choose combine come consider contact contain
+    create deliver discover dress elevate embrace enhance enjoy expect experience explore feel fill find fit fold get
+    give go grab help hold hurry imagine include indulge keep learn look love make meet mix note offer order pack pair
+    pick place pour provide put relax remember require run save say see serve set ship shop show sip stand stay step
+    store suit take think transform treat try turn unleash unlock upgrade use visit wash watch wear weigh welcome wipe
+    work
     """.split()
 )
 _ADJECTIVES = frozenset(
@@ -43,10 +45,11 @@ _ADJECTIVES = frozenset(
 )
 _NOUNS = frozenset(
     """
-    assembly availability battery buyer capacity care children color colour comfort construction cost customer delivery
-    design detail dimension drink durability everyone everything families family feature food guest height highlight
-    installation length maintenance material measure nothing option owner parking people performance price quality
-    rating result review sale service size something staff stock storage style user value visitor warranty weight width
+    assembly availability battery bonus buyer capacity care children color colour comfort construction cost customer
+    delivery design detail dimension drink durability everyone everything fact families family feature food guest height
+    highlight installation item length maintenance material measure nothing option owner parking people performance
+    price product quality rating result review reviewer sale service shopper size something staff stock storage style
+    truth user value visitor warranty weight width
     """.split()
 )
 _ALSO_IN_NAMES = frozenset("big clear deep first free great high long low modern natural new second third".split())
@@ -64,7 +67,9 @@ def is_ordinary(word: str, following: str) -> bool:
     word = word.lower()
     if word in _ALSO_IN_NAMES and following[1:2].isupper():  # New York is not York
         return False
-    if word in _ADVERBS_AND_VERBS or word in _NOUNS or word.removesuffix("s") in _NOUNS or _is_adjective(word):
+    if _is_adjective(word) or any(
+        form in _ADVERBS_AND_VERBS or form in _NOUNS for form in (word, word.removesuffix("s"))
+    ):
         return True
     listed = _NEXT_IN_A_LIST.match(following)  # "Airy and light"
     return bool(_AFTER_AN_ORDINARY_WORD.match(following) or (listed and _is_adjective(listed[1])))

@@ -22,7 +22,7 @@ INSIDE_CLUSTER = rf"(?<={SOUTHEAST_ASIAN})(?=\p{{M}}|{_VOWEL_AFTER})|(?<={_VOWEL
 # These scripts attach their short words to anything, even to a figure or a Latin name.
 AFFIXING = r"[[\p{Hangul}\p{scx=Arabic}\p{Hebrew}]&&\p{L}]"
 
-_BEYOND_ALPHABETS = re.compile("[^\x00-\u02ff\u0370-\u0482\u1e00-\u20cf\u2100-\u2bff]")
+_BEYOND_ALPHABETS = re.compile("[^\x00-\u0482\u1e00-\u20cf\u2100-\u2bff]")
 _LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "ð": "d", "þ": "th"}
     | {"\u06cc": "\u064a", "\u06a9": "\u0643", "\u0671": "\u0627"}  # variants of the Arabic yeh, kaf and alef

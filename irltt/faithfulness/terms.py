@@ -54,7 +54,7 @@ _MAY_BE_NUMERIC = rf"(?=[^a-z ]|{dates.MONTH_START}|minus|negative)"
 _BEFORE_A_NUMBER = rf"(?:(?<=[0-9])(?:(?:[cm]?m|in)?x|t(?=\d\d:))|{_CURRENCY_CODE})(?=[0-9])"
 _SUFFIX = r"(?:\+\+?(?![^\W_])|\#(?![^\W_]))?"  # C++, C#
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}--{AFFIXING}]"
-_ALPHABETIC_WORD = rf"[^\W_]+{_SUFFIX}"
+_ALPHABETIC_WORD = rf"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*+{_SUFFIX}"
 _ANY_WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]*{_SUFFIX}|{AFFIXING}[{AFFIXING}\p{{M}}]*|{CLUSTER}"
 
 

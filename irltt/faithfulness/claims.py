@@ -11,7 +11,7 @@ from typing import NamedTuple
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.matching import contradictions, mentions
 from irltt.faithfulness.openers import is_ordinary, may_open_a_name
-from irltt.faithfulness.terms import Term, keys, ngrams, readings, value_readings
+from irltt.faithfulness.terms import Term, keys, readings, value_readings
 from irltt.tables.example import Table
 
 _COMMON = frozenset(
@@ -91,8 +91,8 @@ class _Facts:
 
     def _has_run(self, wanted: list[str]) -> bool:
         if (length := len(wanted)) not in self._runs:
-            long_enough = (terms for terms in self._phrases if len(terms) >= length)
-            self._runs[length] = {run for terms in long_enough for run in ngrams(keys(terms), length)}
+            lines = [keys(terms) for terms in self._phrases if len(terms) >= length]
+            self._runs[length] = {line[at : at + length] for line in lines for at in range(len(line))}
         return tuple(wanted) in self._runs[length]
 
     def _has_initials(self, key: str) -> bool:

@@ -6,7 +6,8 @@ from irltt.faithfulness.numerals import HAN_DIGIT, read_han_numeral
 from irltt.faithfulness.scripts import fold
 
 MONTHS = "january february march april may june july august september october november december".split()
-MONTH_START = "|".join(name[:3] for name in MONTHS)
+_MONTHS_BY_START = {name[:3]: name for name in MONTHS}
+MONTH_START = "|".join(_MONTHS_BY_START)
 ORDINAL = r"(?:st|nd|rd|th)?"
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
@@ -57,7 +58,7 @@ TIME = r"""
 def read_date(match: re.Match[str], day_first: bool) -> list[str]:
     """Return a date as year, month and day. In that order, both "March 1932" and "15 March" match within it."""
     groups = match.groupdict()
-    found = {name[0]: value for name, value in groups.items() if value and len(name) == 2 and name[0] in "ymd"}
+    found = {name[0]: value for name, value in groups.items() if value and name[-1].isdigit()}
     if groups["digits"]:
         is_day_first = int(match["a"]) > 12 or (day_first and int(match["b"]) <= 12)
         found["d"], found["m"] = (match["a"], match["b"]) if is_day_first else (match["b"], match["a"])
@@ -72,8 +73,7 @@ def read_date(match: re.Match[str], day_first: bool) -> list[str]:
 
 
 def month_key(month: str) -> str:
-    names = MONTHS[int(month) - 1 :] if month.isdigit() else [name for name in MONTHS if name[:3] == fold(month[:3])]
-    return names[0] if names else month
+    return MONTHS[int(month) - 1] if month.isdigit() else _MONTHS_BY_START.get(fold(month[:3]), month)
 
 
 def day_key(day: str) -> str:

@@ -138,9 +138,10 @@ def search_in(text: str) -> Search:
 @lru_cache(maxsize=2**14)
 def _sought(phrase: str) -> tuple[list[Keys], bool]:
     """Return the keys of each reading of `phrase`, without a leading "the", and whether it is only a number."""
-    distinct = dict.fromkeys(map(keys, value_readings(phrase)))
+    found = value_readings(phrase)
+    distinct = dict.fromkeys(map(keys, found))
     forms = [own[1:] if own[0] == "the" and len(own) > 2 else own for own in distinct if own]
-    return forms, [term.kind for term in value_readings(phrase)[-1]] in (["number"], ["numeral"])
+    return forms, len(found[-1]) == 1 and found[-1][0].kind in ("number", "numeral")
 
 
 @lru_cache(maxsize=64)

@@ -70,9 +70,10 @@ def check_for_saving(settings: Mapping[str, Any]) -> None:
         raise InputError("generation_kwargs cannot set max_new_tokens to nothing; give a number, or leave it out")
     with located("generation_kwargs"), refusals(Exception):
         settings = checked_types(settings)
-        config = GenerationConfig(**settings)
+        config = GenerationConfig()  # given the settings, it would log a warning before the error
+        vars(config).update(settings, watermarking_config=None)  # a dict, which only the constructor converts
         config.validate(strict=True)
-        config.to_json_string()
+        GenerationConfig(**settings).to_json_string()
         try_out(partial(_generate_with_a_stand_in, settings))
 
 

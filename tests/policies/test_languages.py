@@ -125,3 +125,10 @@ def test_plain_bart_forces_no_token(tmp_path):
     policy.model.generation_config.forced_bos_token_id = 2
     train(policy, tmp_path, **BRIEFLY)
     assert first_tokens(tmp_path) == (1, None)
+
+
+def test_a_saved_model_can_be_loaded_for_another_language(family, base, tmp_path):
+    train(base, tmp_path / "mle", **BRIEFLY)
+    assert german_id(family, base) not in first_tokens(tmp_path / "mle")
+    config = TableToText.from_pretrained(tmp_path / "mle", tgt_lang=GERMAN[family]).model.generation_config
+    assert german_id(family, base) in (config.decoder_start_token_id, config.forced_bos_token_id)

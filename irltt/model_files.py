@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from irltt.saved import (
     MODEL_FILE,
     RESULTS_FILE,
     WEIGHTS_FILE,
+    WHOLE_MODEL,
     SavedModel,
     files_of,
     has_irltts_card,
@@ -26,6 +27,7 @@ from irltt.saved import (
 
 DECODING_FILE = "generation_config.json"
 _INDEX_FILE = "model.safetensors.index.json"
+_SHADOWING = (*WHOLE_MODEL, *ADAPTER, WEIGHTS_FILE, RESULTS_FILE)  # an earlier model's would pass for the new one's
 
 
 def damaged_files(folder: Path) -> dict[str, str]:
@@ -33,13 +35,9 @@ def damaged_files(folder: Path) -> dict[str, str]:
 
     JSON and safetensors both show when they are cut short. Which files there must be follows from those that are there.
     """
-    contents: dict[str, Any] = {}
-    damaged = {}
-    for path in files_of(folder, MODEL):
-        try:
-            contents[path.name] = _content(path)
-        except (OSError, ValueError, SafetensorError):
-            damaged[path.name] = "is damaged"
+    contents = {path.name: _content(path) for path in files_of(folder, MODEL)}
+    damaged = {name: "is damaged" for name, content in contents.items() if content is None}
+    contents = {name: content for name, content in contents.items() if name not in damaged}
     return damaged | {name: "is missing" for name in _needed(contents, folder) if not (folder / name).is_file()}
 
 
@@ -54,18 +52,18 @@ def require_whole(name: str, apart_from: tuple[str, ...] = (), **hub: Any) -> No
         if MODEL_FILE not in (damaged := damaged_files(Path(name))):
             SavedModel.find(name)  # a newer format may have other files, and is refused as such
         damage = _in_words(damaged, apart_from)
-    else:  # on the Hub, only the file that would be passed over silently is worth a request
-        needed = DECODING_FILE not in apart_from and find_file(name, MODEL_FILE, **hub)
-        damage = f"{DECODING_FILE} is missing" if needed and not find_file(name, DECODING_FILE, **hub) else ""
+    else:
+        damage = _in_words(_damaged_on_hub(name, **hub), apart_from)
     if damage:
         raise InputError(f"{name}: {damage}; run its recipe again, or copy that from one of the run's checkpoints")
 
 
 @contextmanager
-def replacing_model(folder: Path) -> Iterator[Path]:
+def replacing_model(folder: Path, replaced: tuple[str, ...] = _SHADOWING) -> Iterator[Path]:
     """Give an empty folder to save a model in. Once that model is known to be whole, it replaces the one in `folder`.
 
-    Nothing in `folder` changes if saving fails. A model card that a library writes there is left out.
+    Nothing in `folder` changes if saving fails. A model card that a library writes there is left out. Files that match
+    `replaced` are removed even if the new model has none of their name.
     """
     staging = folder / ".saving"
     shutil.rmtree(staging, ignore_errors=True)
@@ -74,13 +72,14 @@ def replacing_model(folder: Path) -> Iterator[Path]:
         yield staging
         if damage := describe_damage(staging):
             raise InputError(f"{folder}: its model is kept, because in the new one {damage}")
+        check_base_is_elsewhere(base_folder(staging), folder)
         new = {path.name for path in staging.iterdir()} - {CARD_FILE}
-        stale = [path for path in files_of(folder, (*MODEL, RESULTS_FILE)) if path.name not in new]
+        stale = [path for path in files_of(folder, replaced) if path.name not in new]
         for name in new:
             if (staging / name).is_dir():
                 shutil.rmtree(folder / name, ignore_errors=True)
             (staging / name).replace(folder / name)
-        for path in stale:  # an earlier adapter, for instance, would shadow a whole model
+        for path in stale:
             path.unlink()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -88,9 +87,32 @@ def replacing_model(folder: Path) -> Iterator[Path]:
 
 def copy_model(source: Path, folder: Path) -> None:
     """Replace the model in `folder` by a copy of that in `source`, if the copy is whole."""
-    with replacing_model(folder) as staging:
+    with replacing_model(folder, (*MODEL, RESULTS_FILE)) as staging:
         for path in files_of(source, MODEL):
             shutil.copy(path, staging)
+
+
+def base_folder(folder: Path) -> Path | None:
+    """If `folder` holds an adapter, the local folder that it names as its base."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return Path(json.loads((folder / ADAPTER[0]).read_bytes())["base_model_name_or_path"]).resolve()
+    return None
+
+
+def check_base_is_elsewhere(base: str | Path | None, folder: Path) -> None:
+    if base and Path(base).resolve() == folder.resolve():
+        raise InputError(f"{folder}: an adapter saved here would replace its own base; choose another output_dir")
+
+
+def _damaged_on_hub(name: str, **hub: Any) -> dict[str, str]:
+    """Only the small files that Transformers would pass over, or stumble on, are worth a request each."""
+    saved, damaged = SavedModel.find(name, **hub), {}
+    for filename in (DECODING_FILE, "tokenizer_config.json") if saved and saved.kind not in ENERGY_KINDS else ():
+        if (path := find_file(name, filename, **hub)) is None:
+            damaged[filename] = "is missing"
+        elif _content(path) is None:
+            damaged[filename] = "is damaged"
+    return damaged
 
 
 def _in_words(damaged: dict[str, str], apart_from: tuple[str, ...] = ()) -> str:
@@ -98,13 +120,14 @@ def _in_words(damaged: dict[str, str], apart_from: tuple[str, ...] = ()) -> str:
 
 
 def _content(path: Path) -> Any:
-    """Read a JSON file, or the header of a file of weights. Other files cannot be checked."""
-    if path.suffix == ".safetensors":
-        return safe_open(path, "numpy").keys()
-    content = json.loads(path.read_bytes()) if path.suffix == ".json" else {}
-    if not isinstance(content, dict):
-        raise ValueError("it is no JSON object")
-    return content
+    """Read a JSON object, or the header of a file of weights. A file that is damaged gives `None`."""
+    try:
+        if path.suffix == ".safetensors":
+            return safe_open(path, "numpy").keys()
+        content = json.loads(path.read_bytes()) if path.suffix == ".json" else {}  # other files cannot be checked
+    except (OSError, ValueError, SafetensorError):
+        return None
+    return content if isinstance(content, dict) else None
 
 
 def _needed(contents: dict[str, Any], folder: Path) -> Iterator[str]:
@@ -117,7 +140,10 @@ def _needed(contents: dict[str, Any], folder: Path) -> Iterator[str]:
         yield from ADAPTER
     else:
         yield "config.json"
-        yield from dict.fromkeys(contents.get(_INDEX_FILE, {}).get("weight_map", {"": "model.safetensors"}).values())
+        if not (folder / "model.safetensors").is_file():  # beside that file, an index is only left over
+            yield from dict.fromkeys(
+                contents.get(_INDEX_FILE, {}).get("weight_map", {"": "model.safetensors"}).values()
+            )
     if saved.get("kind") in ENERGY_KINDS:
         return
     yield from (DECODING_FILE, "tokenizer_config.json")

@@ -11,11 +11,12 @@ from transformers import TrainingArguments
 
 from irltt.errors import InputError, located
 from irltt.processes import exclusive, on_main
-from irltt.recipe.record import commit_of, model_digest, provenance
+from irltt.recipe.folder import TO_SCORE
+from irltt.recipe.record import TEST_DATA, commit_of, model_digest, provenance
 from irltt.recipe.schema import Recipe, without_stages
 from irltt.recipe.splits import Splits
 from irltt.rewards.reconstruction import Reconstruction
-from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model
+from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model, is_whole
 from irltt.runtime.fingerprint import changes, data_digest, of_settings
 from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
 from irltt.settings import checked_keys, field_types
@@ -24,6 +25,7 @@ from irltt.training.extractor import accuracy, fine_tune
 
 _RECORD_FILE = "extractor.json"
 _UNKNOWN = f"it holds another run, or its {_RECORD_FILE} is missing or damaged"
+_NEEDED = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}
 _SETTINGS = field_types(TrainingArguments, without=["push_to_hub"])
 _DEFAULTS = {"num_train_epochs": 1, "save_total_limit": 1, "logging_strategy": "epoch"}
@@ -58,17 +60,18 @@ def run_extractor(recipe: ExtractorRecipe, splits: Splits, overwrite: bool = Fal
     held_out = {name: examples for name, examples in parts.items() if any(each.references for each in examples)}
     with exclusive(folder):
         on_main(_claim, recipe, splits, overwrite)
-        if not (folder / RESULTS_FILE).exists():
-            reader = Reconstruction(recipe.base.model, **recipe.options)
-            reader.to(args.device)
+        earlier = read_json_if_whole(folder / RESULTS_FILE)
+        if earlier is None or earlier.pop(TO_SCORE, False):
+            reader = _reader(recipe, recipe.base.model, args)
             before = {name: accuracy(reader, examples) for name, examples in held_out.items()}
-            # `Trainer` writes trainer_state.json last, so a checkpoint that has it is complete.
-            whole = [path for path in checkpoints_in(folder) if (path / "trainer_state.json").is_file()]
-            whole = list(filter(holds_whole_model, whole))
-            fine_tune(reader, splits.train, args, str(whole[0]) if whole else None)
+            if earlier:
+                reader = _reader(recipe, str(folder), args)
+            else:
+                whole = (str(path) for path in checkpoints_in(folder) if is_whole(path, args.world_size))
+                fine_tune(reader, splits.train, args, next(whole, None))
             after = {name: accuracy(reader, examples) for name, examples in held_out.items()}
-            facts = {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(commit)}
-            results = {"recipe": recipe.base.path.name, "before": before, "after": after, **facts}
+            facts = earlier or {"seconds": round(time.monotonic() - start), "seed": args.seed, **provenance(commit)}
+            results = facts | {"recipe": recipe.base.path.name, "before": before, "after": after}
             on_main(write_json, folder / RESULTS_FILE, results)
     return read_json(folder / RESULTS_FILE)
 
@@ -83,6 +86,12 @@ def print_accuracy(recipe: ExtractorRecipe, results: dict[str, Any]) -> None:
     print(f"The model is in {folder}; give that folder as the option model of the reward reconstruction")
 
 
+def _reader(recipe: ExtractorRecipe, model: str, args: TrainingArguments) -> Reconstruction:
+    reader = Reconstruction(model, **recipe.options)
+    reader.to(args.device)
+    return reader
+
+
 def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
     """Record this run in its folder. If the folder holds a different run, refuse, or with `overwrite` remove it."""
     folder = recipe.base.output_dir
@@ -90,14 +99,18 @@ def _claim(recipe: ExtractorRecipe, splits: Splits, overwrite: bool) -> None:
     now = of_settings({"model": model_digest(recipe.base.model), **recipe.options, **recipe.settings}) | data
     before = read_json_if_whole(folder / _RECORD_FILE)
     files, checkpoints = files_of(folder, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)), checkpoints_in(folder)
-    if before != now and (files or checkpoints):
+    changed = [name for name in changes(before or {}, now) if name != TEST_DATA]
+    if changed and (files or checkpoints):
         if not overwrite:
-            why = f"it ran before a change of {', '.join(changes(before, now))}" if before else _UNKNOWN
+            why = f"it ran before a change of {', '.join(changed)}" if before else _UNKNOWN
             raise InputError(f"{folder}: {why}; choose another --output_dir, or add --overwrite")
         for path in files:
             path.unlink()
         for path in checkpoints:
             shutil.rmtree(path)
-    write_json(folder / _RECORD_FILE, now)
-    if not (read_json_if_whole(folder / RESULTS_FILE) and holds_whole_model(folder)):
+    results = read_json_if_whole(folder / RESULTS_FILE)
+    if not (results and holds_whole_model(folder) and len(files_of(folder, _NEEDED)) == len(_NEEDED)):
         (folder / RESULTS_FILE).unlink(missing_ok=True)  # so the run goes on from its last checkpoint
+    elif before != now:
+        write_json(folder / RESULTS_FILE, results | {TO_SCORE: True})
+    write_json(folder / _RECORD_FILE, now)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.model_files import copy_model, describe_damage
+from irltt.model_files import base_folder, copy_model, describe_damage
 from irltt.recipe.record import RECORD_FILE, TEST_DATA, finished_result, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.runtime.checkpoints import checkpoints_in
 from irltt.runtime.fingerprint import Fingerprint, changes, digest
-from irltt.saved import ADAPTER, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.saved import ADAPTER, MODEL, RESULTS_FILE, WHOLE_MODEL, files_of
 from irltt.storage import read_json_if_whole
 
 logger = logging.getLogger(__name__)
@@ -29,10 +29,17 @@ def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts
     records = {
         path.name: _read_record(path) for path in folders if path.name in prints or (path / RECORD_FILE).exists()
     }
+    records = {name: old for name, old in records.items() if old or _holds_work(recipe.folder(name), old)}
     outdated = _outdated(recipe, prints, records)
     at_stake = [why for name, why in outdated.items() if _holds_work(recipe.folder(name), records[name])]
-    if not records and files_of(recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)):
+    if not any(recipe.output_dir.glob(f"stages/*/{RECORD_FILE}")) and files_of(
+        recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)
+    ):
         at_stake.append("it holds a model or results that no recipe wrote")
+    if any(
+        Path(recipe.model).expanduser().resolve().is_relative_to(recipe.folder(name).resolve()) for name in outdated
+    ):
+        raise InputError(f"{recipe.output_dir}: holds the model to start from; choose another --output_dir")
     if at_stake and not overwrite:
         raise InputError(f"{recipe.output_dir}: {at_stake[0]}; choose another --output_dir, or add --overwrite")
     for name in outdated:
@@ -43,7 +50,7 @@ def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts
         if old.get("fingerprint") != prints[stage.name] or has_lost_texts(stage):
             record(recipe, stage.name, prints[stage.name], old.get("result") and old["result"] | {TO_SCORE: True})
     for stage in reversed(recipe.stages):  # whether a stage's model is needed depends on the later stages
-        _mend(recipe, stage, prints[stage.name], overwrite)
+        _mend(recipe, stage, prints, overwrite)
 
 
 def _read_record(folder: Path) -> dict[str, Any]:
@@ -84,10 +91,10 @@ def _with_test_data(recipe: Recipe, prints: Prints, name: str, test: Any) -> Fin
     return prints[name] | {TEST_DATA: test} | before
 
 
-def _mend(recipe: Recipe, stage: Stage, fingerprint: Fingerprint, overwrite: bool) -> None:
+def _mend(recipe: Recipe, stage: Stage, prints: Prints, overwrite: bool) -> None:
     """Restore a finished stage's damaged model from a whole copy. Failing that, it may have to be trained again."""
     folder, result = recipe.folder(stage.name), finished_result(recipe, stage)
-    if not result or not (damage := describe_damage(folder)):
+    if not result or not (damage := describe_damage(folder) or _lost_files(recipe, stage, result)):
         return
     if copy := next((path for path in _copies(recipe, stage, result) if not describe_damage(path)), None):
         logger.warning("%s: %s, so its model is restored from %s", folder, damage, copy)
@@ -95,15 +102,37 @@ def _mend(recipe: Recipe, stage: Stage, fingerprint: Fingerprint, overwrite: boo
     elif not _is_needed(recipe, stage, result):
         logger.warning("%s: %s; this run does not need that model", folder, damage)
     elif overwrite:
-        record(recipe, stage.name, fingerprint, None)
+        record(recipe, stage.name, prints[stage.name], None)
+        for later in _adapters_on(recipe, stage):  # they fit only the very weights that are lost
+            shutil.rmtree(recipe.folder(later))
+            record(recipe, later, prints[later], None)
     else:
         raise InputError(f"{folder}: {damage}, and there is no copy; add --overwrite to train this stage again")
 
 
+def _is_at_root(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> bool:
+    """Whether the root of the output folder was given the very model that this stage ended with."""
+    at_root = list((read_json_if_whole(recipe.output_dir / RESULTS_FILE) or {}).get("stages", {}).items())[-1:]
+    return [(name, own.get("finished")) for name, own in at_root] == [(stage.name, result.get("finished"))]
+
+
+def _lost_files(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> str:
+    """Which files a tokenizer needs cannot be told from its folder, but the copy at the root shows what it had."""
+    at_root = files_of(recipe.output_dir, MODEL) if _is_at_root(recipe, stage, result) else []
+    return " and ".join(
+        f"{path.name} is missing" for path in at_root if not (recipe.folder(stage.name) / path.name).exists()
+    )
+
+
+def _adapters_on(recipe: Recipe, stage: Stage) -> list[str]:
+    """The stages that hold an adapter whose base is this stage's model."""
+    folder = recipe.folder(stage.name).resolve()
+    return [later.name for later in recipe.stages if base_folder(recipe.folder(later.name)) == folder]
+
+
 def _copies(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> Iterator[Path]:
     """The folders that should hold the very model that this stage ended with."""
-    at_root = list((read_json_if_whole(recipe.output_dir / RESULTS_FILE) or {}).get("stages", {}).items())[-1:]
-    if [(name, own.get("finished")) for name, own in at_root] == [(stage.name, result.get("finished"))]:
+    if _is_at_root(recipe, stage, result):
         yield recipe.output_dir
     folder, args = recipe.folder(stage.name), recipe.config(stage)
     if not getattr(args, "merge_adapter", False):  # a checkpoint holds the adapter by itself
@@ -116,4 +145,10 @@ def _copies(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> Iterator[Pa
 def _is_needed(recipe: Recipe, stage: Stage, result: dict[str, Any]) -> bool:
     """People delete the models of earlier stages to save room, and that must not cost them the training."""
     is_a_start = any(later.start == stage.name and not finished_result(recipe, later) for later in recipe.stages)
-    return is_a_start or stage is recipe.stages[-1] or TO_SCORE in result or bool(recipe.scoring.decoders)
+    return (
+        is_a_start
+        or bool(_adapters_on(recipe, stage))
+        or stage is recipe.stages[-1]
+        or TO_SCORE in result
+        or bool(recipe.scoring.decoders)
+    )

@@ -43,7 +43,7 @@ def run_stages(
     last, commit = recipe.config(recipe.stages[-1]), commit_of(recipe)
     results: dict[str, Any] = {}
     with exclusive(recipe.output_dir):
-        repository: Any = open_repository(last) if last.push_to_hub else None
+        repository: Any = open_repository(last, card_folder=recipe.output_dir) if last.push_to_hub else None
         on_main(claim_folder, recipe, prints, overwrite, lambda stage: scorer and scorer.has_lost_texts(stage))
         _check_time_left(recipe)
         for stage in recipe.stages:

@@ -1,8 +1,10 @@
 """Callbacks that decide when checkpoints are written and removed."""
 
+import json
 import logging
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
 from irltt.errors import InputError
+from irltt.model_files import copy_model, describe_damage
+from irltt.processes import on_main
 from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model
 
 logger = logging.getLogger(__name__)
@@ -76,11 +80,27 @@ class ExactResume(TrainerCallback):
         """The path that the checkpoint gives for the best model is wrong if the run has moved."""
         here = Path(args.output_dir, f"checkpoint-{state.best_global_step}")
         places = here, Path(state.best_model_checkpoint or here)
+        on_main(_restore_best, args, state, places)
         if best := next(filter(holds_whole_model, places), None):
             state.best_model_checkpoint = str(best)
         else:
-            logger.warning("%s, the best so far, is missing or damaged; the best of the later models is kept", here)
+            logger.warning(
+                "%s, the best so far, is missing or damaged; the best of those still to come is kept, or else the last",
+                here,
+            )
             state.best_model_checkpoint = state.best_metric = state.best_global_step = None
+
+
+def _restore_best(args: Any, state: Any, places: tuple[Path, Path]) -> None:
+    """A run that had finished has a copy of its best model in `output_dir`, beside the state that it ended with."""
+    root = Path(args.output_dir)
+    if any(map(holds_whole_model, places)) or describe_damage(root) or getattr(args, "merge_adapter", False):
+        return
+    with suppress(OSError, ValueError, KeyError):
+        ended = json.loads((root / "trainer_state.json").read_bytes())
+        if (ended["best_global_step"], ended["best_metric"]) == (state.best_global_step, state.best_metric):
+            logger.warning("%s, the best so far, is missing or damaged, so it is restored from %s", places[0], root)
+            copy_model(root, places[0])
 
 
 class AverageWeights(TrainerCallback):

@@ -32,11 +32,14 @@ def holds_whole_model(checkpoint: Path) -> bool:
     return any(checkpoint.glob("*.safetensors")) and not damaged_files(checkpoint)
 
 
-def is_whole(checkpoint: Path) -> bool:
-    """Whether every file is there to its end. Each of these formats shows when it is cut short."""
+def is_whole(checkpoint: Path, processes: int | None = None) -> bool:
+    """Whether every file is there to its end. Each of these formats shows when it is cut short.
+
+    A checkpoint of a plain `Trainer` does not say how many `processes` wrote it.
+    """
     try:
         step_of(checkpoint)
-        processes = json.loads((checkpoint / RUN_STATE_FILE).read_bytes())["processes"]
+        processes = processes or json.loads((checkpoint / RUN_STATE_FILE).read_bytes())["processes"]
     except (OSError, ValueError, LookupError, TypeError):
         return False
     random = ["rng_state.pth"] if processes == 1 else [f"rng_state_{rank}.pth" for rank in range(processes)]

@@ -68,8 +68,18 @@ class MetricsBuffer:
 
 
 def forget_texts_after(folder: Path, step: int) -> None:
-    """Drop the logged texts of the steps that a run is about to take again, and a line that a kill cut short."""
-    if (path := folder / SAMPLES_FILE).is_file():
-        lines = re.finditer(rb'(?m)^\{"step": (\d+),.*\}\r?\n', path.read_bytes())
+    """Drop the logged texts of the steps that a run is about to take again, and a line that a kill cut short.
+
+    Any other line stays, since a user's own file may have this name.
+    """
+
+    def is_dropped(line: bytes) -> bool:
+        if whole := re.fullmatch(rb'\{"step": (\d+), .*"text": .*\}\r?\n', line):
+            return int(whole[1]) > step
+        return not line.endswith(b"\n") and b'{"step": '.startswith(line[:9])
+
+    path = folder / SAMPLES_FILE
+    lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []
+    if any(map(is_dropped, lines)):
         with replacing(path) as partial:
-            partial.write_bytes(b"".join(line[0] for line in lines if int(line[1]) <= step))
+            partial.write_bytes(b"".join(line for line in lines if not is_dropped(line)))

@@ -14,11 +14,13 @@ from irltt.runtime.arguments import BaseConfig
 logger = logging.getLogger(__name__)
 
 
-def open_repository(args: BaseConfig, stated: dict[str, Any] | None = None) -> Repository | None:
+def open_repository(
+    args: BaseConfig, stated: dict[str, Any] | None = None, card_folder: Path | None = None
+) -> Repository | None:
     """Check that a push with this token and this card would be accepted. Only the main process gets the repository."""
     folder = Path(str(args.output_dir))
     name = args.hub_model_id or folder.resolve().name
-    on_main(check_card, folder, stated or args.model_card or {})
+    on_main(check_card, card_folder or folder, stated or args.model_card or {})
     return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))
 
 

@@ -239,8 +239,9 @@ class BaseTrainer(Trainer):
         """Add what describes the finished run to its folder. Every process calls this."""
 
     def _score_the_start(self) -> float | None:
-        if self._is_untrained or self.args.eval_strategy == "no":
-            return None
+        return None if self._is_untrained or self.args.eval_strategy == "no" else self._score_now()
+
+    def _score_now(self) -> float | None:
         with torch.random.fork_rng():  # decoding may draw random numbers, which must not change the training
             metrics = self._prediction(None, "eval").metrics
         return (metrics | self.selection_metrics(metrics, "eval")).get(f"eval_{self.args.best_by}")
@@ -248,6 +249,8 @@ class BaseTrainer(Trainer):
     def _compare_with_the_start(self) -> None:
         start, name = self._start_score, self.args.best_by
         end = self.state.best_metric if self.args.load_best_model_at_end else self._latest_score
+        if start is not None and end is None:  # the best checkpoint was lost, or no step came after a resume
+            end = self._score_now()
         if start is not None and end is not None and (end < start if self.args.greater_is_better else end > start):
             self.setback = {"worse_than_start": {"metric": name, "start": start, "end": end}}
             logger.warning("%s", describe_setback(self.setback["worse_than_start"]))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from irltt.errors import InputError
 from irltt.hub.card import write_card
-from irltt.model_files import replacing_model
+from irltt.model_files import check_base_is_elsewhere, replacing_model
 from irltt.policies.modes import without_dropout
 from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
@@ -91,6 +91,8 @@ class IRLTrainer(BaseTrainer):
         fingerprint = of_trainer(args, self._rewards.names, train, held_out)
 
         policy = setup.make_policy(model, processing_class, peft_config, args, train, origin)
+        if policy.adapter and not args.merge_adapter:
+            check_base_is_elsewhere(policy.model.name_or_path, Path(str(args.output_dir)))
         self.corpus, self.held_out = Corpus(train, policy), Corpus(held_out, policy) if held_out else None
         setup.fill_in_settings(args, policy, self.corpus, self.held_out)
         super().__init__(

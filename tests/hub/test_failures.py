@@ -16,11 +16,12 @@ def run(tmp_path_factory):
     folder, hub = tmp_path_factory.mktemp("unlucky"), StandInHub()
     data = load_tables([{"name": "Alva", "cost": 3, "text": "Alva."}], ignore_columns=["cost"])
     train("pointer-generator", folder / "model", stage="mle", data=data, max_steps=1)
-    for name in ("429", "503", "undecoded", "whole"):
+    for name in ("429", "503", "undecoded", "cut", "whole"):
         hub.files[f"me/{name}"] = {path.name: path.read_bytes() for path in files_of(folder / "model", MODEL)}
         hub.commits[f"me/{name}"], hub.private[f"me/{name}"] = [], False
     hub.failing = {("me/429", "irltt_config.json"): 429, ("me/503", "irltt_config.json"): 503}
     del hub.files["me/undecoded"]["generation_config.json"]
+    hub.files["me/cut"]["generation_config.json"] = b"{"
     python(Path(__file__).with_name("unlucky_user.py"), cwd=folder, env=hub.environment(folder / "home"))
     hub.shutdown()
     return hub, json.loads((folder / "report.json").read_text()), (folder / "warnings.log").read_text()
@@ -35,6 +36,7 @@ def test_a_failed_request_is_an_error_and_never_an_absent_file(run, case, status
 
 def test_a_model_that_lacks_its_decoding_settings_is_refused(run):
     assert "generation_config.json is missing" in run[1]["undecoded"]
+    assert "generation_config.json is damaged" in run[1]["cut"]
 
 
 def test_a_model_takes_a_revision(run):
@@ -46,6 +48,7 @@ def test_a_read_only_token_and_a_wrong_card_are_found_before_training(run):
     assert "cannot write to me/whole" in report["read_only"]
     assert "cannot write to me/429" in report["no_check"]
     assert all("license must be one of" in report[case] for case in ("licence", "own_card"))
+    assert report["recipes_card"] == [2, False]
     assert not {"me/new", "me/own"} & hub.files.keys()
 
 

@@ -23,7 +23,9 @@ def outcome(work, *arguments, **keywords):
     return "done"
 
 
-report = {name: outcome(TableToText.from_pretrained, f"me/{name}") for name in ("429", "503", "undecoded", "nobodys")}
+report = {
+    name: outcome(TableToText.from_pretrained, f"me/{name}") for name in ("429", "503", "undecoded", "cut", "nobodys")
+}
 report["start"] = outcome(make_trainer, "me/503", "out", stage="mle")
 report["revision"] = TableToText.from_pretrained("me/whole", revision="v1").columns.ignore_columns
 Path("lamp.jsonl").write_text('{"name": "Alva"}')
@@ -38,5 +40,9 @@ report["licence"] = outcome(make_trainer, "pointer", "new", model_card={"license
 Path("own").mkdir()
 Path("own/README.md").write_text("---\nlicense: mine\n---\nMy model.")
 report["own_card"] = outcome(make_trainer, "pointer", "own", **pushing)
+report["recipes_card"] = [
+    main(["train", "quickstart", "--output_dir", "own", "--push_to_hub"]),
+    Path("own/stages").exists(),
+]
 report["public"] = outcome(make_trainer, "pointer", "whole", hub_private_repo=True, **pushing)
 Path("report.json").write_text(json.dumps(report))

@@ -57,3 +57,20 @@ def test_it_learns_to_read_and_its_folder_serves_as_the_rewards_model(folder, cl
     assert "holds the model to start from" in cli("train", "mine.yaml", "--output_dir", "reader", "--overwrite")[2]
     assert "holds an extractor" in cli("report", "runs/mine")[2]
     assert "no description mentions" in cli("train", "mine.yaml", "--slots", "[colour]", "--output_dir", "other")[2]
+
+
+def test_damage_is_mended_or_named_and_other_test_data_is_only_scored(folder, cli, monkeypatch):
+    run, command = folder / "runs/mine", ["train", "mine.yaml", "--num_train_epochs", 1]
+    assert cli(*command)[0] == 0
+    (run / "tokenizer.json").unlink()
+    next(run.glob("checkpoint-*/optimizer.pt")).write_bytes(b"PK")
+    assert (cli(*command)[0], (run / "tokenizer.json").is_file()) == (0, True)
+    (run / "extractor.json").write_text("{")
+    assert "extractor.json is missing or damaged" in cli(*command)[2]
+    assert cli(*command, "--overwrite")[0] == 0
+
+    before = (run / "model.safetensors").read_bytes()
+    monkeypatch.delattr("irltt.recipe.extractor.fine_tune")
+    (folder / "test.jsonl").write_text(json_lines(example.to_dict() for example in towns(3, seed=5)))
+    status, out, _ = cli(*command, "--data.test", "test.jsonl")
+    assert (status, "test, 3 questions" in out, (run / "model.safetensors").read_bytes()) == (0, True, before)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import towns
+from helpers import tiny_policy, towns
 
 from irltt import TableToText
 from irltt.cli import main
@@ -122,6 +122,40 @@ def test_a_stage_that_has_lost_all_but_its_record_is_named_and_overwrite_clears_
     (run / "stages/mle/stage.json").write_bytes(content)
     assert "add --overwrite" in cli(*TRAIN)[2]
     assert (cli(*TRAIN, "--overwrite")[0], trained) == (0, ["mle"])
+
+
+def test_any_file_that_the_root_has_and_its_stage_lacks_is_restored(run, cli, trained):
+    (run / "stages/irl/modeling_pointer.py").unlink()
+    assert (cli(*TRAIN)[0], trained) == (0, [])
+    assert all((folder / "modeling_pointer.py").is_file() for folder in (run, run / "stages/irl"))
+
+
+def test_the_base_of_a_later_stages_adapter_is_needed(run, cli, trained):
+    policy = tiny_policy("t5")
+    policy.model.save_pretrained("t5")
+    policy.tokenizer.save_pretrained("t5")
+    command = [*TRAIN, "--model", "t5", "--model_init_kwargs", "null", "--output_dir", "lora"]
+    command += ["--stages.irl.peft_config", "{r: 2}"]
+    assert cli(*command)[0] == 0
+    drop_checkpoints(run.parent / "lora/stages/mle")
+    (run.parent / "lora/stages/mle/model.safetensors").unlink()
+    assert "add --overwrite" in cli(*command)[2]
+    assert (cli(*command, "--overwrite")[0], trained) == (0, ["mle", "irl"] * 2)
+    assert TableToText.from_pretrained("lora").policy.adapter
+
+
+def test_overwrite_never_removes_the_model_to_start_from(run, cli):
+    command = [*TRAIN, "--model", "run/stages/mle", "--model_init_kwargs", "null", "--stages", "{rl: {}}"]
+    assert "holds the model to start from" in cli(*command, "--overwrite")[2]
+    assert (run / "stages/mle/model.safetensors").is_file()
+
+
+def test_a_stray_folder_does_not_make_a_foreign_model_the_recipes_own(run, cli):
+    shutil.rmtree(run / "stages")
+    (run / "stages/mle").mkdir(parents=True)
+    (run / "stages/mle/notes.txt").write_text("Mine.")
+    assert "that no recipe wrote" in cli(*TRAIN)[2]
+    assert (cli(*TRAIN, "--overwrite")[0], (run / "stages/mle/notes.txt").read_text()) == (0, "Mine.")
 
 
 def test_other_test_data_is_scored_without_training(run, cli, trained):

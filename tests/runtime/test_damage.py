@@ -77,7 +77,7 @@ def test_a_model_is_replaced_only_by_a_whole_one(models, tmp_path):
         replace(cut_short)
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
     replace(lambda _: None)
-    assert (damaged_files(folder), (folder / "vocab.json").exists()) == ({}, False)
+    assert TableToText.from_pretrained(folder).model.config.model_type == "t5"
 
 
 def test_a_save_that_fails_leaves_the_earlier_model(models, tmp_path):
@@ -116,11 +116,53 @@ def test_a_lost_best_checkpoint_is_named_and_the_best_of_the_rest_is_kept(damage
 
     settings = RUN | {"rewards": [by_step], "metric_for_best_model": "by_step", "held_out": towns(2), "eval_steps": 1}
     train(warm_start, tmp_path, **settings | {"max_steps": 2})
+    (tmp_path / "model.safetensors").unlink()  # as if the run had not finished
     damage(tmp_path / "checkpoint-1")
     resumed = make_trainer(warm_start, tmp_path, **settings)
     resumed.train(resume_from_checkpoint=True)
     assert "checkpoint-1, the best so far, is missing or damaged" in caplog.text
     assert (resumed.state.best_global_step, logged(resumed, "eval_by_step")) == (3, [0.9, 0.1, 0.5, 0.1])
+
+
+def test_a_finished_runs_best_checkpoint_is_restored_from_its_model(warm_start, tmp_path):
+    def first_is_best(completions, trainer_state):
+        return [float(trainer_state.global_step == 1)] * len(completions)
+
+    settings = RUN | {"rewards": [first_is_best], "metric_for_best_model": "first_is_best", "eval_steps": 1}
+    train(warm_start, tmp_path, held_out=towns(2), **settings)
+    best = (tmp_path / "model.safetensors").read_bytes()
+    cut_short(tmp_path / "checkpoint-1/model.safetensors")
+    make_trainer(warm_start, tmp_path, held_out=towns(2), **settings).train(resume_from_checkpoint=True)
+    assert (tmp_path / "model.safetensors").read_bytes() == best
+
+
+def test_a_users_own_files_in_the_output_folder_stay(tmp_path):
+    own = {"samples.jsonl": '{"name": "Alva", "text": "Alva."}\n{"name": "Brio", "text": "Brio."}', "vocab.json": "{}"}
+    for name, content in own.items():
+        (tmp_path / name).write_text(content)
+    train("t5", tmp_path, stage="mle", max_steps=1, data=str(tmp_path / "samples.jsonl"))
+    assert {name: (tmp_path / name).read_text() for name in own} == own
+
+
+def test_an_adapter_never_replaces_its_own_base(models, tmp_path):
+    folder = shutil.copytree(models / "t5", tmp_path / "t5")
+    with pytest.raises(InputError, match="would replace its own base"):
+        make_trainer(folder, folder, stage="mle", extra={"peft_config": {"r": 2}})
+    with pytest.raises(InputError, match="would replace its own base"):
+        make_trainer(folder, tmp_path / "out", stage="mle", extra={"peft_config": {"r": 2}}).save_model(folder)
+    assert (damaged_files(folder), (folder / "model.safetensors").is_file()) == ({}, True)
+
+
+def test_shards_are_needed_unless_their_index_is_left_over(models, tmp_path):
+    folder = shutil.copytree(models / "t5", tmp_path / "t5")
+    model = TableToText.from_pretrained(folder).model
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size="40KB")
+    assert damaged_files(folder) == {}
+    shard = min(folder.glob("model-*"))
+    assert {shard.name: remove(shard)} == damaged_files(folder)
+    model.save_pretrained(folder)
+    assert damaged_files(folder) == {}
 
 
 @pytest.mark.parametrize("limit", [500, 20_000, 200_000], ids=["JSON", "weights", "optimiser"])

@@ -58,7 +58,7 @@ def _add_generate(commands: Any) -> None:
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
     generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
-    _add_data(generate)
+    _add_data(generate, takes_a_model=True)
     _add_decoding(generate)
 
 
@@ -74,7 +74,7 @@ def _add_evaluate(commands: Any) -> None:
     evaluate.add_argument("--by-category", action="store_true", help="also score each category")
     evaluate.add_argument("--baseline", type=Path, help="another system's texts, for paired bootstrap intervals")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
-    _add_data(evaluate)
+    _add_data(evaluate, takes_a_model=True)
     _add_decoding(evaluate)
 
 
@@ -91,7 +91,7 @@ def _add_predict(commands: Any) -> None:
     predict.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     predict.add_argument("data", help="a file of examples, in a format of the network's task")
     predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")
-    predict.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    predict.add_argument("--encoding", help="such as cp1250, if the one that is detected is wrong")
     predict.add_argument("--batch-size", type=_positive, metavar="N", default=256, help="default: %(default)s")
 
 
@@ -122,7 +122,7 @@ def _add_data_commands(parser: argparse.ArgumentParser) -> None:
         _add_data(command)
 
 
-def _add_data(command: argparse.ArgumentParser) -> None:
+def _add_data(command: argparse.ArgumentParser, takes_a_model: bool = False) -> None:
     command.add_argument("data", help="a file of tables, a WebNLG folder, or owner/name[:config][@split] on the Hub")
     group = command.add_argument_group("reading the data")
     group.add_argument("--text-column", metavar="NAME", help="the column with the descriptions")
@@ -131,8 +131,12 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     group.add_argument("--reward-columns", **names, help="columns that only rewards see")
     group.add_argument("--ignore-columns", **names, help="columns that are dropped")
     group.add_argument("--aliases", metavar="FILE", help="YAML of {slot: {value: [phrase, ...]}}")
-    group.add_argument("--encoding", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument("--encoding", help="such as cp1250, if the one that is detected is wrong")
     group.add_argument("--sheet", help="the sheet of a workbook that has several")
+    group.add_argument("--skip-rows", type=int, default=0, metavar="N", help="skip N rows under the header")
+    group.add_argument("--language", help="of the texts to read from WebNLG, such as ru")
+    flags = ["--data-revision"] if takes_a_model else ["--data-revision", "--revision"]
+    group.add_argument(*flags, metavar="REVISION", help="the branch, tag or commit of a data set on the Hub")
 
 
 def _add_decoding(command: argparse.ArgumentParser) -> None:

@@ -18,7 +18,6 @@ def generate(args: argparse.Namespace) -> None:
     check_output_file(args.output, args)
     generator = load_generator(args)
     options = reading_options(args, generator.columns)
-    generator.columns = Reader(**options).columns  # the flags win over what the model saved
     job = Job(generator, lambda: Reader(**options), decoding_settings(args), args.batch_size, args.only_missing)
     if args.output and not args.output.is_char_device():
         job.to_file(args.output, args.overwrite)

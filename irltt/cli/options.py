@@ -7,13 +7,18 @@ from typing import Any
 from irltt.errors import InputError
 from irltt.storage import check_writable
 from irltt.tables.columns import NO_ROLES, Columns
+from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.roles import read_roles
 
 
 def reading_options(args: argparse.Namespace, saved: Columns = NO_ROLES) -> dict[str, Any]:
     """Return the arguments of `Reader` and of `read_examples`."""
-    columns = read_roles(**vars(args))
-    return {"source": args.data, "columns": columns, "saved": saved, "encoding": args.encoding, "sheet": args.sheet}
+    return {"source": args.data, "columns": read_roles(**vars(args)), "saved": saved, **file_options(args)}
+
+
+def file_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags that say how to read the data, as the fields of `ReadOptions`."""
+    return vars(ReadOptions(args.encoding, args.sheet, args.skip_rows, args.language, args.data_revision))
 
 
 def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:

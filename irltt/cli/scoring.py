@@ -6,13 +6,14 @@ import logging
 from collections import Counter
 from pathlib import Path
 
-from irltt.cli.options import decoding_settings, reading_options
+from irltt.cli.options import decoding_settings, file_options, reading_options
 from irltt.cli.output import write_records
 from irltt.errors import InputError, located
 from irltt.faithfulness.checks import FINDINGS, check_text, summarize_findings
 from irltt.reports.terminal import print_figures, print_grid
-from irltt.tables.columns import GENERATED_TEXT, added_by_generate
-from irltt.tables.io.predictions import read_predictions
+from irltt.tables.columns import Examples
+from irltt.tables.io.added_columns import GENERATED_TEXT
+from irltt.tables.io.predictions import read_descriptions
 from irltt.tables.io.readers import Reader, read_examples
 
 logger = logging.getLogger(__name__)
@@ -23,14 +24,14 @@ def evaluate(args: argparse.Namespace) -> None:
 
     if args.model is None:
         examples = read_examples(**reading_options(args))
-        texts = read_predictions(args.predictions, len(examples), examples.columns)
+        texts = _texts_in(args.predictions, examples, args)
     else:
         from irltt.cli.inference import load_generator
 
         generator = load_generator(args)
         examples = read_examples(**reading_options(args, generator.columns))
         generator.columns = examples.columns  # the flags win over what the model saved
-    baseline = args.baseline and read_predictions(args.baseline, len(examples))
+    baseline = args.baseline and _texts_in(args.baseline, examples, args)
     if not any(example.references for example in examples):
         logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)
     if args.model is not None:
@@ -51,13 +52,15 @@ def evaluate(args: argparse.Namespace) -> None:
 
 
 def check(args: argparse.Namespace) -> int:
-    header = Reader(**reading_options(args)).header
-    if GENERATED_TEXT in header and added_by_generate(header) and args.text_column in (None, GENERATED_TEXT):
+    reader = Reader(**reading_options(args))
+    generated = reader.sheet.added.get(GENERATED_TEXT) if reader.sheet else None
+    if generated is not None and args.text_column in (None, reader.header[generated]):
         # The sheet came from `irltt generate`, so the texts to check are the generated ones.
         args.predictions, args.text_column = args.predictions or Path(args.data), None
-    examples = read_examples(**reading_options(args))
+        reader = Reader(**reading_options(args))
+    examples = reader.read_all()
     if args.predictions:
-        pairs = list(zip(examples, read_predictions(args.predictions, len(examples), examples.columns), strict=True))
+        pairs = list(zip(examples, _texts_in(args.predictions, examples, args), strict=True))
     elif any(example.references for example in examples):
         pairs = [(example, text) for example in examples for text in example.references or [""]]
     else:
@@ -68,3 +71,9 @@ def check(args: argparse.Namespace) -> int:
     found = Counter(key for result in results for key in FINDINGS if result[key])
     logger.info("%s", summarize_findings(found + Counter(texts=len(results))))
     return int(args.fail and bool(found))
+
+
+def _texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[str]:
+    """Read a file of texts. `--encoding` and `--sheet` speak of the data, so they hold only if that is this file."""
+    options = file_options(args) if path == Path(args.data) else {}
+    return read_descriptions(path, examples, **options)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from accelerate import PartialState
 from tqdm import tqdm
@@ -28,11 +28,17 @@ logger = logging.getLogger(__name__)
 WINDOW = 128  # tables that are sorted by length together, and saved together
 
 
+class _Survey(NamedTuple):
+    size: int
+    digest: str
+
+
 @dataclass
 class Job:
     """Describes every table of a file, for `irltt generate`. A bad row gets an error, and the job goes on.
 
-    The input is read several times and never held in memory, so `open_reader` must return a new `Reader` each time.
+    The input is not held in memory. It is read once to identify it and once to describe it, and by several processes
+    once more to join their work, so `open_reader` must return a new `Reader` each time.
     """
 
     generator: TableToText
@@ -46,45 +52,62 @@ class Job:
         if PartialState().num_processes > 1:
             raise InputError("several processes need --output")
         counts: Counter[str] = Counter()
-        for window in self._windows(self._survey()[0]):
+        survey = self._survey(self.open_reader())
+        for window in _windows(self.open_reader(), survey):
             sys.stdout.buffer.write(json_lines(_counted(self._describe(window), counts)).encode())
             sys.stdout.flush()
         logger.info("%s", summarize_findings(counts))
 
     def to_file(self, output: Path, overwrite: bool) -> None:
-        """Save each window in a hidden folder, then join them into `output`. Processes take the windows in turn."""
-        check_output(output, self.open_reader())
-        size, data = self._survey()
+        """Write `output`, and save each window in a hidden folder until it is whole."""
+        check_output(output, reader := self.open_reader())
+        survey = self._survey(reader)
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
         options = repr([self.settings, self.only_missing])
-        identity = {"the input": data, "the model": self._model_digest(), "the options": options}
+        identity = {"the input": survey.digest, "the model": self._model_digest(), "the options": options}
         with exclusive(folder):
             on_main(_claim, folder, identity, overwrite)
-            for number, window in enumerate(self._windows(size)):
-                if number % state.num_processes == state.process_index and not (folder / f"{number}.jsonl").exists():
-                    write_text(folder / f"{number}.jsonl", json_lines(self._describe(window)))
-            on_main(self._assemble, folder, output, size)
+            if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved
+                for number, window in enumerate(_windows(self.open_reader(), survey)):
+                    if number % state.num_processes == state.process_index:
+                        self._results(window, folder / f"{number}.jsonl")
+            on_main(self._write, folder, output, survey)
         on_main(shutil.rmtree, folder)
 
-    def _survey(self) -> tuple[int, str]:
+    def _survey(self, reader: Reader) -> _Survey:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
+        self.generator.columns = reader.columns  # the reader's roles win over those that the model saved
         digest, size = hashlib.sha256(), 0
-        for entry in self.open_reader():
-            digest.update(repr((entry.example, entry.error)).encode())
+        for entry in reader:
+            digest.update(_as_bytes(entry))
             size += 1
-        return size, digest.hexdigest()
+        return _Survey(size, digest.hexdigest())
 
     def _model_digest(self) -> str:
         model = self.generator.model
-        sums = [f"{parameter.double().sum().item():.6g}" for parameter in model.parameters()]
+        # On the CPU, because Apple's GPU has no float64.
+        sums = [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
         return hashlib.sha256(repr([sums, self.generator.reward_weights, model.generation_config]).encode()).hexdigest()
 
-    def _windows(self, size: int) -> Iterator[list[Entry]]:
-        entries, hidden = iter(self.open_reader()), not PartialState().is_main_process
-        with tqdm(total=size, desc="Describing", unit="table", disable=hidden, delay=2, mininterval=1) as bar:
-            while window := list(islice(entries, WINDOW)):
-                yield window
-                bar.update(len(window))
+    def _write(self, folder: Path, output: Path, survey: _Survey) -> None:
+        reader, counts = self.open_reader(), Counter[str]()
+        results = (
+            pair
+            for number, window in enumerate(_windows(reader, survey))
+            for pair in zip(window, _counted(self._results(window, folder / f"{number}.jsonl"), counts), strict=True)
+        )
+        write_results(output, reader, results, self.only_missing)
+        logger.info("Wrote %s. %s", output, summarize_findings(counts))
+
+    def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
+        """Return the window's results from `path`. If they are not there or not whole, describe it and save them."""
+        if path.exists():
+            if saved := _read_window(path, window):
+                return saved
+            logger.warning("%s: is damaged, so its tables are described again", path)
+        results = self._describe(window)
+        write_text(path, json_lines(results))
+        return results
 
     def _describe(self, window: list[Entry]) -> list[dict[str, Any]]:
         results = [self._without_the_model(entry) for entry in window]
@@ -105,25 +128,54 @@ class Job:
         logger.warning("%s: %s", entry.place, entry.error)
         return {"text": "", **{key: [] for key in FINDINGS}, "error": entry.error}
 
-    def _assemble(self, folder: Path, output: Path, size: int) -> None:
-        if self._survey()[1] != read_json(folder / "job.json")["the input"]:
-            raise InputError("the input changed while it was being described; run again with --overwrite")
-        files = (folder / f"{number}.jsonl" for number in range(-(-size // WINDOW)))
-        results = (json.loads(line) for path in files for line in path.read_bytes().splitlines())
-        reader, counts = self.open_reader(), Counter[str]()
-        write_results(output, reader, zip(reader, _counted(results, counts), strict=True), self.only_missing)
-        logger.info("Wrote %s. %s", output, summarize_findings(counts))
+
+def _as_bytes(entry: Entry) -> bytes:
+    return repr((entry.example, entry.error)).encode()
+
+
+def _windows(reader: Reader, survey: _Survey) -> Iterator[list[Entry]]:
+    """Yield the tables a window at a time, and fail at the end if they are not the ones that were surveyed."""
+    entries, digest, hidden = iter(reader), hashlib.sha256(), not PartialState().is_main_process
+    with tqdm(total=survey.size, desc="Describing", unit="table", disable=hidden, delay=2, mininterval=1) as bar:
+        while window := list(islice(entries, WINDOW)):
+            digest.update(b"".join(map(_as_bytes, window)))
+            yield window
+            bar.update(len(window))
+    if digest.hexdigest() != survey.digest:
+        raise InputError("the input changed while it was being described; run again with --overwrite")
+
+
+def _read_window(path: Path, window: list[Entry]) -> list[dict[str, Any]] | None:
+    """Return the saved results, or `None` unless there is a whole one for each table."""
+    try:
+        results = [json.loads(line) for line in path.read_bytes().splitlines()]
+        pairs = list(zip(window, results, strict=True))
+        is_whole = all(
+            (entry.error or result["id"] == entry.id)
+            and isinstance(result["text"], str)
+            and all(isinstance(result[key], list) for key in FINDINGS)
+            for entry, result in pairs
+        )
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+    return [result | {"id": entry.id} for entry, result in pairs] if is_whole else None
 
 
 def _claim(folder: Path, identity: dict[str, str], overwrite: bool) -> None:
     """Take over the folder of an unfinished job, unless its input, model or options differ from `identity`."""
-    if done := list(folder.glob("*.jsonl")):
-        changed = [name for name, value in read_json(folder / "job.json").items() if identity[name] != value]
-        if changed and not overwrite:
-            raise InputError(f"{folder}: cannot resume after a change of {' and '.join(changed)}; add --overwrite")
-        for path in done if overwrite else []:
+    done = list(folder.glob("*.jsonl"))
+    if done and overwrite:
+        for path in done:
             path.unlink()
-        logger.info("Starting again" if overwrite else "Resuming an unfinished job")
+        logger.info("Starting again")
+    elif done:
+        try:
+            before = read_json(folder / "job.json")
+        except InputError as error:
+            raise InputError(f"{error}; the job cannot resume without it, so add --overwrite to start again") from error
+        if changed := [name for name, value in identity.items() if before.get(name) != value]:
+            raise InputError(f"{folder}: cannot resume after a change of {' and '.join(changed)}; add --overwrite")
+        logger.info("Resuming an unfinished job")
     write_json(folder / "job.json", identity)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from irltt.errors import InputError, located
 from irltt.settings import checked, checked_keys, field_types
@@ -12,7 +12,8 @@ from irltt.tables.columns import Columns
 from irltt.tables.io.roles import read_roles
 
 COLUMN_LISTS = ("context_columns", "reward_columns", "ignore_columns")
-COLUMN_KEYS = ("text_column", *COLUMN_LISTS, "aliases")
+# These may also stand at the top of a recipe.
+READING_KEYS = ("text_column", *COLUMN_LISTS, "aliases", "encoding", "sheet", "skip_rows", "language")
 
 
 @dataclass
@@ -30,6 +31,9 @@ class Data:
     aliases: str | dict[Any, Any] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    skip_rows: NonNegativeInt = 0
+    language: str | None = None
+    revision: str | None = None  # of each split that is on the Hub
     group_by: str | None = None
     max_train: PositiveInt | None = None
     max_validation: PositiveInt | None = None

@@ -10,7 +10,7 @@ from transformers import GenerationConfig
 
 from irltt.errors import InputError, check_known, located
 from irltt.policies.decoding import checked_for_a_call
-from irltt.recipe.data import COLUMN_KEYS, Data, column_names, parse_data
+from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
 from irltt.saved import ENERGY_KINDS
 from irltt.settings import checked, checked_keys, field_types
@@ -93,7 +93,7 @@ def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe
 def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) -> tuple[Recipe, dict[str, Any]]:
     """Parse the keys that the recipes of every task share. Also return the rest, which must be among `others`."""
     # Reading options at the top move into `data`, so that flags such as --ignore-columns work for `train` too.
-    reading = {key: document.pop(key) for key in (*COLUMN_KEYS, "encoding", "sheet") if key in document}
+    reading = {key: document.pop(key) for key in READING_KEYS if key in document and key not in others}
     for data in [given for key, given in document.items() if str(key).endswith("data") and isinstance(given, dict)]:
         for key, value in reading.items():
             data[key] = column_names(data.get(key)) + column_names(value) if key.endswith("_columns") else value

@@ -9,8 +9,9 @@ from irltt.recipe.data import Data
 from irltt.recipe.schema import Recipe
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
+from irltt.tables.io.formats.items import ReadOptions
+from irltt.tables.io.hub import is_hub_name
 from irltt.tables.io.readers import read_examples
-from irltt.tables.io.sources import is_hub_name
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.synthetic import synthetic_towns
 
@@ -34,7 +35,7 @@ def load_splits(recipe: Recipe) -> Splits:
 
     def read(name: str, **roles: Columns) -> list[Example]:
         source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
-        return read_examples(source, encoding=data.encoding, sheet=data.sheet, **roles)
+        return read_examples(source, **roles, **{key: getattr(data, key) for key in vars(ReadOptions())})
 
     pool = read(data.train, columns=columns) if data.train else synthetic_towns(data.synthetic or 0, data.split_seed)
     sources = {"test": data.test, "validation": data.validation}

@@ -21,6 +21,8 @@ def as_text(value: Any) -> str:
     text = value if type(value) is str else _to_string(value)
     if len(text) > MAX_CELL_CHARACTERS:
         raise InputError(f"a cell has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
+    if "_x000D_" in text:  # how Excel stores a carriage return, which also finds its way into exports
+        text = re.sub("_x000D_(?:\r?\n)?", "\n", text)
     text = text.replace("\r\n", "\n").strip()
     if text.isascii():
         return text

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from irltt.errors import InputError, unknown
@@ -14,11 +15,8 @@ Aliases = dict[str, dict[str, list[str]]]  # {slot: {value: [phrase, ...]}}
 
 ROLES = ("context_columns", "reward_columns", "ignore_columns")  # from the least restrictive to the most
 
-# The columns that `irltt generate` adds to a spreadsheet.
-GENERATED_TEXT = "generated_text"
-CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
-
 _REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
+SHOP_BODY = re.compile(r"body\W+html\W*")  # Shopify's name, which counts where no column has a usual one
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ class Columns:
         if len(set(stems.values())) > 1:
             listed = " and ".join(map(repr, stems))
             raise InputError(f"{listed} could each be the description; name one with --text-column (text_column)")
-        return list(stems)
+        return list(stems) or [name for name in free if SHOP_BODY.fullmatch(keys[name])]
 
     def without_ignored(self, record: Any, seen: dict[str, None], prefix: str = "", depth: int = 0) -> Any:
         """Drop the ignored columns from a record, and add the names of all its columns to `seen`.
@@ -83,24 +81,24 @@ class Columns:
         seen |= dict.fromkeys(f"{prefix}{name}" for name in record)
         if not self.ignore_columns:
             return record
-        kept = (name for name in record if self._role(f"{prefix}{name}") != "ignore_columns")
+        kept = (name for name in record if self.role_of(f"{prefix}{name}") != "ignore_columns")
         return {name: self.without_ignored(record[name], seen, f"{prefix}{name}.", depth + 1) for name in kept}
 
     def apply(self, example: Example) -> Example:
         """Mark the context slots, attach aliases, move reward-only slots to `extra`, and drop ignored ones."""
         if not self.roles and not self.aliases:
             return example
-        extra = {name: value for name, value in example.extra.items() if self._role(name) != "ignore_columns"}
+        extra = {name: value for name, value in example.extra.items() if self.role_of(name) != "ignore_columns"}
         table = []
         for slot in example.table:
-            role = self._role(slot["slot"])
+            role = self.role_of(slot["slot"])
             if role == "reward_columns":
                 extra.setdefault(slot["slot"], slot["value"])
             elif role != "ignore_columns":
                 table.append(self._annotated(slot, role))
         if not table:
             raise InputError("the table is empty without its ignored and reward-only columns")
-        category = None if self._role("category") == "ignore_columns" else example.category
+        category = None if self.role_of("category") == "ignore_columns" else example.category
         return replace(example, table=table, category=category, extra=extra)
 
     def check_text_column(self, names: Collection[str]) -> None:
@@ -115,24 +113,42 @@ class Columns:
             if name not in known:
                 raise unknown("column", name, known)
 
-    @cached_property
-    def _phrases(self) -> Aliases:
-        return {column_key(slot): {v.lower(): p for v, p in values.items()} for slot, values in self.aliases.items()}
-
-    def _role(self, name: str) -> str | None:
+    def role_of(self, name: str) -> str | None:
         """Return the most restrictive role of the column, or of a record that it is nested in."""
+        if not self.roles:
+            return None
         return max(filter(None, map(self.roles.get, _parts(name))), key=ROLES.index, default=None)
 
     def _annotated(self, slot: Slot, role: str | None) -> Slot:
         slot = slot.copy()
         if role:
             slot["role"] = "context"
-        phrases = self._phrases.get(column_key(slot["slot"]), {})
-        if own := phrases.get(slot["value"].lower()):
+        name, value = column_key(slot["slot"]), slot["value"].lower()
+        if own := self._phrases.get(name, {}).get(value):
             slot["aliases"] = own
-            if others := [phrase for listed in phrases.values() for phrase in listed if phrase not in own]:
+            if others := self._contrary(name, value):
                 slot["contrary"] = others
         return slot
+
+    @cached_property
+    def _phrases(self) -> Aliases:
+        """The aliases by `column_key` and lower-case value. Entries that differ only in their spelling are merged."""
+        phrases: Aliases = {}
+        for name, values in self.aliases.items():
+            for value, listed in values.items():
+                phrases.setdefault(column_key(name), {}).setdefault(value.lower(), []).extend(listed)
+        return phrases
+
+    @cached_property
+    def _known_contrary(self) -> dict[tuple[str, str], list[str]]:
+        return {}
+
+    def _contrary(self, name: str, value: str) -> list[str]:
+        """List the phrases of the column's other values. All the slots with this value share the one list."""
+        if (name, value) not in self._known_contrary:
+            own, every = set(self._phrases[name][value]), chain.from_iterable(self._phrases[name].values())
+            self._known_contrary[name, value] = [phrase for phrase in every if phrase not in own]
+        return self._known_contrary[name, value]
 
 
 NO_ROLES = Columns()
@@ -149,11 +165,6 @@ class Examples(list[Example]):
 def is_reference_name(name: str) -> bool:
     """Tell whether a column is named `text`, `description` or `reference`, with or without a number."""
     return bool(_REFERENCE_NAME.fullmatch(column_key(name)))
-
-
-def added_by_generate(names: Collection[str]) -> tuple[str, ...]:
-    """Name the columns that are not slots because `irltt generate` added them. It always adds its three checks."""
-    return (GENERATED_TEXT, *CHECK_COLUMNS) if all(name in names for name in CHECK_COLUMNS[:3]) else ()
 
 
 def _parts(name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """The types that the whole package shares: a slot, a table of slots, and an example."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NotRequired, TypedDict
 
 
@@ -41,6 +42,7 @@ class Example:
         return next(found, None)
 
 
+@lru_cache(4096)  # the same few names come with every row
 def column_key(name: str) -> str:
     """Normalise a column's name, so that case, spacing and underscores do not matter."""
     return " ".join(name.lower().replace("_", " ").split())

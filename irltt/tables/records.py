@@ -8,9 +8,10 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.tables.cells import TypedNumber, as_text, as_texts
-from irltt.tables.columns import NO_ROLES, Columns, added_by_generate
+from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.example import Example, Slot, Table, column_key
 from irltt.tables.limits import MAX_NESTING, MAX_SLOTS
+from irltt.tables.markup import plain_texts
 
 
 def to_example(record: Any, default_id: str, columns: Columns = NO_ROLES) -> Example:
@@ -26,12 +27,21 @@ def to_example(record: Any, default_id: str, columns: Columns = NO_ROLES) -> Exa
     cells = {str(name): value for name, value in record.items()}
     texts = columns.reference_columns(list(cells))
     ids = [name for name in cells if column_key(name) == "id"]
-    added = added_by_generate(cells)
-    return Example(
-        id=next(filter(None, (as_text(cells[name]) for name in ids)), default_id),
-        table=_checked(_flatten({name: cells[name] for name in cells if name not in (*texts, *ids, *added)})),
-        references=[text for name in texts for text in as_texts(cells[name])],
-    )
+    taken = {*texts, *ids}
+    id = next(filter(None, (as_text(cells[name]) for name in ids)), default_id)
+    if len(ids) > 1:
+        _check_ids_agree({name: as_text(cells[name]) for name in ids if name.strip().lower() == "id"})
+    table = _checked(_flatten({name: cells[name] for name in cells if name not in taken}))
+    return Example(id, table, _references([cells[name] for name in texts], table))
+
+
+def _check_ids_agree(ids: dict[str, str]) -> None:
+    if len(set(ids.values()) - {""}) > 1:
+        raise InputError(f"{' and '.join(map(repr, ids))} could each be the id; rename all but one")
+
+
+def _references(cells: list[Any], table: Table) -> list[str]:
+    return list(filter(None, plain_texts((text for cell in cells for text in as_texts(cell)), table)))
 
 
 def is_canonical(record: Mapping[str, Any]) -> bool:
@@ -75,10 +85,11 @@ def _from_canonical(record: Mapping[str, Any], default_id: str, columns: Columns
     slots = _flatten(given) if isinstance(given, Mapping) else (_slot(item, row) for row, item in enumerate(given, 1))
     texts = ["references"] if "references" in record else columns.reference_columns(list(record))
     taken = {"id", "table", "references", "category", *texts}
+    table = _checked(slot for slot in slots if slot["value"])
     return Example(
         id=as_text(record.get("id")) or default_id,
-        table=_checked(slot for slot in slots if slot["value"]),
-        references=[text for name in texts for text in as_texts(record.get(name))],
+        table=table,
+        references=_references([record.get(name) for name in texts], table),
         category=as_text(record.get("category")) or None,
         extra={name: _with_floats(value, 0) for name, value in record.items() if name not in taken},
     )

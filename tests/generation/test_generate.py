@@ -3,12 +3,13 @@ import json
 
 import openpyxl
 import pytest
+import torch
 from helpers import towns, train
 
 from irltt import TableToText
 from irltt.generation import bulk
 from irltt.storage import json_lines
-from irltt.tables.io.readers import read_examples
+from irltt.tables.io.readers import Reader, read_examples
 
 CSV = (
     "Name;Region;Cost;Description\n"
@@ -114,3 +115,90 @@ def test_a_job_does_not_resume_on_other_input_or_options(cli, warm_start, folder
     assert "a change of the input" in cli(*words)[2]
     assert cli(*words, "--overwrite")[0] == 0
     assert "Province" not in (folder / "out.jsonl").read_text()
+
+
+@pytest.mark.parametrize("damage", [b"", b'{"id": "town-0", "te', b"\0" * 9, b"[]\n[]\n", b'{"id": 1}\n{"id": 2}\n'])
+def test_a_damaged_window_is_described_again(cli, warm_start, folder, interrupted, damage):
+    (folder / ".out.jsonl.work/0.jsonl").write_bytes(damage)
+    assert cli("generate", warm_start, "in.jsonl", "--output", "out.jsonl")[0] == 0
+    assert interrupted == ["stopped", *(f"town-{number}" for number in range(5))]
+    assert (folder / "out.jsonl").read_text() == cli("generate", warm_start, "in.jsonl")[1]
+
+
+@pytest.mark.parametrize("damage", [None, "", "[]", '{"format_version": 1, "other": 1}'])
+def test_a_damaged_record_of_a_job_is_named_and_overwrite_clears_it(cli, warm_start, folder, interrupted, damage):
+    (record := folder / ".out.jsonl.work/job.json").unlink()
+    if damage is not None:
+        record.write_text(damage)
+    words = ["generate", warm_start, "in.jsonl", "--output", "out.jsonl"]
+    status, _, message = cli(*words)
+    assert (status, ".out.jsonl.work" in message, "add --overwrite" in message) == (2, True, True)
+    assert cli(*words, "--overwrite")[0] == 0
+    assert (folder / "out.jsonl").read_text() == cli(*words[:3])[1]
+
+
+def test_the_input_is_opened_twice_and_a_change_between_is_seen(cli, warm_start, folder, monkeypatch):
+    opened, start = [], Reader.__init__
+
+    def spy(self, source, *arguments, **options):
+        opened.append(source)
+        if source == "in.jsonl" and opened.count(source) == 2:
+            (folder / source).write_text('{"name": "Other"}\n')
+        start(self, source, *arguments, **options)
+
+    monkeypatch.setattr(Reader, "__init__", spy)
+    assert cli("generate", warm_start, "in.csv", "--output", "out.csv")[0] == 0
+    assert opened.count("in.csv") == 2
+    assert "the input changed" in cli("generate", warm_start, "in.jsonl", "--output", "out.jsonl")[2]
+    assert not (folder / "out.jsonl").exists()
+
+
+def test_a_model_is_identified_without_float64_on_its_own_device(warm_start):
+    class OnApplesGpu(torch.Tensor):
+        def double(self):
+            raise TypeError("MPS has no float64")
+
+        def cpu(self):
+            return self.as_subclass(torch.Tensor)
+
+    job = bulk.Job(TableToText.from_pretrained(warm_start), None, {})
+    expected, weights = job._model_digest(), list(job.generator.model.parameters())
+    job.generator.model.parameters = lambda: [weight.detach().as_subclass(OnApplesGpu) for weight in weights]
+    assert job._model_digest() == expected
+
+
+@pytest.mark.parametrize("own", ["missing;unsupported;problems", "error;text", "generated_text;description"])
+def test_the_users_own_columns_are_kept_and_none_is_doubled(cli, warm_start, folder, own):
+    header, row = ["name", *own.split(";")], ["Alby", *["mine"] * len(own.split(";"))]
+    (folder / "own.csv").write_text(f"{';'.join(header)}\n{';'.join(row)}\n")
+    assert cli("generate", warm_start, "own.csv", "--output", "out.csv")[0] == 0
+    names, cells = read_csv("out.csv")
+    text = "text" if "missing" in own else "irltt_generated_text"
+    assert names == [*header, text, "irltt_missing", "irltt_unsupported", "irltt_problems", "irltt_error"]
+    assert cells[: len(row)] == row
+    assert read_examples("out.csv")[0].table == read_examples("own.csv")[0].table
+    assert json.loads(cli("check", "out.csv")[1])["text"] == cells[len(row)]
+    assert cli("generate", warm_start, "out.csv", "--only-missing", "--output", "again.csv")[0] == 0
+    assert read_csv("again.csv")[0] == names
+
+
+def test_a_shop_export_is_filled_in_each_products_first_row(cli, warm_start, folder):
+    rows = [
+        ["Handle", "Title", "Body (HTML)", "Option1 Name", "Option1 Value"],
+        ["a", "Alby", "<p>Alby is <b>red</b>.</p>", "Colour", "red"],
+        ["b", "B&Q", "<img src=b.jpg>", "Colour", "red"],
+        ["b", "", "", "", "blue"],
+    ]
+    (folder / "shop.csv").write_text("\n".join(map(";".join, rows)))
+    assert cli("generate", warm_start, "shop.csv", "--only-missing", "--output", "out.csv")[0] == 0
+    _, kept, first, variant = read_csv("out.csv")
+    text = TableToText.from_pretrained(warm_start)(read_examples("shop.csv")[1:])[0]["text"]
+    assert "B&Q" in text
+    assert (kept, variant) == (rows[1] + [""] * 4, rows[3] + [""] * 4)
+    assert first[2] == "<img src=b.jpg>" + text.replace("&", "&amp;")
+    assert read_examples("out.csv")[1].references == [text]
+
+
+def test_skipped_rows_are_written_back(cli, warm_start, folder):
+    assert cli("generate", warm_start, "in.csv", "--skip-rows", 1, "--output", "out.csv")[0] == 0
+    assert read_csv("out.csv")[1] == ["Alby", "North Province", "007", "Alby is mine."]

@@ -9,7 +9,7 @@ import pytest
 
 from irltt import load_tables
 from irltt.errors import InputError
-from irltt.tables.io.formats.workbook import shown
+from irltt.tables.io.formats.number_formats import shown
 from irltt.tables.io.readers import read_examples
 
 
@@ -102,6 +102,28 @@ def test_nested_records_are_flattened_and_a_listed_record_shares_a_row():
         (1500, "0.00E+00", "1500"),
         (datetime.datetime(1932, 3, 15), "d-mmm-yy", "1932-03-15"),
         (True, "General", "true"),
+        (12.5, '0.0"%"', "12.5%"),
+        (12.5, "0.0\\%", "12.5%"),
+        (1500000, '#,##0,"K"', "1,500K"),
+        (2500000, '$#,##0.0,,"M"', "$2.5M"),
+        (1500, '[>=1000000]0.0,,"M";[>=1000]0.0,"K";0', "1.5K"),
+        (-1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "-$1,234.50"),
+        (0, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$0.00"),
+        (0, '"Yes";"Yes";"No"', "No"),
+        (5, 'General" kg"', "5 kg"),
+        (5, ";;;", "5"),
+        (0.5, "#.##", "0.5"),
+        (1234567.891234, "General", "1234567.891234"),
+        (datetime.time(9, 30), "h:mm", "9:30"),
+        (datetime.time(21, 30), "h:mm AM/PM", "9:30 PM"),
+        (datetime.timedelta(hours=30), "[h]:mm", "30:00"),
+        (datetime.datetime(2024, 3, 1), "mmm-yy", "March 2024"),
+        (datetime.datetime(2024, 3, 1), "d-mmm", "1 March"),
+        (datetime.datetime(2024, 3, 1), "yyyy", "2024"),
+        (datetime.datetime(2024, 3, 1, 9, 30, 5), "mm-dd-yy", "2024-03-01"),
+        (datetime.datetime(2024, 3, 1, 9, 30, 5), "m/d/yy h:mm", "2024-03-01 09:30"),
+        (datetime.datetime(2024, 3, 1, 9, 30, 5), "yyyy-mm-dd h:mm:ss", "2024-03-01 09:30:05"),
+        (datetime.datetime(2024, 3, 1, 9, 30, 5), "h:mm", "9:30"),
     ],
 )
 def test_a_workbooks_value_is_read_as_it_is_shown(value, number_format, text):
@@ -219,12 +241,3 @@ SPANNED = [[cell("a", True, rows=2), cell("born", True, columns=2)], [cell("x"),
 def test_the_hubs_schemas(record, table):
     (example,) = read_examples(datasets.Dataset.from_list([record]))
     assert (example.table, example.references) == (table, ["Hi."])
-
-
-def test_a_name_on_the_hub_goes_to_load_dataset(monkeypatch):
-    split, asked = datasets.Dataset.from_list([{"name": "Ada"}]), []
-    monkeypatch.setattr(datasets, "load_dataset", lambda *words: asked.append(words) or {"train": [], "dev": split})
-    assert cells(read_examples("me/people:en@dev")[0]) == [("name", "Ada")]
-    assert asked == [("me/people", "en")]
-    with pytest.raises(InputError, match="has the splits train, dev; name one, as in me/people@train"):
-        read_examples("me/people")

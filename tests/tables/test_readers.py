@@ -121,7 +121,7 @@ def test_the_text_column_and_the_encoding_can_be_named(load):
         ("a.parquet", "name\nAda", "cannot be read as a Parquet file"),
         ("a.xml", "<benchmark>", "cannot be read as XML"),
         ("a.jsonl", '{"tripleset": [["a"]]}', "looks like a record of DART"),
-        ("a.csv", b"name\n\x81\x8d", "name its encoding with --encoding"),
+        ("a.csv", bytes(range(256)), "name its encoding with --encoding"),
         ("a.docx", "x", "unknown kind of file"),
         ("a.pkl", b"not a pickle", "cannot be read as a pickle"),
         ("a.pkl", pickle.dumps({"source": []}), "'source' and 'target'"),

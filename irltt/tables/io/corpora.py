@@ -1,23 +1,78 @@
 """Recognise a record of E2E, WebNLG, DART, ToTTo or WikiBio by its keys, and rewrite it as a canonical record."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from irltt.errors import InputError
-from irltt.tables.cells import as_texts
-from irltt.tables.io.formats.corpus_files import webnlg_record, wikibio_record
+from irltt.errors import InputError, unknown
+from irltt.tables.cells import as_text, as_texts
+from irltt.tables.io.formats.corpus_files import wikibio_record
 from irltt.tables.io.formats.items import convert_record
+from irltt.tables.io.formats.record_files import LOGIC_NLG
+from irltt.tables.io.notes import note
 
 Record = Mapping[str, Any]
 
-_E2E_SLOT = re.compile(r"\s*([^\[\],]+)\[([^\[\]]*)\]\s*(?:,|$)")
+_E2E_SLOT = re.compile(r"\s*+([^\[\],]++)\[([^\[\]]*+)\]\s*+(?:,|$)")
+_E2E_SLOTS = re.compile(f"(?:{_E2E_SLOT.pattern})*+")
+_DIALOGUE_ACT = re.compile(r"\s*(\??\w+) ?\((.*)\)\s*", re.DOTALL)
+_NO_SUBJECT = "[TABLECONTEXT]"  # DART's stand-in for the table as a whole
 
 
-def as_canonical(record: Any) -> Any:
-    """Return `record` in canonical form if it is from a known corpus, and otherwise unchanged."""
-    corpus = _corpus_of(record) if isinstance(record, Mapping) else None
-    return convert_record(corpus, _CONVERTERS[corpus], record) if corpus else record
+class Corpora:
+    """Converts the records of one source, whose name is `source`. It reads WebNLG's texts in one `language`."""
+
+    def __init__(self, source: str, language: str | None) -> None:
+        self._source, self._language = source or "the tables", language and language.lower()
+        self._has_chosen = False
+        self._ids: Counter[str] = Counter()
+
+    def as_canonical(self, record: Any) -> Any:
+        """Return `record` in canonical form if it is from a known corpus, and otherwise unchanged."""
+        corpus = _corpus_of(record) if isinstance(record, Mapping) else None
+        if corpus == "LogicNLG":
+            raise InputError(LOGIC_NLG)
+        convert = {"E2E": _e2e, "WebNLG": self._webnlg, "DART": _dart, "ToTTo": _totto, "WikiBio": _wikibio}
+        return convert_record(corpus, convert[corpus], record) if corpus else record
+
+    def _webnlg(self, record: Record) -> Record:
+        triples = record["input"] if "input" in record else record["modified_triple_sets"]["mtriple_set"][0]
+        parts = [[part.strip().strip('"').replace("_", " ") for part in triple.split(" | ", 2)] for triple in triples]
+        canonical = {
+            "id": self._unique(as_text(record.get("eid"))),
+            "table": _triple_slots(parts),
+            "references": _references(record, *self._texts(record)),
+            "category": record.get("category"),
+        }
+        return canonical | ({"test_category": record["test_category"]} if record.get("test_category") else {})
+
+    def _unique(self, id: str) -> str:
+        """Number an id that has come before. On the Hub, the entries of all of WebNLG's files stand together."""
+        self._ids[id] += 1
+        return f"{id}#{self._ids[id]}" if id and self._ids[id] > 1 else id
+
+    def _texts(self, record: Record) -> list[str]:
+        lex = record.get("lex") or []
+        if isinstance(lex, Mapping):
+            pairs = list(zip(lex.get("lang") or [""] * len(lex["text"]), lex["text"], strict=True))
+        else:
+            pairs = [(item.get("lang"), item["text"]) for item in lex]
+        if pairs and not self._has_chosen:
+            self._choose_language(record.get("languages") or [language for language, _ in pairs])
+        return as_texts([text for language, text in pairs if not language or language.lower() == self._language])
+
+    def _choose_language(self, languages: list[str | None]) -> None:
+        """Prefer English. A text that names no language counts as one in the language that is read."""
+        known = list(dict.fromkeys(language.lower() for language in languages if language))
+        if self._language is None:
+            self._language = "en" if "en" in known or not known else known[0]
+            if len(known) > 1:
+                found = f"has texts in {', '.join(known)}; reading those in {self._language}"
+                note(self._source, f"{found}; choose with --language (language)")
+        elif known and self._language not in known:
+            raise unknown("language", self._language, known)
+        self._has_chosen = True
 
 
 def has_a_row_per_reference(record: Record) -> bool:
@@ -35,6 +90,8 @@ def _corpus_of(record: Record) -> str | None:
         return "DART"
     if "highlighted_cells" in record:
         return "ToTTo"
+    if "table" in record and "linked_columns" in record or "table_cont" in record and "logic_str" in record:
+        return "LogicNLG"
     return "WikiBio" if isinstance(record.get("input_text"), Mapping) else None
 
 
@@ -49,26 +106,34 @@ def _references(record: Record, *own: str) -> list[str]:
 
 
 def _e2e(record: Record) -> Record:
+    """Read `name[Aromi], food[Thai]`, or ViGGO's dialogue act `inform(name[Portal], year[2007])`."""
     mr = record.get("mr") or record["meaning_representation"]
-    if _E2E_SLOT.sub("", mr):
+    act = _DIALOGUE_ACT.fullmatch(mr)
+    if not _E2E_SLOTS.fullmatch(listed := act[2] if act else mr):
         raise InputError(f"expected 'slot[value], slot[value]' in the column mr, got {mr!r:.60}")
+    table: list[Any] = _E2E_SLOT.findall(listed)
+    if act:  # a slot without a value is one that the act asks about
+        context = [("act", act[1]), *(("asks about", name) for name, value in table if not value.strip())]
+        table = [{"slot": name, "value": value, "role": "context"} for name, value in context] + table
     own = [text for name in ("ref", "human_reference", "reference", "text") for text in as_texts(record.get(name))]
-    return {"table": _E2E_SLOT.findall(mr), "references": _references(record, *own)}
-
-
-def _webnlg(record: Record) -> Record:
-    triples = record["input"] if "input" in record else record["modified_triple_sets"]["mtriple_set"][0]
-    references = _references(record, *_field(record.get("lex"), "text"))
-    return webnlg_record(record.get("eid"), triples, references, record.get("category"))
+    return {"table": table, "references": _references(record, *own)}
 
 
 def _dart(record: Record) -> Record:
-    table = [
-        {"subject": "" if subject == "[TABLECONTEXT]" else subject, "slot": slot, "value": value}
+    references = _references(record, *_field(record.get("annotations"), "text"))
+    return {"table": _triple_slots(record["tripleset"]), "references": references}
+
+
+def _triple_slots(triples: Iterable[Iterable[str]]) -> list[dict[str, str]]:
+    return [
+        {
+            "subject": "" if subject == _NO_SUBJECT else subject,
+            "slot": slot,
+            "value": "" if value == _NO_SUBJECT else value,
+        }
         | ({"role": "context"} if slot == "[TITLE]" else {})
-        for subject, slot, value in record["tripleset"]
+        for subject, slot, value in triples
     ]
-    return {"table": table, "references": _references(record, *_field(record.get("annotations"), "text"))}
 
 
 def _totto(record: Record) -> Record:
@@ -82,6 +147,7 @@ def _totto(record: Record) -> Record:
         name = " ".join(dict.fromkeys(as_texts(headers))) or "cell"
         table.append({"slot": name, "value": highlighted["value"], "row": row + 2})
     references = _references(record, *_field(record.get("sentence_annotations"), "final_sentence"))
+    references = [text for text in references if text.lower() != "none"]  # the Hub's mark for a hidden reference
     return {"id": record.get("example_id"), "table": table, "references": references}
 
 
@@ -102,6 +168,3 @@ def _wikibio(record: Record) -> Record:
     box = record["input_text"]["table"]
     cells = zip(box["column_header"], box["content"], strict=True)
     return wikibio_record(record.get("id"), cells, record.get("target_text") or "")
-
-
-_CONVERTERS = {"E2E": _e2e, "WebNLG": _webnlg, "DART": _dart, "ToTTo": _totto, "WikiBio": _wikibio}

@@ -8,6 +8,7 @@ from datasets import Dataset, DatasetInfo, Features, List, Value
 
 from irltt.errors import InputError
 from irltt.tables.columns import NO_ROLES, Columns
+from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import as_note, read_roles
 
@@ -33,6 +34,9 @@ def load_tables(
     aliases: Any = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    skip_rows: int = 0,
+    language: str | None = None,
+    revision: str | None = None,
 ) -> Dataset:
     """Load tables and their descriptions, with the columns `id`, `table`, `references` and `category`.
 
@@ -45,8 +49,11 @@ def load_tables(
         reward_columns: Columns that only the rewards see.
         ignore_columns: Columns that are dropped.
         aliases: Words that count as a value, as `{slot: {value: [phrase, ...]}}` or a YAML file of that.
-        encoding: The file's encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        encoding: The file's encoding, if the one that is detected is wrong.
         sheet: The sheet of a workbook that has several.
+        skip_rows: How many rows directly under a spreadsheet's header are not tables, such as a row of units.
+        language: The language of the texts to read from WebNLG, such as "ru".
+        revision: The branch, tag or commit of a data set on the Hub.
 
     Example:
         >>> lamp = {"name": "Alva lamp", "cost": 31.2, "description": "The Alva lamp."}
@@ -55,7 +62,8 @@ def load_tables(
         ([{'slot': 'name', 'value': 'Alva lamp', 'row': 1}], ['The Alva lamp.'])
     """
     roles = {"context_columns": context_columns, "reward_columns": reward_columns, "ignore_columns": ignore_columns}
-    examples = read_examples(source, read_roles(text_column, aliases, **roles), encoding=encoding, sheet=sheet)
+    options = ReadOptions(encoding, sheet, skip_rows, language, revision)
+    examples = read_examples(source, read_roles(text_column, aliases, **roles), **vars(options))
     if not examples:
         raise InputError("there are no tables to load")
     text = Value("string")

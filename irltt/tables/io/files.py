@@ -1,16 +1,25 @@
 """Open a user's file as bytes, text or JSON."""
 
 import codecs
+import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from irltt.errors import InputError
 from irltt.tables.cells import TypedNumber
+from irltt.tables.io.notes import note
 from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
+
+# What Windows saves, without cp1250, 1253, 1255 and 1257, for which chardet may take a short Western text.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1251", "cp1252", "cp1254", "cp1256", "cp874"),
+    *("gb18030", "big5", "cp932", "cp949"),
+)
+_WITH_MARK = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}  # these drop a byte-order mark
+_OPTION = "--encoding (encoding)"
 
 
 def check_size(path: Path) -> None:
@@ -32,18 +41,34 @@ def read_bytes(path: Path) -> bytes:
 
 
 def encoding_of(path: Path, named: str | None = None) -> str:
-    """Return the encoding that the user named, if it fits the file, or else detect UTF-8, UTF-16 or Windows-1252."""
+    """Return the encoding that the user named or else the one that chardet detects, if all of the file fits it."""
+    import chardet  # slow to import
+
+    data = read_bytes(path)
+    encoding = named or chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: does not look like text; if it is, name its encoding with {_OPTION}")
+    encoding = _checked(encoding, data, path)
+    if not named and encoding not in ("ascii", "utf-8", "utf-8-sig"):
+        note(path, f"is not UTF-8, and is read as {encoding}; if letters look wrong, name its encoding with {_OPTION}")
+    return encoding
+
+
+def _checked(encoding: str, data: bytes, path: Path) -> str:
+    """Decode `data` a piece at a time, so that no reader fails halfway, and return the name to open the file with."""
+    stream = io.BytesIO(data)
     try:
-        # Among all code pages, a short Western text is often taken for another language's.
-        allowed = [codecs.lookup(named).name.removesuffix("-sig")] if named else ["utf_8", "utf_16", "cp1252"]
+        name, text = codecs.lookup(encoding).name, io.TextIOWrapper(stream, encoding)
+        has_mark = text.read(1) == "\ufeff"
+        while text.read(2**20):
+            pass
     except LookupError as error:
-        raise InputError(f"unknown encoding {named!r}; try one such as cp1251 or shift_jis") from error
-    matches = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=allowed, threshold=10)
-    # Not `best()`, which takes some short UTF-8 files for Windows-1252.
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is None:
-        raise InputError(f"{path}: is not {' or '.join(allowed)} text; name its encoding with --encoding (encoding)")
-    return "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
+        raise InputError(f"unknown encoding {encoding!r}; try one such as cp1251 or shift_jis") from error
+    except UnicodeError as error:
+        position = stream.tell() - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
+        line = data.count(b"\n", 0, position) + 1
+        raise InputError(f"{path}, line {line}: is not {name} text; name its encoding with {_OPTION}") from error
+    return _WITH_MARK.get(name, name) if has_mark else name
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.tables.cells import as_text, as_texts
-from irltt.tables.columns import Columns, added_by_generate
+from irltt.tables.columns import Columns
 from irltt.tables.example import column_key
 from irltt.tables.io.formats.items import Item, record_or_error
 from irltt.tables.records import is_canonical
@@ -23,19 +23,18 @@ def is_long_form(record: Any, columns: Columns) -> bool:
     return {"id", "value"} <= set(names) and len(slot_columns) == 1 and (slot_columns == ["slot"] or not others)
 
 
-def join_rows(items: Iterable[Item], columns: Columns, seen: dict[str, None]) -> Iterator[tuple[str, Item]]:
-    """Yield each id with the canonical record of its rows, and add the names of all slots to `seen`."""
+def join_rows(items: Iterable[Item], columns: Columns, seen: dict[str, None]) -> Iterator[Item]:
+    """Yield the canonical record of each id's rows, and add the names of all slots to `seen`."""
     groups: dict[str, list[Item]] = {}
     key = ""
     for item in items:
-        if is_long_form(item.record, columns):
-            key = as_text(_normalised(item.record)["id"]) or key  # people often type an id only once
-        elif not isinstance(item.record, InputError):
+        key = item.cell("id") or key  # people often type an id only once
+        if not isinstance(item.record, InputError) and not is_long_form(item.record, columns):
             item = Item(item.place, InputError("expected id, slot and value, as in the first row"), item.rows)
         groups.setdefault(key, []).append(item)
     for key, group in groups.items():
         record = record_or_error(_record, key, [item.record for item in group], columns, seen)
-        yield key, Item(group[0].place, record, [row for item in group for row in item.rows])
+        yield Item(group[0].place, record, [row for item in group for row in item.rows], {"id": key})
 
 
 def _record(key: str, records: list[Any], columns: Columns, seen: dict[str, None]) -> dict[str, Any]:
@@ -43,11 +42,13 @@ def _record(key: str, records: list[Any], columns: Columns, seen: dict[str, None
     if errors := [record for record in records if isinstance(record, InputError)]:
         raise errors[0]
     rows = list(map(_normalised, records))
+    for row in rows:
+        as_text(row["id"])  # raises an error for an id that is no text
     slots = [row | {"slot": next(as_text(row[name]) for name in _SLOT_COLUMNS if name in row)} for row in rows]
     further = {(name, as_text(row[name])): None for row in rows for name in _other_columns(list(row))}
     slots += [{"slot": name, "value": value} for name, value in further]
     seen |= dict.fromkeys(names := [slot["slot"] for slot in slots])
-    texts = columns.reference_columns(names)
+    texts = set(columns.reference_columns(names))
     return {
         "id": key,
         "table": [slot for slot in slots if slot["slot"] not in texts],
@@ -62,5 +63,5 @@ def _normalised(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def _other_columns(names: list[str]) -> list[str]:
     """Pick the columns that are not part of the long form itself. They hold references, or further slots."""
-    own = ("", "id", "value", "row", "subject", "category", *_SLOT_COLUMNS, *map(column_key, added_by_generate(names)))
+    own = ("", "id", "value", "row", "subject", "category", *_SLOT_COLUMNS)
     return [name for name in names if name not in own]

@@ -2,19 +2,25 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from irltt.errors import InputError
-from irltt.tables.columns import GENERATED_TEXT, NO_ROLES, Columns
+from irltt.tables.columns import NO_ROLES, Columns, Examples
+from irltt.tables.io.added_columns import GENERATED_TEXT
 from irltt.tables.io.files import encoding_of, read_lines
 from irltt.tables.io.formats.items import Item, ReadOptions
 from irltt.tables.io.formats.record_files import read_json_lines
 from irltt.tables.io.readers import Reader
+from irltt.tables.markup import plain_texts
 
 
-def read_predictions(path: Path, expected: int, columns: Columns = NO_ROLES) -> list[str]:
-    """Read `expected` texts from JSON Lines with "text", from a spreadsheet, or from a file with one text a line."""
+def read_predictions(path: Path, expected: int, columns: Columns = NO_ROLES, **options: Any) -> list[str]:
+    """Read `expected` texts from JSON Lines with "text", from a spreadsheet, or from a file with one text a line.
+
+    `options` are the fields of `ReadOptions`, for a spreadsheet.
+    """
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        texts = _from_sheet(Reader(path, saved=columns))
+        texts = _from_sheet(Reader(path, saved=columns, **options))
     else:
         texts = list(read_lines(path, encoding := encoding_of(path)))
         if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', "".join(texts[:1])):
@@ -26,11 +32,20 @@ def read_predictions(path: Path, expected: int, columns: Columns = NO_ROLES) -> 
     return texts
 
 
+def read_descriptions(path: Path, examples: Examples, **options: Any) -> list[str]:
+    """Read another system's text for each of `examples`. One that is written in HTML is read as its text."""
+    texts = read_predictions(path, len(examples), examples.columns, **options)
+    return [plain_texts([text], example.table)[0] for text, example in zip(texts, examples, strict=True)]
+
+
 def _from_sheet(reader: Reader) -> list[str]:
-    if not (found := [name for name in (GENERATED_TEXT, "output", *reader.reference_columns) if name in reader.header]):
+    sheet: Any = reader.sheet
+    found = [
+        sheet.names.index(name) for name in (GENERATED_TEXT, "output", *reader.reference_columns) if name in sheet.names
+    ]
+    if (column := sheet.added.get(GENERATED_TEXT, next(iter(found), None))) is None:
         raise InputError(f"{reader.name}: has no column of texts; name it text")
-    column = reader.header.index(found[0])
-    return ["".join(entry.rows[0].texts[column : column + 1]) for entry in reader]  # a row may end before the column
+    return [entry.rows[0].text(column) for entry in reader]
 
 
 def _text(item: Item) -> str:

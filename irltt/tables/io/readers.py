@@ -9,14 +9,16 @@ from typing import Any
 
 from irltt.errors import InputError, located
 from irltt.tables.columns import NO_ROLES, Columns, Examples
-from irltt.tables.example import Example
-from irltt.tables.io.corpora import as_canonical, has_a_row_per_reference
+from irltt.tables.example import Example, column_key
+from irltt.tables.io.added_columns import GENERATED_TEXT, find_added
+from irltt.tables.io.corpora import Corpora, has_a_row_per_reference
 from irltt.tables.io.formats.items import Item, ReadOptions, Row, record_or_error
 from irltt.tables.io.formats.spreadsheet import Sheet
 from irltt.tables.io.long_form import is_long_form, join_rows
+from irltt.tables.io.products import is_product, join_variants
 from irltt.tables.io.roles import roles_of
 from irltt.tables.io.sources import open_source
-from irltt.tables.records import to_example
+from irltt.tables.records import is_canonical, to_example
 
 
 @dataclass
@@ -43,36 +45,67 @@ class Reader:
     def __init__(self, source: Any, columns: Columns = NO_ROLES, *, saved: Columns = NO_ROLES, **options: Any) -> None:
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
         self._items = open_source(source, ReadOptions(**options))
+        self._corpora = Corpora(self.name, options.get("language"))
         self.sheet = self._items if isinstance(self._items, Sheet) else None
         self.header = self.sheet.names if self.sheet else []
         self.columns = saved.updated(roles_of(source)).updated(columns)
         self._given = columns
         self._seen = dict.fromkeys(self.header)  # the names of all columns so far, as an ordered set
+        self.is_shop_export = is_product(self._seen)
         with located(self.name):  # a fault in a spreadsheet's header shows before any row is read
-            if self.sheet and not is_long_form(self._seen, self.columns):
+            added = self.sheet.added.values() if self.sheet else ()
+            own = {name: None for column, name in enumerate(self.header) if column not in added}
+            if self.sheet and not is_long_form(own, self.columns):
                 columns.check_text_column(self._seen)
             self.reference_columns = self.columns.reference_columns(self.header)
 
     def __iter__(self) -> Iterator[Entry]:
-        rest = iter(self._items)
+        rest = map(self._without_added, self._items)
         head = list(islice(rest, 1))
         if self.name and not head:
             raise InputError(f"{self.name}: holds no tables")
-        first = head[0].record if head and isinstance(head[0].record, Mapping) else {}
-        items = chain(head, rest)
+        first = next((cells for item in head for cells in (item.record, item.cells) if isinstance(cells, Mapping)), {})
+        items: Iterable[Item] = chain(head, rest)
         if is_long_form(first, self.columns):
-            yield from (self._entry(item, key) for key, item in join_rows(items, self.columns, self._seen))
-        else:
-            entries = (self._entry(item, str(index)) for index, item in enumerate(items))
-            yield from _merge_equal_tables(entries) if has_a_row_per_reference(first) else _merge_repeats(entries)
+            items = join_rows(items, self.columns, self._seen)
+        elif is_product(first):
+            items = join_variants(items, self.columns, self._seen)
+        entries = (self._entry(item, str(index)) for index, item in enumerate(items))
+        yield from _merge_equal_tables(entries) if has_a_row_per_reference(first) else _merge_repeats(entries)
         with located(self.name or "the tables"):
             self._given.check_text_column(self._seen)
             self._given.check_roles(self._seen)
 
+    def read_all(self) -> Examples:
+        """Return all the examples, or raise the error of the first bad table."""
+        examples = Examples([], self.columns)
+        for entry in self:
+            if entry.example is None:
+                raise InputError(f"{entry.place}: {entry.error}")
+            examples.append(entry.example)
+        return examples
+
+    def _without_added(self, item: Item) -> Item:
+        """Drop the columns that `irltt generate` added, except the one that the user names as `text_column`."""
+        record = item.record
+        if not isinstance(record, Mapping):
+            return item
+        if self.sheet:  # which has dropped the checks itself, as they may share a name with a column of the user's
+            added = [self.header[column] for key, column in self.sheet.added.items() if key == GENERATED_TEXT]
+        elif ("problems" in record or "irltt_problems" in record) and not is_canonical(record):
+            names = list(record)
+            added = [names[column] for column in find_added(list(map(str, names)), [list(record.values())]).values()]
+        else:
+            return item
+        self._seen |= dict.fromkeys(added)
+        dropped = [name for name in added if column_key(name) != column_key(self.columns.text_column or "")]
+        return item._replace(record={key: record[key] for key in record if key not in dropped}) if dropped else item
+
     def _entry(self, item: Item, default_id: str) -> Entry:
         example = record_or_error(self._example, item.record, default_id)
         if isinstance(example, InputError):
-            return Entry(default_id, item.place, list(item.rows), error=str(example))
+            id = item.record.id if isinstance(item.record, Example) else item.cell("id")
+            return Entry(id or default_id, item.place, list(item.rows), error=str(example))
         return Entry(example.id, item.place, list(item.rows), example)
 
     def _example(self, record: Any, default_id: str) -> Example:
@@ -81,7 +114,7 @@ class Reader:
             raise record
         example = record
         if not isinstance(record, Example):
-            record = self.columns.without_ignored(as_canonical(record), self._seen)
+            record = self.columns.without_ignored(self._corpora.as_canonical(record), self._seen)
             example = to_example(record, default_id, self.columns)
         self._seen |= dict.fromkeys([*(slot["slot"] for slot in example.table), *example.extra])
         return self.columns.apply(example)
@@ -89,13 +122,7 @@ class Reader:
 
 def read_examples(source: Any, columns: Columns = NO_ROLES, **options: Any) -> Examples:
     """Read all the tables of a source, and stop at the first bad one. The arguments are those of `Reader`."""
-    reader = Reader(source, columns, **options)
-    examples = Examples([], reader.columns)
-    for entry in reader:
-        if entry.example is None:
-            raise InputError(f"{entry.place}: {entry.error}")
-        examples.append(entry.example)
-    return examples
+    return Reader(source, columns, **options).read_all()
 
 
 def _merge_equal_tables(entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -42,13 +42,32 @@ def roles_of(source: Any) -> Columns:
     return next((Columns(**json.loads(line.removeprefix(_NOTE))) for line in lines if line.startswith(_NOTE)), NO_ROLES)
 
 
+class _MergingLoader(yaml.BaseLoader):
+    """Keeps "yes" and "007" as they are typed, and merges the entries of a key that is given twice."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        merged: dict[str, Any] = {}
+        for key, value in node.value:
+            name, entry = self.construct_scalar(key), self.construct_object(value, deep=True)
+            merged[name] = _merged(merged[name], entry, key.start_mark) if name in merged else entry
+        return merged
+
+
+def _merged(first: Any, second: Any, mark: Any) -> Any:
+    if isinstance(first, dict) != isinstance(second, dict):
+        raise yaml.MarkedYAMLError(problem="a key is given twice, in two forms", problem_mark=mark)
+    if not isinstance(first, dict):
+        return as_texts(first) + as_texts(second)
+    return first | {key: _merged(first[key], entry, mark) if key in first else entry for key, entry in second.items()}
+
+
 def _read_aliases(given: Any) -> Aliases:
     place = "aliases"
     if isinstance(given, str | Path):
         place = str(given)
         try:
-            given = yaml.load(read_text(Path(given)), yaml.BaseLoader)  # "yes" and "007" stay as they are
-        except yaml.YAMLError as error:
+            given = yaml.load(read_text(Path(given)), _MergingLoader)
+        except (yaml.YAMLError, RecursionError) as error:
             raise InputError(f"{place}: not valid YAML: {' '.join(str(error).split())}") from error
     given = given or {}
     if not isinstance(given, Mapping) or not all(isinstance(values, Mapping) for values in given.values()):

@@ -1,47 +1,43 @@
 """Choose the reader for a source, which is a file, a folder, a name on the Hub or a Python object."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from irltt.errors import InputError, reading
+from irltt.errors import InputError
 from irltt.tables.io.files import check_size
-from irltt.tables.io.formats import corpus_files, record_files, spreadsheet, workbook
+from irltt.tables.io.formats import corpus_files, csv_files, record_files, workbook, xml_files
 from irltt.tables.io.formats.items import Item, ReadOptions, numbered
+from irltt.tables.io.hub import is_hub_name, read_hub
 
 READERS: dict[str, Callable[[Path, ReadOptions], Iterable[Item]]] = {
-    **dict.fromkeys((".csv", ".tsv"), spreadsheet.read_csv),
+    **dict.fromkeys((".csv", ".tsv"), csv_files.read_csv),
     **dict.fromkeys((".xlsx", ".xlsm"), workbook.read_xlsx),
     **dict.fromkeys((".jsonl", ".ndjson"), record_files.read_json_lines),
     ".json": record_files.read_json,
     ".parquet": record_files.read_parquet,
-    ".xml": corpus_files.read_webnlg,
+    ".xml": xml_files.read_xml,
     ".box": corpus_files.read_wikibio,
     ".pkl": corpus_files.read_wikiperson,
 }
-_FORMATS = ".csv, .tsv, .xlsx, .json, .jsonl, .parquet, WebNLG's .xml, WikiBio's .box and WikiPerson's .pkl"
-_HUB_NAME = re.compile(r"(?P<name>\w[\w.-]*/[\w-]+(?:\.\d[\w-]*)*)(?::(?P<config>[\w.-]+))?(?:@(?P<split>[\w.]+))?")
+_FORMATS = ".csv, .tsv, .xlsx, .json, .jsonl, .parquet, .xml (WebNLG or a feed), WikiBio's .box and WikiPerson's .pkl"
 
 
 def open_source(source: Any, options: ReadOptions) -> Iterable[Item]:
     """Return the records of `source`. For a spreadsheet the result is a `Sheet`, which also has the header."""
+    if type(options.skip_rows) is not int or not 0 <= options.skip_rows <= 1000:
+        raise InputError(f"--skip-rows (skip_rows) must be a whole number from 0 to 1000, got {options.skip_rows!r}")
     if not isinstance(source, str | os.PathLike) or not (name := os.fspath(source)):
         return _read_objects(source)
     if is_hub_name(name):
-        return _read_hub(name)
+        return read_hub(name, options)
     path = Path(name).expanduser()
     check_size(path)
-    read = corpus_files.read_webnlg if path.is_dir() else READERS.get(path.suffix.lower())
+    read = xml_files.read_xml if path.is_dir() else READERS.get(path.suffix.lower())
     if read is None:
         raise InputError(f"{path}: unknown kind of file; irltt reads {_FORMATS}")
     return read(path, options)
-
-
-def is_hub_name(name: str) -> bool:
-    """Tell whether `name` has the form `owner/name[:config][@split]` and no local folder is named `owner`."""
-    return bool(_HUB_NAME.fullmatch(name)) and not Path(name).parent.exists()
 
 
 def is_one_table(source: Any) -> bool:
@@ -59,15 +55,3 @@ def _read_objects(source: Any) -> Iterator[Item]:
     if not isinstance(source, Iterable):
         raise InputError(f"expected a file name, a table or a list of tables, got {type(source).__name__}")
     return numbered([source] if is_one_table(source) else source)
-
-
-def _read_hub(name: str) -> Iterator[Item]:
-    from datasets import load_dataset
-
-    parts: Any = _HUB_NAME.fullmatch(name)
-    with reading(name, "a local file, nor as a data set on the Hub"):
-        splits = load_dataset(parts["name"], parts["config"])
-    first = next(iter(splits))
-    if (split := parts["split"] or (len(splits) == 1 and first)) not in splits:
-        raise InputError(f"{name}: has the splits {', '.join(splits)}; name one, as in {parts['name']}@{first}")
-    return numbered(splits[split], f"{name}, ")

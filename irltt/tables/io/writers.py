@@ -1,8 +1,10 @@
 """Write results as JSON Lines, or as the user's own sheet with new columns."""
 
 import csv
+import html
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,9 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from irltt.errors import InputError
 from irltt.storage import json_lines, replacing
-from irltt.tables.columns import CHECK_COLUMNS, GENERATED_TEXT, added_by_generate
-from irltt.tables.io.formats.workbook import Formatted, shown
+from irltt.tables.io.added_columns import GENERATED_TEXT, names_to_add
+from irltt.tables.io.formats.number_formats import shown
+from irltt.tables.io.formats.workbook import Formatted
 from irltt.tables.io.readers import Entry, Reader
 
 Results = Iterable[tuple[Entry, dict[str, Any]]]
@@ -44,39 +47,61 @@ def write_results(path: Path, reader: Reader, results: Results, only_missing: bo
 
 
 def _rows(reader: Reader, results: Results, only_missing: bool) -> Iterator[list[Any]]:
-    """Yield the input's header and rows with the results filled in.
+    """Yield the input's header and rows with the results filled in."""
+    sheet: Any = reader.sheet
+    header, columns = _result_columns(reader, only_missing)
+    own = len(sheet.names)
+    yield header
+    yield from (row.cells for row in sheet.skipped)
+    for entry, result in results:
+        for number, row in enumerate(entry.rows):
+            cells = [*row.cells[:own], *[""] * len(header)][: len(header)]
+            if number == 0 or not reader.is_shop_export:  # a shop takes a product's description from its first row
+                for key, column in columns.items():
+                    if key != "text" or column >= own or column in sheet.added.values():
+                        cells[column] = _as_cell(result.get(key, ""))
+                    elif not result.get("kept") and "error" not in result:
+                        cells[column] = _filled(row.text(column), result["text"], sheet.names[column], reader)
+            # Cells beyond the header, which are the fault of a bad row, move behind the new columns.
+            yield cells + (row.cells[own:] if "error" in result else [])
 
-    With `only_missing`, the texts go into the empty cells of the user's own column of descriptions.
+
+def _result_columns(reader: Reader, only_missing: bool) -> tuple[list[Any], dict[str, int]]:
+    """Return the header with its new names, and the column for each part of a result.
+
+    A sheet that `irltt generate` wrote has those columns already. With `only_missing`, the texts go into the empty
+    cells of the user's own column of descriptions.
     """
     sheet: Any = reader.sheet
-    header, names, descriptions = list(sheet.header.cells), list(sheet.names), reader.reference_columns
-    text = GENERATED_TEXT if descriptions or "text" in names else "text"
-    if only_missing and descriptions:
-        text = descriptions[0]
-    ran_before = bool(added_by_generate(names))
-    columns = {}
-    for key, name in zip(("text", *CHECK_COLUMNS), (text, *CHECK_COLUMNS), strict=True):
-        if name not in names or not (ran_before or key == "text"):
+    header, columns = list(sheet.header.cells), dict(sheet.added)
+    names = names_to_add(sheet.names, sheet.added)
+    if only_missing and reader.reference_columns:
+        columns[GENERATED_TEXT] = sheet.names.index(reader.reference_columns[0])
+    elif not reader.reference_columns and "text" not in sheet.names:
+        names[GENERATED_TEXT] = "text"
+    for key, name in names.items():
+        if key not in columns:
+            columns[key] = len(header)
             header.append(name)
-            names.append(name)
-        columns[key] = len(names) - 1 - names[::-1].index(name)
-    yield header
-    for entry, result in results:
-        for row in entry.rows:
-            # Cells beyond the header, which are the fault of a bad row, move behind the new columns.
-            cells = [*row.cells[: len(sheet.names)], *[""] * len(names)][: len(names)]
-            for key, column in columns.items():
-                if not (key == "text" and only_missing and (result.get("kept") or "error" in result)):
-                    value = result.get(key, "")
-                    cells[column] = "; ".join(value) if isinstance(value, list) else value
-            yield cells + (row.cells[len(sheet.names) :] if entry.error else [])
+    columns["text"] = columns.pop(GENERATED_TEXT)
+    return header, columns
+
+
+def _as_cell(value: str | list[str]) -> str:
+    return "; ".join(value) if isinstance(value, list) else value
+
+
+def _filled(cell: str, text: str, name: str, reader: Reader) -> str:
+    """Fill a description that has no words. It may still hold something of the user's, such as a picture in HTML."""
+    is_html = bool(cell) or "html" in name or reader.is_shop_export
+    return cell + (html.escape(text, quote=False) if is_html else text)
 
 
 def _write_csv(path: Path, rows: Iterable[list[Any]], reader: Reader, suffix: str) -> None:
     sheet: Any = reader.sheet
     delimiter = sheet.delimiter if Path(reader.name).suffix.lower() == suffix else {".tsv": "\t"}.get(suffix, ",")
     # Excel needs the byte-order mark to read UTF-8; a file that came without it stays without.
-    with path.open("w", encoding="utf-8" if sheet.encoding == "utf_8" else "utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8" if sheet.encoding in ("ascii", "utf-8") else "utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
         for row in rows:
             texts = (shown(*cell) if isinstance(cell, Formatted) else cell for cell in row)
@@ -96,6 +121,7 @@ def _write_xlsx(path: Path, rows: Iterable[list[Any]]) -> None:
             made.number_format = number_format
         return made
 
-    for row in rows:
-        sheet.append([cell(content) for content in row])
+    with closing(sheet):  # also if the job stops before its last row
+        for row in rows:
+            sheet.append([cell(content) for content in row])
     book.save(path)

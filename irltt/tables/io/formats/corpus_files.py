@@ -1,4 +1,4 @@
-"""Read the formats that belong to one corpus each: WebNLG's XML, WikiBio's .box and WikiPerson's pickle."""
+"""Read the formats that belong to one corpus each: WikiBio's .box and WikiPerson's pickle."""
 
 import io
 import pickle
@@ -7,45 +7,19 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
-from xml.etree import ElementTree
 
 from irltt.errors import InputError, reading
 from irltt.tables.io.files import encoding_of, read_bytes, read_lines
-from irltt.tables.io.formats.items import Item, ReadOptions, convert_record, numbered, record_or_error
+from irltt.tables.io.formats.items import Item, ReadOptions, numbered
 
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
-
-
-def read_webnlg(path: Path, options: ReadOptions) -> Iterator[Item]:
-    """Read one of WebNLG's XML files, or all of those in a folder."""
-    folder, files = (path, sorted(path.rglob("*.xml"))) if path.is_dir() else (path.parent, [path])
-    if not files:
-        raise InputError(f"{path}: is a folder without WebNLG's .xml files; name a file")
-    return (item for file in files for item in _webnlg_items(file, file.relative_to(folder).with_suffix("").as_posix()))
-
-
-def _webnlg_items(path: Path, name: str) -> Iterator[Item]:
-    with reading(path, "XML"):
-        entries = list(ElementTree.fromstring(read_bytes(path)).iter("entry"))
-    for entry in entries:
-        # Later releases put a text into an element of its own, and add other languages.
-        texts = [lex.findtext("text", lex.text) for lex in entry.iter("lex") if lex.get("lang", "en") == "en"]
-        triples = [triple.text for triple in entry.iter("mtriple")]
-        eid = entry.get("eid")  # unique only within its file
-        parts = (f"{name}/{eid}", triples, texts, entry.get("category"))
-        yield Item(f"{path}, entry {eid}", record_or_error(convert_record, "WebNLG", webnlg_record, *parts))
-
-
-def webnlg_record(id: Any, triples: Iterable[str], references: list[str], category: Any) -> dict[str, Any]:
-    """Build a canonical record from triples such as `Ada_Lovelace | birthPlace | "London"`."""
-    parts = [[part.strip().strip('"').replace("_", " ") for part in triple.split(" | ", 2)] for triple in triples]
-    table = [{"subject": subject, "slot": slot, "value": value} for subject, slot, value in parts]
-    return {"id": id, "table": table, "references": references, "category": category}
 
 
 def read_wikibio(path: Path, options: ReadOptions) -> Iterator[Item]:
     """Read WikiBio's infoboxes, with their texts and ids from the files beside them."""
     boxes, texts, ids = _lines(path), _wikibio_texts(path), iter(_lines(path.with_suffix(".id")))
+    while len(boxes) > len(texts) and not boxes[-1].strip():
+        boxes.pop()
     if texts and len(texts) != len(boxes):
         raise InputError(f"{path}: has {len(boxes)} tables, and the files beside it {len(texts)} texts")
     for index, line in enumerate(boxes):

@@ -1,16 +1,23 @@
 """The types and helpers that the readers of all formats share."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from irltt.errors import InputError
+from irltt.tables.cells import as_texts
+from irltt.tables.example import column_key
 
 
-class ReadOptions(NamedTuple):
+@dataclass(frozen=True)
+class ReadOptions:
     """What the user has said about a file. Each reader takes the options that concern its format."""
 
     encoding: str | None = None
     sheet: str | None = None
+    skip_rows: int = 0
+    language: str | None = None
+    revision: str | None = None
 
 
 class Row(NamedTuple):
@@ -20,6 +27,15 @@ class Row(NamedTuple):
     texts: list[str]
     cells: list[Any]
     problems: Mapping[int, str] = {}  # why a cell cannot be read, by column
+    spans: Sequence[range] = ()  # the columns of each cell that is merged across several
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.texts))
+
+    def text(self, column: int) -> str:
+        """Return a cell's text, which is empty if the row ends before it."""
+        return self.texts[column] if column < len(self.texts) else ""
 
 
 class Item(NamedTuple):
@@ -28,6 +44,13 @@ class Item(NamedTuple):
     place: str
     record: Any  # or the `InputError` that kept this one from being read
     rows: Sequence[Row] = ()  # only if it is from a spreadsheet
+    cells: Mapping[str, Any] = {}  # what is known of a record that may fail, such as its id
+
+    def cell(self, *keys: str) -> str:
+        """Return the first text in a column with one of these `column_key`s, even if the record cannot be read."""
+        cells = self.cells or (self.record if isinstance(self.record, Mapping) else {})
+        found = (record_or_error(as_texts, cells[name]) for name in cells if column_key(str(name)) in keys)
+        return next((texts[0] for texts in found if isinstance(texts, list) and texts), "")
 
 
 def numbered(records: Iterable[Any], prefix: str = "") -> Iterator[Item]:

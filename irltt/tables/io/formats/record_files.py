@@ -1,6 +1,5 @@
 """Read the formats that hold records already: JSON Lines, JSON and Parquet."""
 
-import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +9,12 @@ from irltt.errors import InputError, located, reading
 from irltt.tables.columns import is_reference_name
 from irltt.tables.io.files import encoding_of, parse_json, read_lines, read_text
 from irltt.tables.io.formats.items import Item, ReadOptions, numbered, record_or_error
+from irltt.tables.io.notes import note
 
-logger = logging.getLogger(__name__)
+LOGIC_NLG = (
+    "is in the form of LogicNLG or Logic2Text, whose sentences draw conclusions from a whole grid of rows; irltt "
+    "cannot describe that kind of data, only tables whose values a text tells"
+)
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> Iterator[Item]:
@@ -23,7 +26,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Iterator[Item]:
 def read_json(path: Path, options: ReadOptions) -> Iterator[Item]:
     """Read a list of records, one record, records by their id, or a wrapper such as {"products": [...]}."""
     text = read_text(path, options.encoding)
-    if re.match(r"\s*\{.*\}\s*\n\s*\{", text):  # `datasets` writes JSON Lines into files named .json
+    if re.match(r"\s*\{.*\}[^\S\n]*\n\s*\{", text):  # `datasets` writes JSON Lines into files named .json
         return read_json_lines(path, options)
     with located(str(path)):
         content = parse_json(text)
@@ -31,17 +34,32 @@ def read_json(path: Path, options: ReadOptions) -> Iterator[Item]:
 
 
 def _unwrapped(content: Any, path: Path) -> list[Any]:
-    if not isinstance(content, dict) or "table" in content or any(map(is_reference_name, content)):
+    if not isinstance(content, dict) or "table" in content:
         return [content]
-    if len(content) > 1 and all(isinstance(item, dict) for item in content.values()):
-        return [{"id": key, **record} for key, record in content.items()]
-    lists = [key for key, item in content.items() if isinstance(item, list) and set(map(type, item)) == {dict}]
+    if content and all(key.endswith(".csv") and isinstance(item, list) for key, item in content.items()):
+        raise InputError(f"{path}: {LOGIC_NLG}")
+    lists = [key for key, item in content.items() if _is_list_of_records(item)]
+    if any(map(is_reference_name, content)):  # the description of one table, or of a whole catalogue
+        described = [key for key in lists if any(is_reference_name(name) for item in content[key] for name in item)]
+        if lists and not described:
+            note(path, f"is read as one table; if {lists[0]!r} holds the tables, save that list alone")
+        if not (lists := described):
+            return [content]
+    elif all(isinstance(item, dict) for item in content.values()):
+        if len(content) > 1:
+            return [{"id": key, **record} for key, record in content.items()]
+        if any(_is_list_of_records(item) for inner in content.values() for item in inner.values()):
+            note(path, "is read as one table; if a list inside it holds the tables, save that list alone")
     if len(lists) > 1:
         listed = ", ".join(map(repr, lists))
         raise InputError(f"{path}: holds the lists {listed}; save one, or put the one record in [ ]")
     if lists and len(content) > 1:
-        logger.warning("%s: reading the tables under %r, and nothing beside it", path, lists[0])
+        note(path, f"reading the tables under {lists[0]!r}, and nothing beside it; put one table in [ ]")
     return content[lists[0]] if lists else [content]
+
+
+def _is_list_of_records(item: Any) -> bool:
+    return isinstance(item, list) and set(map(type, item)) == {dict}
 
 
 def read_parquet(path: Path, options: ReadOptions) -> Iterator[Item]:

@@ -1,0 +1,104 @@
+"""Read CSV and TSV as spreadsheets save them and as people type them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from irltt.errors import InputError
+from irltt.tables.io.files import encoding_of
+from irltt.tables.io.formats.items import ReadOptions, Row
+from irltt.tables.io.formats.layout import ROWS_TO_JUDGE, is_surely_a_header
+from irltt.tables.io.formats.spreadsheet import Sheet, sheet_of
+from irltt.tables.io.notes import note
+
+_DELIMITERS = ",;\t|"
+
+
+def read_csv(path: Path, options: ReadOptions) -> Sheet:
+    """Read a CSV or TSV file, whose encoding and separator are detected."""
+    encoding = encoding_of(path, options.encoding)
+    with path.open(encoding=encoding, newline="") as file:
+        sample = file.read(csv.field_size_limit())
+    delimiter = _delimiter(sample)
+    rows = _rows(path, encoding, delimiter)
+    top = list(islice(rows, ROWS_TO_JUDGE))
+    _refuse_commas_in_one_column(top, sample, delimiter)
+    return sheet_of(chain(top, rows), path, options, delimiter=delimiter, encoding=encoding)
+
+
+def _delimiter(sample: str) -> str:
+    """Pick the separator that cuts the first rows most evenly. `csv.Sniffer` is misled by prose and by a title."""
+
+    def evenness(delimiter: str) -> tuple[float, int]:
+        rows = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+        widths = Counter(len(cells) for cells in islice(rows, ROWS_TO_JUDGE) if any(cells))
+        return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
+
+    return hint[1] if (hint := re.match(r'sep=([^"\r\n ])[\r\n]', sample)) else max(_DELIMITERS, key=evenness)
+
+
+def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
+    with path.open(encoding=encoding, newline="") as file:
+        lines = (last_line := line for line in file)  # kept for a second try at a row that the reader refuses
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        while True:
+            start = reader.line_num + 1
+            place = f"{path}, line {start}"
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if reader.line_num > start or last_line.count('"') % 2 or "limit" in str(error):
+                    raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
+                cells = _with_loose_quotes(last_line, delimiter)
+            if reader.line_num > start:
+                _check_for_swallowed_rows(cells, delimiter, place)
+            if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
+                yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
+
+
+def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
+    """Split a line that has text after a closing quotation mark, such as a stray space or `"Best" TV ever`."""
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    typed = [cell.strip() for cell in line.split(delimiter)]
+    if len(typed) != len(cells):
+        return cells
+    return [cell if raw.startswith('"') and raw.endswith('"') else raw for raw, cell in zip(typed, cells, strict=True)]
+
+
+def _check_for_swallowed_rows(cells: list[str], delimiter: str, place: str) -> None:
+    """A stray quotation mark opens a cell that the next one closes. Each line of that cell is then a whole row."""
+    # In prose a comma or a semicolon has a space after it, or stands inside a number.
+    separator = "\t" if delimiter == "\t" else rf"{re.escape(delimiter)}(?!\s|(?<=\d.)\d\d\d\b)"
+    if not any(re.search("[\r\n]", cell) and re.search(separator, cell) for cell in cells):
+        return
+    lines = re.findall("[^\r\n]+", delimiter.join(cells))
+    whole = sum(line.count(delimiter) == len(cells) - 1 for line in lines)
+    problem = f"a quotation mark joins {len(lines)} lines that look like rows into one row"
+    if whole == len(lines) > 1:
+        raise InputError(f"{place}: {problem}; remove the mark or, if they are one row, save the file as xlsx")
+    if 2 * whole > len(lines) > 1:
+        note(place, f"{problem}; remove the mark if it is a stray one")
+
+
+def _refuse_commas_in_one_column(top: list[Row], sample: str, delimiter: str) -> None:
+    """One column of values such as `Lovelace, Ada` looks like a title above two columns."""
+    if len(top) < 2 or len(top[0].texts) != 1 or delimiter == "\t" or re.search(rf"{re.escape(delimiter)}\S", sample):
+        return
+    split = next((index for index, row in enumerate(top) if len(row.texts) > 1), None)
+    if split == 1 and not is_surely_a_header(top[1], top[2:]):
+        mark = "comma" if delimiter == "," else repr(delimiter)
+        raise InputError(
+            f"{top[1].place}: has an unquoted {mark}, but the line above names one column; put quotation marks "
+            f"around each value with a {mark} or, if that line is a title, remove it"
+        )
+
+
+def _unguarded(text: str) -> str:
+    """Remove the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text

@@ -1,0 +1,53 @@
+"""Read a description that is written in HTML as the text that a browser shows."""
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+from irltt.tables.cells import as_text
+from irltt.tables.example import Slot
+
+_INLINE = "a abbr b big code del em font i ins mark s small span strike strong sub sup u wbr".split()
+_BLOCK = "article blockquote body br center dd div dl dt h[1-6] hr html iframe img li meta ol p pre script".split()
+_BLOCK += "section style table td th tr ul".split()
+_NAME = f"(?:{'|'.join(_INLINE + _BLOCK)})"
+# Only HTML's own names count, and only with attributes that have values, so `<unk>` and `a <b and c> d` are not tags.
+_TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>", re.IGNORECASE)
+_ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
+
+
+def plain_texts(texts: Iterable[str], table: Sequence[Slot] = ()) -> list[str]:
+    """Turn the texts that are HTML into plain text. Markup that a text quotes from a value of `table` is not HTML.
+
+    >>> plain_texts(["<p>Oak &amp; <b>ash</b></p><p>9&nbsp;cm</p>", "a < b"])
+    ['Oak & ash\\n\\n9 cm', 'a < b']
+    """
+    texts = list(texts)
+    if not any(map(_may_be_markup, texts)):
+        return texts
+    quotable = [slot["value"] for slot in table if _may_be_markup(slot["value"])]
+    return [_plain(text, quotable) for text in texts]
+
+
+def _may_be_markup(text: str) -> bool:
+    return "<" in text or "&" in text
+
+
+def _plain(text: str, quotable: list[str]) -> str:
+    own_words = text
+    for value in quotable:
+        own_words = own_words.replace(value, "")
+    if _TAG.search(own_words):
+        return as_text(_rendered(text))
+    if _ENTITY.search(own_words):
+        return as_text(_ENTITY.sub(lambda entity: html.unescape(entity[0]).replace("\xa0", " "), text))
+    return text
+
+
+def _rendered(text: str) -> str:
+    import html_text  # slow to import
+    from lxml.etree import strip_tags
+
+    tree = html_text.parse_html(text)
+    strip_tags(tree, *_INLINE)  # or the library would put a space at each, as in "m 2" for m<sup>2</sup>
+    return html_text.extract_text(tree)

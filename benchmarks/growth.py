@@ -26,7 +26,7 @@ from irltt.rewards import lexical
 from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import read_roles
 
-LIMIT, ROUNDS = 12, 3
+LIMIT, ROUNDS = 12, 5
 COMMANDS = {
     "check": "check data.jsonl",
     "data stats": "data stats data.jsonl",
@@ -81,11 +81,12 @@ def dots(size: int) -> tuple[list[dict], dict]:
 INPUTS = {slots_and_names: 200, references: 300, aliases: 300, list_items: 400, dots: 10_000}
 
 
-def write_input(make, size: int) -> None:
+def write_input(make, size: int, folder: str) -> None:
     rows, phrases = make(size)
-    Path("data.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    Path("aliases.yaml").write_text(json.dumps(phrases))
-    Path("texts.txt").write_text(read_examples("data.jsonl")[0].references[0])
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "data.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path(folder, "aliases.yaml").write_text(json.dumps(phrases))
+    Path(folder, "texts.txt").write_text(read_examples(rows)[0].references[0])
 
 
 def use(way: str) -> None:
@@ -99,32 +100,32 @@ def use(way: str) -> None:
         getattr(lexical, name)()(example.references[:1], tables=[example.table], references=[example.references])
 
 
-def seconds(way: str) -> float:
+def seconds(way: str, folder: str) -> float:
     gc.freeze()  # collections should not walk through the imported libraries
-    start = time.process_time()
-    use(way)
-    return time.process_time() - start
+    with contextlib.chdir(folder):
+        start = time.process_time()
+        use(way)
+        return time.process_time() - start
 
 
-def least_seconds(way: str) -> float:
-    """Each round has a forked process of its own, in which the libraries are loaded and the input is in no cache."""
+def least_seconds(way: str, folders: list[str]) -> list[float]:
+    """The inputs take turns, each time in a forked process that has the libraries loaded and no input in its caches."""
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        return min(pool.apply(seconds, (way,)) for _ in range(ROUNDS))
+        rounds = [[pool.apply(seconds, (way, folder)) for folder in folders] for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def matching() -> None:
     logging.disable()
     ways, rows, worst = [*COMMANDS, "rewards"], [], 0.0
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write_input(references, 1)
+        write_input(references, 1, ".")
         for way in ways:
             use(way)
         for make, size in INPUTS.items():
-            times = []
-            for factor in (1, 10):
-                write_input(make, size * factor)
-                times.append([least_seconds(way) for way in ways])
-            pairs = list(zip(*times, strict=True))
+            write_input(make, size, "small")
+            write_input(make, 10 * size, "large")
+            pairs = [least_seconds(way, ["small", "large"]) for way in ways]
             worst = max(worst, *(large / small for small, large in pairs))
             cells = [f"{large / small:.1f} ({large:.2f} s)" for small, large in pairs]
             rows.append([make.__name__.replace("_", " "), f"{size:,} to {10 * size:,}", *cells])

@@ -72,16 +72,17 @@ class SavedModel:
         return any(stage["stage"] in ("rl", "irl") for stage in self.stages[-1:])
 
     def save(self, folder: Path) -> None:
-        # Version 2 adds `prompt_format`. A model without one stays at version 1, which every release can read.
+        # Version 2 adds `prompt_format`, and 3 `required_columns`. Without them, every release can read the model.
+        version = 3 if "required_columns" in self.columns else 2 if self.prompt_format else 1
         content = {key: value for key, value in asdict(self).items() if key != "prompt_format" or value}
-        write_json(folder / MODEL_FILE, content, version=2 if self.prompt_format else 1)
+        write_json(folder / MODEL_FILE, content, version=version)
 
     @classmethod
     def find(cls, name: str, **hub: Any) -> "SavedModel | None":
         """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
         with reading(path, "irltt's description of a model"):
-            saved = cls(**read_json(path, newest=2)) if path else None
+            saved = cls(**read_json(path, newest=3)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved

@@ -127,6 +127,7 @@ def _add_data(command: argparse.ArgumentParser, takes_a_model: bool = False) -> 
     group = command.add_argument_group("reading the data")
     group.add_argument("--text-column", metavar="NAME", help="the column with the descriptions")
     names: Any = {"type": lambda text: text.split(","), "action": "extend", "metavar": "A,B"}
+    group.add_argument("--required-columns", **names, help='columns that a text must mention even if they say "no"')
     group.add_argument("--context-columns", **names, help="columns that a text may use, but need not")
     group.add_argument("--reward-columns", **names, help="columns that only rewards see")
     group.add_argument("--ignore-columns", **names, help="columns that are dropped")

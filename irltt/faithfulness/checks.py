@@ -1,38 +1,108 @@
 """Check one text against its table, and list what it leaves out, what it adds, and what else is wrong with it."""
 
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from irltt.faithfulness.claims import unsupported_claims
-from irltt.faithfulness.matching import missing_values
+from irltt.faithfulness.claims import claims
+from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.repeats import loops
-from irltt.tables.example import Table
+from irltt.faithfulness.search import Span
+from irltt.faithfulness.typed import answer_of
+from irltt.tables.example import Slot, Table
 
 FINDINGS = ("missing", "unsupported", "problems")
+PROBLEMS = ("empty", "cut_off", "loops", "stutter")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
 
 
-def check_text(table: Table, text: str, cut_off: bool = False) -> dict[str, list[str]]:
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a text.
+
+    Attributes:
+        kind: "missing", "unsupported" or one of `PROBLEMS`. A judge adds "doubtful" for a sentence, and "misplaced"
+            for a value that the text has, but not in its column's role.
+        column: The column whose value is missing or contradicted. The subject of a triple has none.
+        value: That value, as the table has it.
+        words: The words at fault, which are `text[start:end]`.
+    """
+
+    kind: str
+    column: str | None = None
+    value: str | None = None
+    words: str | None = None
+    start: int | None = None
+    end: int | None = None
+
+    @property
+    def message(self) -> str:
+        """A short phrase for a spreadsheet's cell."""
+        if self.kind in ("missing", "misplaced"):
+            fact = f"{self.column}: {self.value}" if self.column else str(self.value)
+            return fact if self.kind == "missing" else f"{fact} (misplaced)"
+        if self.kind in PROBLEMS:
+            return f'{self.kind}: "{self.words}"' if self.words else self.kind
+        return f'"{self.words}" ({self.column} is {self.value})' if self.column else f'"{self.words}"'
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if value is not None} | {"message": self.message}
+
+
+def find_faults(table: Table, text: str, cut_off: bool = False) -> list[Finding]:
+    """Return the missing values in the table's order, the unsupported claims in the text's, and then the problems."""
+    missing = (mention for mention in mentions(table, text) if mention.required and not mention.spans)
+    found = [Finding("missing", None if each.is_subject else each.slot["slot"], each.value) for each in missing]
+    unsupported = (claim for claim in claims(table, text) if not claim.supported)
+    found += [_at("unsupported", text, (claim.start, claim.end), claim.against) for claim in unsupported]
+    problems = {"empty": not text.strip(), "cut_off": cut_off, "loops": loops(table, text)}
+    return found + [Finding(kind) for kind, holds in problems.items() if holds]
+
+
+def _at(kind: str, text: str, span: Span, slot: Slot | None = None) -> Finding:
+    column, value = (slot["slot"], slot["value"]) if slot else (None, None)
+    return Finding(kind, column, value, text[slice(*span)], *span)
+
+
+def as_result(findings: Iterable[Finding], explain: bool = False) -> dict[str, list[Any]]:
+    """Sort findings into the three lists of `check_text`. A doubtful sentence belongs in none of them."""
+    findings = list(findings)
+    result: dict[str, list[Any]] = {
+        "missing": [_missing_value(each) for each in findings if each.kind in ("missing", "misplaced")],
+        "unsupported": list(dict.fromkeys(each.words for each in findings if each.kind == "unsupported")),
+        "problems": list(dict.fromkeys(each.kind for each in findings if each.kind in PROBLEMS)),
+    }
+    return result | {"findings": [each.to_dict() for each in findings]} if explain else result
+
+
+def _missing_value(finding: Finding) -> str | None:
+    """Return the bare value, unless it is a yes or a no, which says nothing without its column."""
+    column, value = finding.column, finding.value
+    is_answer = column and value and answer_of(Slot(slot=column, value=value, row=1)) is not None
+    return f"{column}: {value}" if is_answer else value
+
+
+def check_text(table: Table, text: str, cut_off: bool = False, explain: bool = False) -> dict[str, list[Any]]:
     """Return the values that `text` misses, its claims that the table does not support, and its other problems.
 
-    `cut_off` says that generation stopped at the length limit, which cannot be seen from the text.
+    `cut_off` says that generation stopped at the length limit, which cannot be seen from the text. `explain` adds
+    the key "findings", which gives each one's column and its place in the text.
 
     Example:
         >>> table = [{"slot": "name", "value": "Ada"}, {"slot": "born", "value": "1815"}]
         >>> check_text(table, "Ada was born in Oslo.")
         {'missing': ['1815'], 'unsupported': ['Oslo'], 'problems': []}
+        >>> check_text(table, "This is Ada.", explain=True)["findings"]
+        [{'kind': 'missing', 'column': 'born', 'value': '1815', 'message': 'born: 1815'}]
     """
-    problems = {"empty": not text.strip(), "cut_off": cut_off, "loops": loops(table, text)}
-    return {
-        "missing": missing_values(table, text),
-        "unsupported": unsupported_claims(table, text),
-        "problems": [name for name, found in problems.items() if found],
-    }
+    return as_result(find_faults(table, text, cut_off), explain)
 
 
 def summarize_findings(counts: Counter[str]) -> str:
     """Sum up a check in words. `counts` counts the "texts", and those with each kind of finding or an "error"."""
     errors = f" {counts['error']} row(s) could not be described." if counts["error"] else ""
     return (
-        f"Of {counts['texts']} texts, {counts['missing']} leave a value out, {counts['unsupported']} add one, and "
-        f"{counts['problems']} loop, are cut off or are empty.{errors} {CAVEAT}"
+        f"Of {counts['texts']} texts, {counts['missing']} leave a value out, {counts['unsupported']} make an "
+        f"unsupported claim, and {counts['problems']} stutter, loop, are cut off or are empty.{errors} {CAVEAT}"
     )

@@ -12,7 +12,7 @@ from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.matching import contradictions, mentions
 from irltt.faithfulness.openers import is_ordinary, may_open_a_name
 from irltt.faithfulness.terms import Term, keys, readings, value_readings
-from irltt.tables.example import Table
+from irltt.tables.example import Slot, Table
 
 _COMMON = frozenset(
     """
@@ -40,6 +40,7 @@ class Claim(NamedTuple):
     start: int
     end: int
     supported: bool
+    against: Slot | None = None  # the slot that it contradicts, if that is known
 
 
 def claims(table: Table, text: str) -> list[Claim]:

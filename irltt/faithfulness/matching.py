@@ -9,7 +9,8 @@ from itertools import accumulate
 
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
-from irltt.tables.example import Slot, Table
+from irltt.faithfulness.typed import answer_of, is_required
+from irltt.tables.example import Slot, Table, is_context
 
 _NOTE_AT_THE_END = re.compile(r"(?<=[^\s_])[\s_]++\([^()]*+\)[^\w(]*+$|(?<=\S)（[^（）]*+）$")
 # The date and the time of a timestamp are two items, since a text puts a word between them.
@@ -23,6 +24,8 @@ class Mention:
     value: str
     required: bool
     spans: list[Span]  # where the text has it
+    slot: Slot  # the first that holds it
+    is_subject: bool
 
 
 def mentions(table: Table, text: str) -> list[Mention]:
@@ -33,17 +36,24 @@ def mentions(table: Table, text: str) -> list[Mention]:
     found: dict[str, Mention] = {}
     search = search_in(text)
     for slot in table:
-        for value in filter(None, (slot.get("subject"), slot["value"])):
+        for is_subject, value in ((True, slot.get("subject")), (False, slot["value"])):
+            if not value:
+                continue
             # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions.
-            implied = implied_key(slot["slot"], value) if value is slot["value"] else None
-            has_aliases = value is slot["value"] and "aliases" in slot
-            key = f"{slot['slot']}: {value}" if has_aliases or implied else value
+            implied = implied_key(slot["slot"], value) if not is_subject else None
+            has_aliases = not is_subject and "aliases" in slot
+            key = (
+                f"{slot['slot']}: {value}"
+                if has_aliases or implied or (not is_subject and answer_of(slot) is not None)
+                else value
+            )
             if key not in found:
                 spans = _find_value(value, search)
                 if implied:
                     spans = spans + search.find_key(implied)
-                found[key] = Mention(value, False, _with_aliases(spans, slot, search) if has_aliases else spans)
-            found[key].required |= "role" not in slot
+                spans = _with_aliases(spans, slot, search) if has_aliases else spans
+                found[key] = Mention(value, False, spans, slot, is_subject)
+            found[key].required |= not is_context(slot) if is_subject else is_required(slot)
     return list(found.values())
 
 
@@ -84,7 +94,7 @@ def recall(table: Table, text: str) -> float:
 
 def strict_recall(table: Table, text: str) -> float:
     """Return the paper's recall: the share of distinct values that `text` spells exactly, on word boundaries."""
-    values, search = {_plain(slot["value"]) for slot in table if "role" not in slot}, VerbatimSearch(_plain(text))
+    values, search = {_plain(slot["value"]) for slot in table if not is_context(slot)}, VerbatimSearch(_plain(text))
     return sum(any(search.find(value)) for value in values) / len(values) if values else 1.0
 
 

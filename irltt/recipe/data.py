@@ -11,7 +11,7 @@ from irltt.settings import checked, checked_keys, field_types
 from irltt.tables.columns import Columns
 from irltt.tables.io.roles import read_roles
 
-COLUMN_LISTS = ("context_columns", "reward_columns", "ignore_columns")
+COLUMN_LISTS = ("required_columns", "context_columns", "reward_columns", "ignore_columns")
 # These may also stand at the top of a recipe.
 READING_KEYS = ("text_column", *COLUMN_LISTS, "aliases", "encoding", "sheet", "skip_rows", "language")
 
@@ -25,6 +25,7 @@ class Data:
     test: str | float | None = None
     synthetic: int | None = None  # generate this many examples in place of reading `train`
     text_column: str | None = None
+    required_columns: str | list[str] | None = None
     context_columns: str | list[str] | None = None
     reward_columns: str | list[str] | None = None
     ignore_columns: str | list[str] | None = None

@@ -12,6 +12,7 @@ import jinja2
 from irltt.faithfulness.checks import CAVEAT, FINDINGS, check_text
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions
+from irltt.faithfulness.typed import is_required
 from irltt.metrics.names import format_score
 from irltt.reports.charts import COLORS, training_charts, validation_charts
 from irltt.reports.runs import read_run
@@ -71,5 +72,5 @@ def _marked(record: dict[str, Any], findings: dict[str, list[str]]) -> MarkedTex
     for slot in table:
         found = all(mention.spans for mention in mentions([slot], text))
         name = f"{slot['subject']} > {slot['slot']}" if "subject" in slot else slot["slot"]
-        slots.append((name, slot["value"], "covered" if found else slot.get("role", "missing")))
+        slots.append((name, slot["value"], "covered" if found else "missing" if is_required(slot) else "context"))
     return MarkedText(record["id"], slots, pieces, findings["problems"])

@@ -16,7 +16,7 @@ from transformers import AutoModelForQuestionAnswering
 from irltt.packed.distilbert import span_logits
 from irltt.packed.paths import is_distilbert
 from irltt.scoring_model import DType, ScoringModel
-from irltt.tables.example import Table
+from irltt.tables.example import Table, is_context
 from irltt.tables.linearize import slot_words
 
 # From appendix A.3 of Ghosh et al. 2021.
@@ -116,7 +116,7 @@ class Reconstruction(ScoringModel):
     def ask(self, table: Table) -> dict[str, list[str]]:
         """Return the questions about `table`, each with its right answers. A slot name may have several values."""
         chosen = [slot for slot in table if self.slots is None or _key(slot["slot"]) in self.slots]
-        required = [slot for slot in chosen if "role" not in slot]
+        required = [slot for slot in chosen if not is_context(slot)]
         return map_reduce(required, lambda slot: self.question(slot["slot"]), lambda slot: slot["value"])
 
     @torch.no_grad()

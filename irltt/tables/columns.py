@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -13,7 +13,8 @@ from irltt.tables.limits import MAX_NESTING
 
 Aliases = dict[str, dict[str, list[str]]]  # {slot: {value: [phrase, ...]}}
 
-ROLES = ("context_columns", "reward_columns", "ignore_columns")  # from the least restrictive to the most
+# From the least restrictive to the most.
+ROLES = ("required_columns", "context_columns", "reward_columns", "ignore_columns")
 
 _REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
 SHOP_BODY = re.compile(r"body\W+html\W*")  # Shopify's name, which counts where no column has a usual one
@@ -30,6 +31,7 @@ class Columns:
         ignore_columns: Columns that are dropped.
         aliases: Phrases that count as a mention of a value.
         not_references: Columns with a name such as "reference" that were slots in training, and so stay slots.
+        required_columns: Columns that a text must mention even where their value is a "no".
     """
 
     text_column: str | None = None
@@ -38,6 +40,11 @@ class Columns:
     ignore_columns: Sequence[str] = ()
     aliases: Aliases = field(default_factory=dict)
     not_references: Sequence[str] = ()
+    required_columns: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the roles as they are saved. Unless it is used, the newest is left out for older releases' sake."""
+        return {key: value for key, value in asdict(self).items() if value or key != "required_columns"}
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -85,7 +92,7 @@ class Columns:
         return {name: self.without_ignored(record[name], seen, f"{prefix}{name}.", depth + 1) for name in kept}
 
     def apply(self, example: Example) -> Example:
-        """Mark the context slots, attach aliases, move reward-only slots to `extra`, and drop ignored ones."""
+        """Mark the slots' roles, attach aliases, move reward-only slots to `extra`, and drop ignored ones."""
         if not self.roles and not self.aliases:
             return example
         extra = {name: value for name, value in example.extra.items() if self.role_of(name) != "ignore_columns"}
@@ -122,7 +129,7 @@ class Columns:
     def _annotated(self, slot: Slot, role: str | None) -> Slot:
         slot = slot.copy()
         if role:
-            slot["role"] = "context"
+            slot["role"] = role.removesuffix("_columns")
         name, value = column_key(slot["slot"]), slot["value"].lower()
         if own := self._phrases.get(name, {}).get(value):
             slot["aliases"] = own

@@ -12,7 +12,7 @@ class Slot(TypedDict):
     value: str
     row: int  # from 1; a qualifier shares the row of the slot that it qualifies
     subject: NotRequired[str]
-    role: NotRequired[str]  # "context" for a value that a text may use but need not
+    role: NotRequired[str]  # "context" for a value that a text need not use; "required" demands even a "no"
     aliases: NotRequired[list[str]]  # other words that count as the value
     contrary: NotRequired[list[str]]  # the aliases of the slot's other values, which contradict this one
 
@@ -40,6 +40,10 @@ class Example:
         cells = [("id", self.id), ("category", self.category), *self.extra.items(), *slots.items()]
         found = (str(value) for key, value in cells if value is not None and column_key(key) == column_key(name))
         return next(found, None)
+
+
+def is_context(slot: Slot) -> bool:
+    return slot.get("role") == "context"
 
 
 @lru_cache(4096)  # the same few names come with every row

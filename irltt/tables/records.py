@@ -119,6 +119,6 @@ def _slot(item: Any, default_row: int) -> Slot:
     for key, read in (("subject", as_text), ("role", as_text), ("aliases", as_texts), ("contrary", as_texts)):
         if key in item and (value := read(item[key])):
             slot[key] = value
-    if slot.get("role", "context") != "context":
-        raise InputError(f'a slot\'s "role" can only be "context", got {slot["role"]!r:.40}')
+    if slot.get("role", "context") not in ("context", "required"):
+        raise InputError(f'a slot\'s "role" can only be "context" or "required", got {slot["role"]!r:.40}')
     return slot

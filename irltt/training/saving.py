@@ -1,6 +1,6 @@
 """Write a stage's model, with all that must travel with it."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ class ModelWriter:
     ) -> None:
         self.policy, self.args, self.validation_id = policy, args, validation_id
         prompt_format = args.prompt_format or origin.prompt_format
-        self.origin = replace(origin, kind=policy.kind, columns=asdict(columns), prompt_format=prompt_format)
+        self.origin = replace(origin, kind=policy.kind, columns=columns.to_dict(), prompt_format=prompt_format)
 
     def write_description(
         self, folder: Path, reward: SavedReward, scores: dict[str, float], facts: dict[str, Any], card: dict[str, Any]

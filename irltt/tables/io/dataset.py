@@ -28,6 +28,7 @@ def load_tables(
     source: Any,
     *,
     text_column: str | None = None,
+    required_columns: Sequence[str] = (),
     context_columns: Sequence[str] = (),
     reward_columns: Sequence[str] = (),
     ignore_columns: Sequence[str] = (),
@@ -45,6 +46,7 @@ def load_tables(
     Args:
         source: A file or folder (see docs/data.md), a name on the Hub, a dict, a list of dicts, or a `Dataset`.
         text_column: The column with the descriptions, if it is not named text, description or reference.
+        required_columns: Columns that a text must mention even where their value is a "no".
         context_columns: Columns that a text may use but need not mention.
         reward_columns: Columns that only the rewards see.
         ignore_columns: Columns that are dropped.
@@ -62,8 +64,9 @@ def load_tables(
         ([{'slot': 'name', 'value': 'Alva lamp', 'row': 1}], ['The Alva lamp.'])
     """
     roles = {"context_columns": context_columns, "reward_columns": reward_columns, "ignore_columns": ignore_columns}
+    columns = read_roles(text_column, aliases, required_columns=required_columns, **roles)
     options = ReadOptions(encoding, sheet, skip_rows, language, revision)
-    examples = read_examples(source, read_roles(text_column, aliases, **roles), **vars(options))
+    examples = read_examples(source, columns, **vars(options))
     if not examples:
         raise InputError("there are no tables to load")
     text = Value("string")

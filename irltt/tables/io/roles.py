@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +28,7 @@ def read_roles(text_column: str | None = None, aliases: Any = None, **given: Any
 
 def as_note(columns: Columns) -> str:
     """Spell the roles as one line of text, which `roles_of` reads back."""
-    return _NOTE + json.dumps(asdict(columns))
+    return _NOTE + json.dumps(columns.to_dict())
 
 
 def roles_of(source: Any) -> Columns:

@@ -7,6 +7,7 @@ from typing import Any
 
 from irltt.faithfulness.matching import missing_values, reference_recall
 from irltt.faithfulness.repeats import sentences, with_values_joined
+from irltt.faithfulness.typed import is_required
 from irltt.tables.example import Example, Table
 from irltt.tables.prepare.entities import precisions
 from irltt.tables.prepare.filtering import count_examples
@@ -45,7 +46,7 @@ def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[s
             totals.update(words=words, sentences=max(count, 1), slots=len(example.table))
             recalls.append(reference_recall(example.table, text))
             for slot in example.table:
-                if "role" not in slot:
+                if is_required(slot):
                     by_column[slot["slot"]].append(slot["value"] not in missing_values([slot], text))
     column_recalls = {name: fmean(found) for name, found in by_column.items()}
     return {

@@ -1,0 +1,143 @@
+"""The spellings of units and currencies, and the conversion between units.
+
+pint converts. It does not decide what is a unit, because it takes "a", "point" and "at" for units, and because it is
+so slow to start that it is loaded only when two different units of one dimension meet.
+"""
+
+import re
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+MONEY = "money"
+
+# By dimension and by pint's name, the spellings of each unit. A word may also end in an s, a space may be a hyphen,
+# and "meter" and "liter" may end in -re. A spelling that stands under several units may mean any of them.
+_SPELLINGS = {
+    "length": {
+        "nanometer": "nm,nanometer", "micrometer": "µm,μm,micron,micrometer", "millimeter": "mm,millimeter",
+        "centimeter": "cm,cms,centimeter", "meter": "m,meter", "kilometer": "km,kms,kilometer",
+        "inch": 'in,inch,inches,",″,”', "foot": "ft,foot,feet,′", "yard": "yd,yds,yard", "mile": "mi,mile",
+    },
+    "area": {
+        "centimeter**2": "cm2,cm²,sq cm,square centimeter", "meter**2": "m2,m²,sqm,sq m,square meter",
+        "kilometer**2": "km2,km²,sq km,square km,square kilometer", "inch**2": "sq in,square inch,square inches",
+        "foot**2": "ft2,ft²,sqft,sq ft,square foot,square feet", "mile**2": "sq mi,square mile",
+        "hectare": "ha,hectare", "acre": "acre",
+    },
+    "volume": {
+        "milliliter": "ml,milliliter,cc,cm3,cm³,cubic centimeter", "centiliter": "cl,centiliter",
+        "liter": "l,L,ltr,liter", "meter**3": "m3,m³,cubic meter", "foot**3": "cu ft,cubic foot,cubic feet",
+        "inch**3": "cu in,cubic inch,cubic inches",
+        "fluid_ounce": "fl oz,floz,fluid ounce,oz,ounce", "imperial_fluid_ounce": "fl oz,floz,fluid ounce",
+        "pint": "pint", "imperial_pint": "pint", "quart": "qt,quart", "gallon": "gal,gallon",
+        "imperial_gallon": "gal,gallon",
+    },
+    "mass": {
+        "microgram": "µg,μg,mcg,microgram", "milligram": "mg,milligram", "gram": "g,gr,gram,gramme",
+        "kilogram": "kg,kgs,kilo,kilogram,kilogramme", "metric_ton": "t,tonne,ton,metric ton", "short_ton": "ton",
+        "ounce": "oz,ounce", "pound": "lb,lbs,pound",
+    },
+    "time": {
+        "millisecond": "ms,millisecond", "second": "s,sec,secs,second", "minute": "min,mins,minute",
+        "hour": "h,hr,hrs,hour", "day": "day", "week": "wk,wks,week", "month": "month", "year": "yr,yrs,year",
+    },
+    "speed": {
+        "kilometer/hour": "km/h,kmh,kph,km per hour,kilometer per hour,kilometers per hour,kilometers an hour",
+        "mile/hour": "mph,mile per hour,miles per hour,miles an hour", "meter/second": "m/s,meters per second",
+        "kilometer/second": "km/s,km/sec,km per sec,km per second,kilometer per second,kilometers per second",
+        "knot": "knot",
+    },
+    "temperature": {
+        "degC": "°C,° C,ºC,℃,C,celsius,degrees C,degree celsius,degrees celsius,degrees centigrade,degree,°",
+        "degF": "°F,° F,ºF,℉,F,fahrenheit,degrees F,degree fahrenheit,degrees fahrenheit,degree,°", "kelvin": "kelvin",
+    },
+    "power": {
+        "watt": "W,watt", "kilowatt": "kW,kilowatt", "megawatt": "MW,megawatt", "horsepower": "hp,bhp,horsepower",
+    },
+    "energy": {
+        "kilojoule": "kJ,kilojoule", "kilocalorie": "kcal,cal,calorie,kilocalorie", "watt_hour": "Wh,watt hour",
+        "kilowatt_hour": "kWh,kilowatt hour",
+    },
+    "voltage": {"volt": "V,volt", "kilovolt": "kV,kilovolt"},
+    "charge": {"milliampere_hour": "mAh,milliamp hour,milliampere hour", "ampere_hour": "Ah,amp hour"},
+    "frequency": {
+        "hertz": "Hz,hertz", "kilohertz": "kHz,kilohertz", "megahertz": "MHz,megahertz", "gigahertz": "GHz,gigahertz",
+    },
+    "pressure": {"bar": "bar", "psi": "psi", "kilopascal": "kPa"},
+    "data": {
+        "kilobyte": "kB,kilobyte", "megabyte": "MB,megabyte", "gigabyte": "GB,gigabyte", "terabyte": "TB,terabyte",
+        "kibibyte": "KiB,kB,kilobyte", "mebibyte": "MiB,MB,megabyte", "gibibyte": "GiB,GB,gigabyte",
+        "tebibyte": "TiB,TB,terabyte",
+    },
+    "share": {"percent": "%,percent,per cent,pct"},
+    MONEY: {
+        "GBP": "£,GBP,pound,pound sterling,pounds sterling,british pound,quid", "GBP/100": "p,pence",
+        "EUR": "€,EUR,euro", "EUR/100": "cent", "USD": "$,US$,USD,dollar,US dollar,buck", "USD/100": "¢,cent",
+        "CAD": "$,C$,CA$,CAD,dollar,canadian dollar", "AUD": "$,A$,AU$,AUD,dollar,australian dollar",
+        "NZD": "$,NZ$,NZD,dollar", "SGD": "$,S$,SGD,dollar", "HKD": "$,HK$,HKD,dollar", "MXN": "$,MX$,MXN,peso",
+        "BRL": "R$,BRL,reais", "JPY": "¥,JPY,yen", "CNY": "¥,CNY,RMB,yuan", "INR": "₹,INR,Rs,rupee", "KRW": "₩,KRW",
+        "CHF": "CHF,franc,swiss franc", "SEK": "SEK,kr,krona,kronor", "NOK": "NOK,kr,krone,kroner",
+        "DKK": "DKK,kr,krone,kroner", "PLN": "PLN,zł,zloty", "CZK": "CZK,Kč", "RUB": "₽,rouble,ruble",
+        "TRY": "₺,lira", "ILS": "₪,ILS,shekel", "THB": "฿,THB,baht", "ZAR": "ZAR,rand", "AED": "AED,dirham",
+    },
+}  # fmt: skip
+
+
+class Unit(NamedTuple):
+    name: str  # pint's, or a currency's code
+    dimension: str
+
+
+Units = frozenset[Unit]
+
+
+def _key(spelling: str) -> str:
+    """Normalise a spelling. A single letter keeps its case, since 4G is no weight and 5M no length."""
+    words = re.sub(r"[\s.-]+", " ", spelling if len(spelling) == 1 else spelling.lower()).strip()
+    return re.sub(r"(met|lit)re", r"\1er", words)
+
+
+@cache
+def _by_spelling() -> dict[str, Units]:
+    found: dict[str, Units] = {}
+    for dimension, units in _SPELLINGS.items():
+        for name, spellings in units.items():
+            for key in map(_key, spellings.split(",")):
+                for form in (key, key + "s") if re.search("[a-z]{4}$|^(?:day|ton)$", key) else (key,):
+                    found[form] = found.get(form, frozenset()) | {Unit(name, dimension)}
+    return found
+
+
+@lru_cache(maxsize=4096)
+def units_of(spelling: str) -> Units:
+    """Return the units that a spelling may mean, which are none if it is no unit."""
+    return _by_spelling().get(_key(spelling), frozenset())
+
+
+def is_money(units: Units) -> bool:
+    return any(unit.dimension == MONEY for unit in units)
+
+
+def convert(number: float, unit: Unit, target: Unit) -> float | None:
+    """Express a number in another unit. Between two dimensions or two currencies there is no answer."""
+    if unit == target:
+        return number
+    if unit.dimension != target.dimension:
+        return None
+    if unit.dimension == MONEY:
+        return number * (0.01 if "/" in unit.name else 100) if unit.name[:3] == target.name[:3] else None
+    factor, offset = _conversion(unit.name, target.name)
+    return number * factor + offset
+
+
+@cache
+def _conversion(name: str, target: str) -> tuple[float, float]:
+    zero, one = (_registry().Quantity(number, name).m_as(target) for number in (0.0, 1.0))
+    return one - zero, zero
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()

@@ -7,8 +7,9 @@ from typing import Any
 
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions
-from irltt.faithfulness.repeats import loops
+from irltt.faithfulness.repeats import find_loop
 from irltt.faithfulness.search import Span
+from irltt.faithfulness.stutters import stutters
 from irltt.faithfulness.typed import answer_of
 from irltt.tables.example import Slot, Table
 
@@ -52,12 +53,15 @@ class Finding:
 
 def find_faults(table: Table, text: str, cut_off: bool = False) -> list[Finding]:
     """Return the missing values in the table's order, the unsupported claims in the text's, and then the problems."""
-    missing = (mention for mention in mentions(table, text) if mention.required and not mention.spans)
+    values = mentions(table, text)
+    missing = (mention for mention in values if mention.required and not mention.spans)
     found = [Finding("missing", None if each.is_subject else each.slot["slot"], each.value) for each in missing]
     unsupported = (claim for claim in claims(table, text) if not claim.supported)
     found += [_at("unsupported", text, (claim.start, claim.end), claim.against) for claim in unsupported]
-    problems = {"empty": not text.strip(), "cut_off": cut_off, "loops": loops(table, text)}
-    return found + [Finding(kind) for kind, holds in problems.items() if holds]
+    found += [Finding(kind) for kind, holds in (("empty", not text.strip()), ("cut_off", cut_off)) if holds]
+    if loop := find_loop(values, text):  # which says more than its stutters would
+        return [*found, _at("loops", text, loop)]
+    return found + [_at("stutter", text, span) for span in stutters(table, text)]
 
 
 def _at(kind: str, text: str, span: Span, slot: Slot | None = None) -> Finding:

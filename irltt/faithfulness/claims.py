@@ -6,12 +6,16 @@ Names are recognised by their capitals. `openers.py` judges a sentence's first w
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from irltt.faithfulness.headers import implied_key
-from irltt.faithfulness.matching import contradictions, mentions
+from irltt.faithfulness.matching import contradictions, mentions, statements_on
 from irltt.faithfulness.openers import is_ordinary, may_open_a_name
 from irltt.faithfulness.terms import Term, keys, readings, value_readings
+from irltt.faithfulness.typed.cells import cell_of
+from irltt.faithfulness.typed.comparison import compare, contradicted_slots, in_wrong_units
+from irltt.faithfulness.typed.measures import Measure
 from irltt.tables.example import Slot, Table
 
 _COMMON = frozenset(
@@ -35,7 +39,7 @@ _LONGEST_INITIALS = 12
 
 
 class Claim(NamedTuple):
-    """A name, number or date that stands at `text[start:end]`, and whether the table supports it."""
+    """A name, number, date or contradiction that stands at `text[start:end]`, and whether the table supports it."""
 
     start: int
     end: int
@@ -45,10 +49,35 @@ class Claim(NamedTuple):
 
 def claims(table: Table, text: str) -> list[Claim]:
     """Return the text's claims in order. What is ambiguous is read in the way that the table supports best."""
-    facts = _facts_of(table)
-    by_reading = [list(_claims(facts, text, _without_false_numerals(table, text, terms))) for terms in readings(text)]
+    facts, comparison = _facts_of(table), compare(map(cell_of, table), text)
+    # The table vouches for the "1.07" and the "GB" of a measure that agrees with it, and for the "Wi-Fi" of `wifi`.
+    typed = [each.words for _, each in statements_on(table, text)]
+    typed += [(each.start, each.end) for each in comparison.supported] if comparison else []
+    vouched = {place for span in typed for place in range(*span)}
+    by_reading = [
+        list(_claims(facts, text, _without_false_numerals(table, text, terms), vouched)) for terms in readings(text)
+    ]
     found = min(by_reading, key=lambda reading: sum(not claim.supported for claim in reading))
-    return sorted([*found, *(Claim(*span, supported=False) for span in contradictions(table, text))])
+    if comparison and (doubted := [each for each in comparison.measures if each not in comparison.supported]):
+        found = _with_wrong_measures(table, text, found, doubted)
+    found += [Claim(*span, False, slot) for span, slot in contradictions(table, text).items()]
+    return sorted(found, key=itemgetter(0, 1, 2))
+
+
+def _with_wrong_measures(table: Table, text: str, found: list[Claim], doubted: list[Measure]) -> list[Claim]:
+    """Refuse a number of the table's that has the wrong unit, and name the slot that each wrong measure is about."""
+    wrong = in_wrong_units(table, doubted)
+    if not wrong and all(claim.supported for claim in found):
+        return found
+    unmentioned = [each.slot for each in mentions(table, text) if not (each.spans or each.is_subject)]
+    slots = {measure.place: slot for measure, slot in contradicted_slots(table, unmentioned, doubted).items()}
+    whole = {(each.start, each.end): Claim(each.start, each.end, False, slots.get(each.place)) for each in wrong[::-1]}
+    replaced = {place for span in whole for place in range(*span)}
+    kept = (claim for claim in found if claim.start not in replaced)
+    return [
+        *whole.values(),
+        *(each if each.supported else each._replace(against=slots.get(each.start)) for each in kept),
+    ]
 
 
 def unsupported_claims(table: Table, text: str) -> list[str]:
@@ -140,7 +169,7 @@ def _without_false_numerals(table: Table, text: str, terms: tuple[Term, ...]) ->
     return tuple(term for term in terms if term not in dropped)
 
 
-def _claims(facts: _Facts, text: str, terms: tuple[Term, ...]) -> Iterator[Claim]:
+def _claims(facts: _Facts, text: str, terms: tuple[Term, ...], vouched: set[int]) -> Iterator[Claim]:
     name: list[Term] = []
     date: list[str] = []
     for index, term in enumerate(terms):
@@ -151,17 +180,18 @@ def _claims(facts: _Facts, text: str, terms: tuple[Term, ...]) -> Iterator[Claim
                 date = []
         elif term.kind == "word" and not text[term.start : term.end].islower() and _is_name(facts, text, terms, index):
             if name and text[name[-1].end : term.start] not in (" ", "_", "-"):
-                yield _name_claim(facts, text, name)
+                yield _name_claim(facts, text, name, vouched)
                 name = []
             name.append(term)
         elif term.kind == "number" or (term.key != "1" and (term.kind == "numeral" or term.key.isdigit())):
-            yield Claim(term.start, term.end, term.key in facts.keys)  # the word "one" is mostly a pronoun
+            # The word "one" is mostly a pronoun.
+            yield Claim(term.start, term.end, term.key in facts.keys or term.start in vouched)
     if name:
-        yield _name_claim(facts, text, name)
+        yield _name_claim(facts, text, name, vouched)
 
 
-def _name_claim(facts: _Facts, text: str, name: list[Term]) -> Claim:
-    supported = all(facts.has_word(term.key, text[term.start : term.end]) for term in name)
+def _name_claim(facts: _Facts, text: str, name: list[Term], vouched: set[int]) -> Claim:
+    supported = all(term.start in vouched or facts.has_word(term.key, text[term.start : term.end]) for term in name)
     return Claim(name[0].start, name[-1].end, supported)
 
 
@@ -170,7 +200,7 @@ def _is_name(facts: _Facts, text: str, terms: tuple[Term, ...], index: int) -> b
     word = text[term.start : term.end]
     if word == word.lower() or term.key in _COMMON or len(word) == 1:
         return False
-    if index and not re.search(r"[.!?:\n]", text[terms[index - 1].end : term.start]):
+    if index and not re.search(r"[.!?:\n•|]", text[terms[index - 1].end : term.start]):
         return True
     if word[1:] != word[1:].lower():
         return True

@@ -10,6 +10,9 @@ from itertools import accumulate
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
 from irltt.faithfulness.typed import answer_of, is_required
+from irltt.faithfulness.typed.cells import cell_of
+from irltt.faithfulness.typed.comparison import compare
+from irltt.faithfulness.typed.statements import Statement, is_literal, statements
 from irltt.tables.example import Slot, Table, is_context
 
 _NOTE_AT_THE_END = re.compile(r"(?<=[^\s_])[\s_]++\([^()]*+\)[^\w(]*+$|(?<=\S)（[^（）]*+）$")
@@ -31,29 +34,33 @@ class Mention:
 def mentions(table: Table, text: str) -> list[Mention]:
     """Look for each of the table's distinct values and subjects in `text`.
 
-    Case, accents, punctuation and the format of dates and numbers do not matter.
+    Case, accents, punctuation and the format of dates and numbers do not matter. A quantity may be in any unit that
+    gives the same amount, and a yes or a no is said in its column's words.
     """
-    found: dict[str, Mention] = {}
-    search = search_in(text)
-    for slot in table:
-        for is_subject, value in ((True, slot.get("subject")), (False, slot["value"])):
-            if not value:
-                continue
-            # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions.
-            implied = implied_key(slot["slot"], value) if not is_subject else None
-            has_aliases = not is_subject and "aliases" in slot
-            key = (
-                f"{slot['slot']}: {value}"
-                if has_aliases or implied or (not is_subject and answer_of(slot) is not None)
-                else value
-            )
-            if key not in found:
-                spans = _find_value(value, search)
-                if implied:
-                    spans = spans + search.find_key(implied)
-                spans = _with_aliases(spans, slot, search) if has_aliases else spans
-                found[key] = Mention(value, False, spans, slot, is_subject)
-            found[key].required |= not is_context(slot) if is_subject else is_required(slot)
+    found: dict[object, Mention] = {}
+    search, cells = search_in(text), list(map(cell_of, table))
+    comparison = compare(cells, text)
+    for slot, cell in zip(table, cells, strict=True):
+        if subject := slot.get("subject"):
+            if subject not in found:
+                found[subject] = Mention(subject, False, _find_value(subject, search), slot, is_subject=True)
+            found[subject].required |= not is_context(slot)
+        if not (value := slot["value"]):
+            continue
+        # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions or kilograms.
+        implied, answer = implied_key(slot["slot"], value), answer_of(slot)
+        scope = slot["slot"] if implied or answer is not None or "aliases" in slot else cell.lent_unit
+        if (key := (scope, value) if scope else value) not in found:
+            spans = _find_value(value, search) + (search.find_key(implied) if implied else [])
+            if comparison and cell.measures:
+                spans = comparison.spans(cell, spans)
+            if "aliases" in slot:
+                spans = _with_aliases(spans, slot, search)
+            elif answer is not None:
+                spans = [span for span in spans if is_literal(text, span)]
+                spans += [each.span for each in statements(slot["slot"], text) if each.says == answer]
+            found[key] = Mention(value, False, spans, slot, is_subject=False)
+        found[key].required |= is_required(slot)
     return list(found.values())
 
 
@@ -67,17 +74,28 @@ def missing_values(table: Table, text: str) -> list[str]:
     return [mention.value for mention in mentions(table, text) if mention.required and not mention.spans]
 
 
-def contradictions(table: Table, text: str) -> list[Span]:
+def statements_on(table: Table, text: str) -> list[tuple[Slot, Statement]]:
+    """Return what the text says about each column of yes and no, unless the user's aliases say how to read it."""
+    slots = {(slot["slot"], slot["value"]): slot for slot in table if answer_of(slot) is not None}.values()
+    return [(slot, each) for slot in slots if "aliases" not in slot for each in statements(slot["slot"], text)]
+
+
+def contradictions(table: Table, text: str) -> dict[Span, Slot]:
     """Find the phrases that give a slot another value than the table does, such as "family friendly" for "no".
 
-    The phrases come from the user's aliases. One that is part of a mention of a true value does not count.
+    The phrases are the user's aliases, or else the words of a column of yes and no. One that is part of a mention of
+    a true value does not count.
     """
-    slots = [slot for slot in table if slot.get("contrary")]
-    if not slots:
-        return []
-    own, search = [span for mention in mentions(table, text) for span in mention.spans], search_in(text)
-    spans = [span for slot in slots for span in _contrary(slot, search)]
-    return sorted(set(outside(spans, own + spans)) - set(own))
+    search = search_in(text)
+    aliased = {span: slot for slot in table if slot.get("contrary") for span in _contrary(slot, search)}
+    opposite = [(slot, each) for slot, each in statements_on(table, text) if each.sure and each.says != answer_of(slot)]
+    if not (aliased or opposite):
+        return {}
+    own = [span for mention in mentions(table, text) for span in mention.spans]
+    spans = [*aliased, *(each.words for _, each in opposite)]
+    free = set(outside(spans, own + spans)) - set(own)
+    found = {span: slot for span, slot in aliased.items() if span in free}
+    return found | {each.span: slot for slot, each in opposite if each.words in free}
 
 
 def _contrary(slot: Slot, search: Search) -> list[Span]:

@@ -5,12 +5,14 @@ import re
 # After the first word, these show that it is the subject, or the start of a longer name.
 _AFTER_A_SUBJECT = re.compile(r"['’]s\b|\s*[,(]|\s+(?:and|are|were|had|can|[a-z]+(?:s|ed))\b")
 # Of those, these follow an adverb, an adjective or an imperative: a comma and a whole clause, or a verb's object.
+# A plural such as that of "Lazy weekends" only looks like a verb.
 # "Paris, the capital, is" has no clause after its comma, but an apposition.
 _AFTER_AN_ORDINARY_WORD = re.compile(
     r"""
       \s*,\s*(?:it|its|this|these|that|they|there|he|she|we|you|your|our|if)\b
     | \s*,\s*(?:an?|the)\s(?![^,.]+,\s*(?:is|was|has|had|are|were|[a-z]+(?:s|ed)\s))
     | \s+(?:this|its|his|us|as|plus|towards|[a-z]+(?:ss|ous))\b
+    | \s+(?:mornings|afternoons|evenings|nights|days|weekends|summers|winters|times|things)\b
     """,
     re.VERBOSE,
 )
@@ -24,8 +26,9 @@ _ADVERBS_AND_VERBS = frozenset(
     fourth further furthermore hence indeed instead just last later let like likewise maybe nevertheless never next
     nonetheless nowadays often oh ok okay only otherwise outside overall overnight perhaps please plus rather regardless
     second several sometimes soon still sure thanks thereafter third together tomorrow tonight too underneath well why
-    how worse yesterday
+    how worse yesterday sorry
 
+    admire behold enter greet hello introduce present savor savour taste unwind wake
     add allow arrive boast book bring browse buy call celebrate check choose combine come consider contact contain
     create deliver discover dress elevate embrace enhance enjoy expect experience explore feel fill find fit fold get
     give go grab help hold hurry imagine include indulge keep learn look love make meet mix note offer order pack pair
@@ -40,7 +43,7 @@ _ADJECTIVES = frozenset(
     efficient elegant excellent extra fast fine free fresh fun generous gentle good great handy heavy high ideal large
     light long low modern natural neat new nice perfect plain popular portable practical premium pure quick quiet ready
     reliable robust rugged rustic safe sharp simple sleek slim small smart smooth soft solid strong sturdy stylish
-    subtle superb tall thick thin tiny tough unique versatile vibrant warm wide
+    subtle superb tall thick thin tiny tough unique versatile vibrant warm wide busy cold hot lazy little slow sunny
     """.split()
 )
 _NOUNS = frozenset(

@@ -1,17 +1,21 @@
 """Cut a text into sentences, and tell whether it loops. A whole value of the table counts as one word."""
 
 import re
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from operator import eq
+from typing import Any
 
-from irltt.faithfulness.matching import mentions
+from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.scripts import CLUSTER, UNSPACED, beyond_alphabets, is_unspaced, pattern
+from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import ngrams
 from irltt.tables.example import Table
 
 # The marks of Chinese, Japanese, Arabic, Urdu, the Indian scripts, Burmese and Khmer need no space after them.
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?](?:\s+|$)|[。！？؟۔।॥။។]\s*")
-_WORD = re.compile(r"\w+")
+_WORD, _NOT_A_LETTER = re.compile(r"\w+"), re.compile(r"\W")
 _CLUSTER_OR_WORD = rf"{CLUSTER}|[\w--{UNSPACED}]+"
 
 # A phrase of so many words is a loop if it comes so many times: anywhere, or one time straight after another.
@@ -23,17 +27,22 @@ _RUNNING_UNSPACED = {1: 4} | dict.fromkeys(range(2, 7), 3) | dict.fromkeys(range
 
 def with_values_joined(table: Table, text: str) -> str:
     """Turn each mention of a value into one word, so that a full stop inside a value does not end a sentence."""
+    return "".join(_joined_letters(mentions(table, text), text))
+
+
+def _joined_letters(found: list[Mention], text: str) -> list[str]:
+    """Return what stands for each character of the text when the mentions are joined."""
     letters = list(text)
-    spans = {span for mention in mentions(table, text) for span in mention.spans}
+    spans = {span for mention in found for span in mention.spans}
     for start, end in spans:
-        letters[start:end] = re.sub(r"\W", "_", text[start:end])
+        letters[start:end] = _NOT_A_LETTER.sub("_", text[start:end])
     if beyond_alphabets(text):
         # Each character of a script without spaces would be a word of its own, so its code stands in for it.
         for start, end in spans:
             if pattern(UNSPACED).search(text, start, end):
                 letters[start:end] = [f"u{ord(sign):x}" for sign in text[start:end]]
                 letters[end - 1] += "-v-"  # a value is worth two characters
-    return "".join(letters)
+    return letters
 
 
 def sentences(text: str) -> list[str]:
@@ -47,21 +56,41 @@ def loops(table: Table, text: str) -> bool:
     It does if it has a sentence twice, a word three times running, four words three times, or eight words twice. A
     text without spaces between its words is held to like limits, counted in characters.
     """
-    joined = with_values_joined(table, text)
-    unspaced = is_unspaced(text)
+    return find_loop(mentions(table, text), text) is not None
+
+
+def find_loop(found: list[Mention], text: str) -> Span | None:
+    """Return the last place of the words that make a text loop, given the mentions of its table's values."""
+    letters, unspaced = _joined_letters(found, text), is_unspaced(text)
     word = pattern(_CLUSTER_OR_WORD if unspaced else r"\w+") if beyond_alphabets(text) else _WORD
-    anywhere, running = (_ANYWHERE_UNSPACED, _RUNNING_UNSPACED) if unspaced else (_ANYWHERE, _RUNNING)
-    said = Counter(" ".join(sentence.lower().split()) for sentence in sentences(joined))
-    twice = (sentence for sentence, count in said.items() if count > 1)
-    words = word.findall(joined.lower())
-    return (
-        any(len(word.findall(sentence)) > 3 if unspaced else " " in sentence for sentence in twice)
-        or any(_runs(words, length, times) for length, times in running.items())
-        or any(max(ngrams(words, length).values(), default=0) >= times for length, times in anywhere.items())
-    )
+    joined = "".join(letters)
+    if (repeated := _repeated_words(joined, word, unspaced)) is None:
+        return None
+    if not repeated:  # a sentence of symbols
+        return 0, len(text)
+    matches = list(word.finditer(joined))
+    before = f" {' '.join(match[0].lower() for match in matches)} ".rpartition(f" {' '.join(repeated)} ")[0]
+    first, ends = before.count(" "), list(accumulate(map(len, letters)))
+    return bisect_right(ends, matches[first].start()), bisect_left(ends, matches[first + len(repeated) - 1].end()) + 1
 
 
-def _runs(words: list[str], length: int, times: int) -> bool:
-    """Tell whether a phrase of `length` words comes `times` times running."""
-    same_as_later = bytes(map(eq, words, words[length:]))
-    return b"\1" * (length * (times - 1)) in same_as_later
+def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | None:
+    said: set[str] = set()
+    for sentence in sentences(joined):
+        plain = " ".join(sentence.lower().split())
+        if plain in said and (len(word.findall(plain)) > 3 if unspaced else " " in plain):
+            return list(map(str.lower, word.findall(sentence)))
+        said.add(plain)
+    words = list(map(str.lower, word.findall(joined)))
+    for length, times in (_RUNNING_UNSPACED if unspaced else _RUNNING).items():
+        if (start := same_as_later(words, length).find(b"\1" * (length * (times - 1)))) >= 0:
+            return words[start : start + length * times]
+    for length, times in (_ANYWHERE_UNSPACED if unspaced else _ANYWHERE).items():
+        if max((counts := ngrams(words, length)).values(), default=0) >= times:
+            return counts.most_common(1)[0][0]
+    return None
+
+
+def same_as_later(words: list[str], distance: int) -> bytes:
+    """Mark with a 1 each word that comes again `distance` words later."""
+    return bytes(map(eq, words, words[distance:]))

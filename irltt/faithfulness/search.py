@@ -100,6 +100,13 @@ class Search:
     def find_key(self, key: str) -> list[Span]:
         return [span for reading in self._readings for span in reading.find((key,))]
 
+    def find_rarest(self, choices: list[frozenset[str]]) -> list[Span]:
+        """Return the places of the terms with a key in one of the sets: that set which the text has least often."""
+        reading = self._readings[-1]
+        found = ([reading.places[key] for key in filter(reading.places.get, wanted)] for wanted in choices)
+        rarest = min(found, key=lambda lists: sum(map(len, lists)))
+        return [reading.terms[place][2:] for places in rarest for place in places]
+
     def candidates(self, phrases: list[str]) -> set[str]:
         """Narrow a long list of phrases down to those that the text may have."""
         if len(phrases) <= 20:

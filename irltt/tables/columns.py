@@ -40,7 +40,7 @@ class Columns:
     ignore_columns: Sequence[str] = ()
     aliases: Aliases = field(default_factory=dict)
     not_references: Sequence[str] = ()
-    required_columns: Sequence[str] = ()
+    required_columns: Sequence[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the roles as they are saved. Unless it is used, the newest is left out for older releases' sake."""

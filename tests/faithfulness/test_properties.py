@@ -6,7 +6,7 @@ import re
 from helpers import table
 from rapidfuzz.distance import LCSseq
 
-from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.checks import check_text, find_faults
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions, outside, strict_recall
 from irltt.faithfulness.padding import concision, placement
@@ -19,6 +19,7 @@ PIECES = [
     *"0 1 5 12 30 007 2024 1,500 . , : - – / ( ) _ + & $ € ' k M bn pm T May Mar- minus million per month day".split(),
     *"Ab A US the é İ ß ſ ² ½ ① ٣ ٫ ال لل ب ـ ريم ה 은 서울 만 년 월 일 เ ม า ー ｶ ﾞ 。 、 （ ） ． ★".split(),
     *"〇 零 一 三 两 十 百 千 万 亿 兆 点 年 月 日 時 分 元 令和 负 下午 克".split(),
+    *"cm kg in x ft hour min £ GBP % ° C p not n't free safe has_ is or yes no N ?".split(),
     *[" ", " ", " ", "\n", "\u00a0", "\u0301", "\u064e", "\u0e48", "\ufe0f", "\u200d"],
 ]
 
@@ -37,7 +38,8 @@ def check_noise(rng):
     assert all(0 <= start < end <= len(text) for start, end in spans), (value, text)
     scores = strict_recall(slots, text), concision(slots, text), placement(slots, text, [value])
     assert all(0 <= score <= 1 for score in scores)
-    check_text(slots, text)
+    for own in (slots, [{"slot": name, "value": "yes", "row": 1}], [{"slot": "is safe", "value": "no", "row": 1}]):
+        assert all(each.words is None or each.words for each in find_faults(own, text)), (own, text)
     found = check_text(slots, value)
     assert (found["missing"], found["unsupported"]) == ([], []) or value == "A", value
 

@@ -53,7 +53,7 @@ def test_roles_hold_in_training_and_are_saved_with_the_model(tmp_path):
     generator.model.encoder.register_forward_pre_hook(
         lambda _, __, kwargs: inputs.append(kwargs["input_ids"]), with_kwargs=True
     )
-    assert generator(ROWS[0])["missing"] == ["Lamp 0", "yes"]
+    assert generator(ROWS[0])["missing"] == ["Lamp 0", "dimmable: yes"]
     assert generator.tokenizer.decode(inputs[0][0], skip_special_tokens=True) == seen[0][0]
 
 
@@ -117,7 +117,7 @@ def test_flags_set_the_roles(cli, tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(ROWS[:1]))
     (tmp_path / "aliases.yaml").write_text("dimmable:\n  yes: can be dimmed\n")
     flags = ["--text-column", "blurb", "--ignore-columns", "supplier,margin", "--context-columns", "shelf"]
-    assert json.loads(cli("check", tmp_path / "a.json", *flags)[1])["missing"] == ["yes"]
+    assert json.loads(cli("check", tmp_path / "a.json", *flags)[1])["missing"] == ["dimmable: yes"]
     assert cli("check", tmp_path / "a.json", *flags, "--aliases", tmp_path / "aliases.yaml", "--fail")[0] == 0
 
 

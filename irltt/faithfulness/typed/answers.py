@@ -6,31 +6,39 @@ from functools import lru_cache
 from irltt.tables.example import Slot, is_context
 from irltt.tables.linearize import slot_words
 
-_PLAIN = dict.fromkeys("yes true ✓ ✔ ✔️ ☑ ☑️ ✅".split(), True) | dict.fromkeys("no false ✗ ✘ ✕ ✖ ✖️ ❌ ☐".split(), False)
-_AMBIGUOUS = dict.fromkeys(("y", "t", "1", "1.0"), True) | dict.fromkeys(("n", "f", "0", "0.0"), False)
-_ANSWERS = _PLAIN | _AMBIGUOUS
+_YES, _NO = "yes true ✓ ✔ ✔️ ☑ ☑️ ✅ y t 1 1.0", "no false ✗ ✘ ✕ ✖ ✖️ ❌ ☐ n f 0 0.0"
+_ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 # Under these names the word itself is the value: the answer "yes", the band Yes, or the country NO.
 _HOLDS_A_WORD = re.compile(
-    r"\b(?:answer|response|reply|vote|verdict|result|label|value|word|name|title|artist|band|album|song|film|brand"
-    r"|country|nationality|origin|language|lang|locale|code|iso|symbol|formula)\W*\d*$"
+    r"\b(?:answer|response|reply|vote|verdict|result|label|value|word|text|name|title|artist|band|album|song|film"
+    r"|brand|country|nationality|origin|language|lang|locale|code|iso|symbol|formula)\W*\d*$|^\W*\w?\W*\d*$"
 )
-_ASKS = re.compile(r"^(?:is|are|was|has|have|can|does|allows?|includes?|needs?|requires?)\s|\?$|\by(?:es)?/no?\b")
-_COUNTS = re.compile(r"\b(?:number|num|no|n|count|qty|quantity|total|times|units|items|\w+s(?<!ss)(?= \w+ed$))\b")
+# Under these a letter is: the size N, or the Model Y.
+_HOLDS_A_LETTER = re.compile(
+    r"\b(?:size|width|fit|grade|class|type|kind|category|group|model|series|variant|version|generation|letter|initial"
+    r"|row|block|zone|line|axis|direction|hemisphere|orientation|facing|aspect|wind|scale|gauge|element|chromosome"
+    r"|rating|status|position|region|area|sex|gender|unit|key|colou?r|shape|style)s?\W*\d*$"
+)
+_VERB = r"^(?:is|are|was|has|have|can|does|allows?|includes?|contains?|needs?|requires?)\s(?:(?:it|an?|be)\s)*"
+_ASKS = re.compile(rf"{_VERB}|\?$|\by(?:es)?\s?/\s?no?\b|\s(?:flag|yn)$")
+_COUNTS = re.compile(r"\b(?:number|num|no|n|count|qty|quantity|total|times|units|items)\b")
 _QUALITY = re.compile(
     r"""(?x)
-      (?:proof|safe|free|friendly|made|resistant|ready|\w{3}less|(?<!veget)(?<!time)(?<!vari)\w{3}[ai]ble)$
-    | \b(?:in\ stock|on\ sale|vegan|vegetarian|organic|halal|kosher|wi-?\ ?fi|bluetooth|nfc|gps|active|electric
-        |automatic|waterproof|smoking|outdoor|fair\ ?trade|allowed|included|enabled|required|certified|approved
-        |verified|furnished|heated|insulated|recycled|assembled|lined|padded|signed|framed|crafted|painted)$
+      (?:proof|safe|free|friendly|made|crafted|resistant|ready|\w{3}less|\w{3}(?<!veget)(?<!time)(?<!vari)[ai]ble)$
+    | \b(?:in\ stock|on\ sale|vegan|vegetarian|organic|halal|kosher|active|electric|automatic|fair\ ?trade
+        |non\ ?stick|allowed|included|enabled|required|certified|approved|verified|furnished|heated|insulated
+        |recycled|assembled|lined|padded|signed|framed|painted|discontinued|refurbished)$
     """
 )
+_NEVER_COUNTED = re.compile(r"\b(?:wi\s?fi|bluetooth|nfc|gps|smoking|air conditioning)$")
 
 
 def answer_of(slot: Slot) -> bool | None:
     """Return what a slot that holds a yes or a no says, and `None` for any other slot.
 
-    A 1, a 0, a Y or an N counts only under a name that asks a question or names a quality.
+    A 1, a 0, a T or an F counts only under a name that asks a question or names a quality. No spelling counts under
+    a name that suggests it is meant as it stands, such as `answer` for "yes" or `size` for "N".
 
     Example:
         >>> [answer_of({"slot": name, "value": "1", "row": 1}) for name in ("in_stock", "bedrooms")]
@@ -42,12 +50,31 @@ def answer_of(slot: Slot) -> bool | None:
 
 @lru_cache(maxsize=4096)
 def _answer(name: str, value: str) -> bool | None:
-    words = " ".join(slot_words(name).split())
-    if _ASKS.search(words.rpartition(".")[2]):
-        return _ANSWERS[value]
-    if value in _PLAIN:
-        return None if _HOLDS_A_WORD.search(words) else _PLAIN[value]
-    return _AMBIGUOUS[value] if _QUALITY.search(words) and not _COUNTS.search(words) else None
+    topic = topic_of(name)
+    if _ASKS.search(_own_words(name)):
+        is_answer = True
+    elif value in ("t", "f") or value[0].isdigit():
+        is_answer = bool(_QUALITY.search(topic) or _NEVER_COUNTED.search(topic)) and not _COUNTS.search(topic)
+    else:
+        is_answer = not (_HOLDS_A_WORD.search(topic) or (value in ("y", "n") and _HOLDS_A_LETTER.search(topic)))
+    return _ANSWERS[value] if is_answer else None
+
+
+def _own_words(name: str) -> str:
+    """Return a name in words, without those of the records that it is nested in."""
+    return " ".join(slot_words(name.rstrip(".").rpartition(".")[2]).split())
+
+
+@lru_cache(maxsize=4096)
+def topic_of(name: str) -> str:
+    """Return the words that a column asks about, such as "garden" for `has_garden` or `Garden (Y/N)`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"\([^()]*\)", "", _ASKS.sub("", _own_words(name)))))
+
+
+@lru_cache(maxsize=4096)
+def is_quality(name: str) -> bool:
+    """Tell whether a column names what something is, as `handmade` does, rather than what it has."""
+    return bool(_QUALITY.search(topic_of(name))) or _own_words(name).startswith("is ")
 
 
 def is_required(slot: Slot) -> bool:

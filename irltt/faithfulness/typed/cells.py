@@ -1,27 +1,44 @@
-"""Read the quantity or the amount of money in a slot, whose unit may stand in the cell or in the column's name."""
+"""Read the quantities and amounts of money in a slot, whose unit may stand in the cell or in the column's name."""
 
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.typed.answers import answer_of
-from irltt.faithfulness.typed.units import Units, is_money, units_of
+from irltt.faithfulness.typed.measures import AMBIGUOUS, Measure, measures_in
+from irltt.faithfulness.typed.units import MONEY, Units, is_money, units_of
 from irltt.tables.example import Slot
 from irltt.tables.linearize import slot_words
 
 # These are also words, or short for something else, as in `built_in`, `price_min` and `vitamin_c`. In a column's
 # name they are units only beside a word for what they measure.
-_DOUBTFUL = re.compile(r"[a-z]|in|mi|min|ms|sec|ha|cc|cl|gr|gb|hr|hp|ah|mw|bar|cal|cad|rs|gal|yard|foot|degrees?|cent")
+_DOUBTFUL = re.compile(
+    r"[a-z]|in|mi|min|ms|sec|ha|cc|cl|gr|gb|hr|hp|ah|mw|nm|ft|bar|cal|cad|aud|rs|kr|gal|yard|foot|degrees?|cent|rand"
+)
 _MEASURED = {
     "length": "length|width|height|depth|diameter|radius|size|thick|distance|elevation|altitude|dimension|span|screen",
-    "area": "area|size|land|plot", "volume": "volume|capacity|size|engine|displacement",
+    "area": "area|size|land|plot",
+    "volume": "volume|capacity|size|engine|displacement|tank",
     "mass": "weight|mass|load|capacity|protein|fat|sugar|salt|carb|fib|serving|net",
-    "time": "time|duration|length|life|prep|cook|walk|latency", "temperature": "temp", "power": "power|watt|output",
-    "voltage": "volt", "charge": "batter|capacity", "pressure": "pressure", "energy": "energy|calor",
-    "data": "storage|memory|ram|size|capacity|disk|ssd|data", "money": "price|cost|fee|rent|salary",
-}  # fmt: skip
+    "time": "time|duration|length|life|prep|cook|walk|latency",
+    "temperature": "temp",
+    "power": "power|watt|output",
+    "voltage": "volt",
+    "charge": "batter|capacity",
+    "pressure": "pressure",
+    "energy": "energy|calor",
+    "data": "storage|memory|ram|size|capacity|disk|ssd|data",
+    MONEY: "price|cost|fee|rent|salary",
+}
 _NAMES_A_DATE = re.compile("second|minute|hour|day|week|month|year")
-_NUMBERS = re.compile(r"[-−]?[\d.,]*\d(?:\s?[-–x×]\s?[\d.,]*\d){0,2}")
+# The unit of "price per kg" or "cost/kg" is not that of the value.
+_BEFORE_A_RATE = re.compile(rf"(?:\bper\s?\(?\d*|(?:{_MEASURED[MONEY]})\s?/)\s?$")
+_PORTION = re.compile(r"(?i)[\s_]*(?:per[\s_]|/(?=\d))[\w ]{1,20}(?=\)?$)")  # "fat (g per 100 g)"
+_PIECE = re.compile(r"(?<![^\W_])[^\W_]|(?<=[a-z])[A-Z]|[^\w\s()\[\],.:/-]")
+_FIGURES = re.compile(r"[-−]?[\d.,]*\d(?:\s?[-–x×]\s?[\d.,]*\d){0,2}")
+_DIGIT = re.compile(r"\d")
+_BETWEEN_MEASURES = re.compile(r"[\s()x×–-]*|\s(?:to|by)\s")
 
 
 class Header(NamedTuple):
@@ -32,22 +49,30 @@ class Header(NamedTuple):
     units: Units = frozenset()
 
 
+class Cell(NamedTuple):
+    """The measures in a slot. It `is_whole` if they are all that it holds."""
+
+    measures: tuple[Measure, ...] = ()
+    is_whole: bool = False
+    lent_unit: str = ""  # the spelling in the column's name, if that is where the unit stands
+
+
+_NO_MEASURES = Cell()
+
+
 @lru_cache(maxsize=4096)
 def read_header(name: str) -> Header:
     """Find the unit at the end of a column's name, as in `weight_g`, `heightCm`, `Price (£)` or `size in inches`."""
-    pieces = list(re.finditer(r"[^\W_]+(?:/[hs]\b)?|[^\w\s()\[\],.:/-]", name[-80:]))
-    starts = {piece.start() for piece in pieces} | {hump.end() for hump in re.finditer("[a-z](?=[A-Z])", name[-80:])}
-    for start in sorted(starts)[-4:]:
-        before, spelling = name[:-80] + name[-80:][:start], name[-80:][start:].rstrip(")]. ").replace("_", " ")
-        words = re.sub(r"(?:\bin)?[\s(\[,.:/-]*$", "", _in_words(before)).strip()
-        if units := _units_in_header(words, spelling):
-            is_rate = re.search(r"\bper(?: \d+)?$", words) or (
-                before.endswith("/") and re.search(_MEASURED["money"], words)
-            )
-            if is_rate:
-                break
-            return Header(words or _in_words(name), _as_written(spelling), units)
-    return Header(_in_words(name))
+    return _split(name) or _split(_PORTION.sub("", name[:200])) or Header(_in_words(name))
+
+
+def _split(name: str) -> Header | None:
+    for piece in list(_PIECE.finditer(name))[-4:]:
+        before, spelling = _in_words(name[: piece.start()]), name[piece.start() :].rstrip(")]. ").replace("_", " ")
+        words = before.rstrip(" ([,.:/-").removesuffix(" in").removesuffix("(in").rstrip()
+        if units := _units_in_header(words, spelling := _as_written(spelling)):
+            return None if _BEFORE_A_RATE.search(before) else Header(words or _in_words(name), spelling, units)
+    return None
 
 
 def _in_words(name: str) -> str:
@@ -56,27 +81,56 @@ def _in_words(name: str) -> str:
 
 def _as_written(spelling: str) -> str:
     """Undo the case that a column's name has forced on a unit, as in `heightCm`, `price_gbp` and `power_w`."""
-    if len(spelling) == 1:
-        return spelling.lower() if units_of(spelling.lower()) else spelling.upper()
-    if len(spelling) == 3 and is_money(units_of(spelling)):
+    if spelling.lower() in ("c", "f", "v", "w") or (len(spelling) == 3 and is_money(units_of(spelling))):
         return spelling.upper()
     return spelling.lower() if spelling.isalpha() and spelling.istitle() else spelling
 
 
 def _units_in_header(words: str, spelling: str) -> Units:
-    units = units_of(_as_written(spelling))
     if _NAMES_A_DATE.fullmatch(spelling.lower()):
         return frozenset()
-    fitting = frozenset(unit for unit in units if re.search(_MEASURED.get(unit.dimension, "$^"), words))
-    return fitting if fitting or _DOUBTFUL.fullmatch(spelling.lower()) else units
+    fitting = _fitting(words, units_of(spelling))
+    return fitting if fitting or _DOUBTFUL.fullmatch(spelling.lower()) else units_of(spelling)
+
+
+def _fitting(words: str, units: Units) -> Units:
+    """Keep the units whose dimension the words suggest."""
+    return frozenset(unit for unit in units if re.search(_MEASURED.get(unit.dimension, "(?!)"), words))
+
+
+def cell_of(slot: Slot) -> Cell:
+    return _read_cell(slot["slot"], slot["value"]) if _DIGIT.search(slot["value"]) else _NO_MEASURES
+
+
+@lru_cache(maxsize=2**14)
+def _read_cell(name: str, value: str) -> Cell:
+    header = read_header(name)
+    if len(value) < 60 and _FIGURES.fullmatch(value):
+        if not header.units:
+            return _NO_MEASURES
+        # Any length will do to read the figures, and is then replaced.
+        found = [each._replace(units=header.units) for each in measures_in(f"{value} cm")]
+        if found and (scaled := implied_key(name, value)) and scaled[-1].isdigit():
+            found = [found[0]._replace(number=float(scaled.removeprefix("day ")))]
+        return Cell(tuple(found), bool(found), header.spelling)
+    found = [_in_column(header, value, each) for each in measures_in.__wrapped__(value)]
+    edges = [0, *(edge for span in dict.fromkeys((each.start, each.end) for each in found) for edge in span), None]
+    rest = (value[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    is_whole = all(each.sure for each in found) and all(map(_BETWEEN_MEASURES.fullmatch, rest))
+    return Cell(tuple(found), is_whole) if found else _NO_MEASURES
+
+
+def _in_column(header: Header, value: str, measure: Measure) -> Measure:
+    """Let the column's name say which "pounds" are meant, and whether "1990s", "1080p" or "12C" has a unit at all."""
+    if fitting := _fitting(header.words, measure.units):
+        return measure._replace(units=fitting)
+    is_code = measure.spelling in AMBIGUOUS and " " not in value[measure.start : measure.end]
+    return measure._replace(sure=False) if is_code else measure
 
 
 def is_measure(slot: Slot) -> bool:
-    """Tell whether the slot holds a quantity with a unit, or an amount of money."""
-    if _NUMBERS.fullmatch(slot["value"]):
-        return bool(read_header(slot["slot"]).units)
-    parts = _NUMBERS.split(slot["value"])
-    return len(parts) == 2 and bool(units_of("".join(parts).strip(" ()")))
+    """Tell whether the slot holds a quantity with a unit, or an amount of money, and nothing else."""
+    return cell_of(slot).is_whole
 
 
 def spoken(slot: Slot) -> tuple[str, str]:
@@ -86,14 +140,13 @@ def spoken(slot: Slot) -> tuple[str, str]:
         >>> [spoken({"slot": name, "value": "12", "row": 1}) for name in ("weight_g", "price (GBP)")]
         [('weight', '12 g'), ('price', '£12')]
     """
-    header, value = read_header(slot["slot"]), slot["value"]
+    name, value, cell = slot["slot"], slot["value"], cell_of(slot)
     if (answer := answer_of(slot)) is not None:
-        return _in_words(slot["slot"]), "yes" if answer else "no"
-    if not (header.units and is_measure(slot)):
-        return _in_words(slot["slot"]), value
-    if not _NUMBERS.fullmatch(value):
-        return header.words, value
-    sign = {"GBP": "£", "EUR": "€", "USD": "$"}.get(header.spelling, header.spelling)
-    if is_money(header.units) and not sign[-1].isalpha():
-        return header.words, sign + value
-    return header.words, value + " " * (sign != "%") + sign
+        return _in_words(name), "yes" if answer else "no"
+    if not cell.is_whole or implied_key(name, value):  # "sales (million USD)" cannot do without its unit
+        return _in_words(name), value
+    header = read_header(name)
+    unit = {"GBP": "£", "EUR": "€", "USD": "$", "C": "°C", "F": "°F", "pct": "%"}.get(cell.lent_unit, cell.lent_unit)
+    if unit and is_money(header.units) and not unit[-1].isalpha():
+        return header.words, unit + value
+    return header.words, value + " " * (unit not in ("", "%")) + unit

@@ -52,13 +52,13 @@ _SPELLINGS = {
         "degF": "°F,° F,ºF,℉,F,fahrenheit,degrees F,degree fahrenheit,degrees fahrenheit,degree,°", "kelvin": "kelvin",
     },
     "power": {
-        "watt": "W,watt", "kilowatt": "kW,kilowatt", "megawatt": "MW,megawatt", "horsepower": "hp,bhp,horsepower",
+        "watt": "W,w,watt", "kilowatt": "kW,kilowatt", "megawatt": "MW,megawatt", "horsepower": "hp,bhp,horsepower",
     },
     "energy": {
         "kilojoule": "kJ,kilojoule", "kilocalorie": "kcal,cal,calorie,kilocalorie", "watt_hour": "Wh,watt hour",
         "kilowatt_hour": "kWh,kilowatt hour",
     },
-    "voltage": {"volt": "V,volt", "kilovolt": "kV,kilovolt"},
+    "voltage": {"volt": "V,v,volt", "kilovolt": "kV,kilovolt"},
     "charge": {"milliampere_hour": "mAh,milliamp hour,milliampere hour", "ampere_hour": "Ah,amp hour"},
     "frequency": {
         "hertz": "Hz,hertz", "kilohertz": "kHz,kilohertz", "megahertz": "MHz,megahertz", "gigahertz": "GHz,gigahertz",
@@ -84,6 +84,8 @@ _SPELLINGS = {
 
 
 class Unit(NamedTuple):
+    """A unit or a currency, and what it measures."""
+
     name: str  # pint's, or a currency's code
     dimension: str
 

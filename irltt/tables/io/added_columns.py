@@ -8,7 +8,7 @@ CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
 
 _ADDED = (GENERATED_TEXT, *CHECK_COLUMNS)
 _PREFIX = "irltt_"
-_PROBLEMS = ("empty", "cut_off", "loops")  # what `check_text` reports under "problems"
+_PROBLEMS = ("empty", "cut_off", "loops", "stutter")  # what `check_text` reports under "problems"
 
 
 def names_to_add(names: Sequence[str], added: dict[str, int]) -> dict[str, str]:

@@ -1,0 +1,159 @@
+import json
+import random
+
+import pytest
+from helpers import table
+
+from irltt import load_tables
+from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.claims import precision
+from irltt.faithfulness.matching import missing_values, recall, strict_recall
+from irltt.faithfulness.typed import answer_of, spoken
+from irltt.saved import MODEL_FILE, SavedModel
+from irltt.tables.columns import Columns
+from irltt.tables.io.readers import read_examples
+from irltt.tables.io.roles import as_note, read_roles
+
+
+def reading(name, text):
+    """Return what the text surely says, "either" if it only may speak of the column, or None if it does not."""
+    yes, no = ([{"slot": name, "value": value, "row": 1, "role": "required"}] for value in ("true", "false"))
+    for says, own, opposite in ((True, yes, no), (False, no, yes)):
+        if check_text(opposite, text)["unsupported"]:
+            assert missing_values(own, text) == check_text(own, text)["unsupported"] == []
+            assert missing_values(opposite, text)
+            return says
+    return "either" if recall(yes, text) or recall(no, text) else None
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "answer"),
+    [
+        ("familyFriendly", "no", False),
+        ("lid", "TRUE", True),
+        ("Gift wrap", "Y", True),
+        ("lid", "✗", False),
+        ("has_garden", "1", True),
+        ("isNew", "0.0", False),
+        ("Lid?", "0", False),
+        ("gluten_free", "1", True),
+        ("wifi", "0", False),
+        ("specs.waterproof", "F", False),
+        ("bedrooms", "1", None),
+        ("units_in_stock", "1", None),
+        ("vegetable", "1", None),
+        ("size", "N", None),
+        ("sex", "F", None),
+        ("answer", "yes", None),
+        ("country", "NO", None),
+        ("associatedBand", "Yes", None),
+        ("handmade", "partly", None),
+    ],
+)
+def test_which_cells_are_a_yes_or_a_no(name, value, answer):
+    assert answer_of({"slot": name, "value": value, "row": 1}) is answer
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "says"),
+    [
+        ("dishwasher_safe", "It is dishwasher-safe.", True),
+        ("dishwasher_safe", "It is safe to use in the dishwasher.", True),
+        ("dishwasher_safe", "It is dishwasher, oven and freezer safe.", True),
+        ("dishwasher_safe", "It isn’t dishwasher safe.", False),
+        ("dishwasher_safe", "It is not microwave, oven or dishwasher safe.", False),
+        ("dishwasher_safe", "It is neither dishwasher nor oven safe.", False),
+        ("dishwasher_safe", "It is unsafe in the dishwasher.", False),
+        ("dishwasher_safe", "It is not cheap but dishwasher safe.", True),
+        ("dishwasher_safe", "It is not only dishwasher safe.", True),
+        ("dishwasher_safe", "It is not cheap and is dishwasher safe.", True),
+        ("dishwasher_safe", "It is a non-stick dishwasher safe pan.", True),
+        ("dishwasher_safe", "It is not cheap and dishwasher safe.", "either"),
+        ("dishwasher_safe", "Is it dishwasher safe?", "either"),
+        ("dishwasher_safe", "Unlike dishwasher safe mugs, it is delicate.", "either"),
+        ("dishwasher_safe", "Dishwasher safe: no.", False),
+        ("dishwasher_safe", "Keep it out of the dishwasher.", None),
+        ("familyFriendly", "It is a non-family friendly pub.", False),
+        ("familyFriendly", "It is not considered to be very family friendly.", False),
+        ("familyFriendly", "It is friendly to families.", True),
+        ("handmade", "It is hand-made.", True),
+        ("handmade", "It is made entirely by hand.", True),
+        ("hand_made", "It is never handmade.", False),
+        ("handmade", "Wash it by hand. Made of oak.", None),
+        ("has_garden", "It has a large garden.", True),
+        ("has_garden", "It has no garage, garden or pool.", False),
+        ("has_garden", "It does not come with a garden.", False),
+        ("has_garden", "It is near a garden.", "either"),
+        ("has_garden", "It has garden views.", "either"),
+        ("has_garden", "It has no garden furniture.", "either"),
+        ("Wifi (Y/N)", "It offers free Wi-Fi.", True),
+        ("wifi", "WiFi is not available.", False),
+        ("in_stock", "It is out of stock.", False),
+        ("in_stock", "It is in stock.", True),
+        ("pets_allowed", "Pets are not allowed.", False),
+        ("pets_allowed", "Sorry, no pets.", False),
+        ("pets_allowed", "It allows pets.", True),
+        ("batteries_included", "It takes batteries.", "either"),
+        ("gluten", "It is gluten- and dairy-free.", False),
+        ("gluten", "It is not gluten-free.", True),
+        ("gluten_free", "It is free from gluten.", True),
+        ("gluten_free", "It is made without gluten.", True),
+        ("gluten_free", "It is not gluten free.", False),
+        ("has_cord", "It is cordless.", False),
+        ("furnished", "It is unfurnished.", False),
+        ("vegan", "Es ist nicht vegan.", False),
+    ],
+)
+def test_a_text_answers_in_the_columns_words(name, text, says):
+    assert reading(name, text) == says
+
+
+def test_each_quality_of_a_sentence_is_read_by_its_own_clause():
+    rng = random.Random(0)
+    names = ["dishwasher_safe", "ovenProof", "Hand made", "eco_friendly", "is_stackable", "dairy_free"]
+    words = ["dishwasher safe", "oven proof", "hand made", "eco friendly", "stackable", "dairy free"]
+    clauses = {True: ["it is {}", "it's also {}", "it is not just {}"], False: ["it isn't {}", "it is never {}"]}
+    for _ in range(200):
+        chosen = {index: rng.random() < 0.5 for index in rng.sample(range(6), 3)}
+        spelt = {index: words[index].replace(" ", rng.choice([" ", "-", ""])) for index in chosen}
+        parts = [rng.choice(clauses[says]).format(spelt[index]) for index, says in chosen.items()]
+        text = rng.choice([", but ", " and ", "; ", ", "]).join(parts) + "."
+        assert [reading(name, text) for name in names] == [chosen.get(index) for index in range(6)], text
+
+
+def test_a_no_may_go_unsaid_unless_a_role_or_aliases_demand_it():
+    row = {"name": "Alva", "handmade": "no"}
+    roles = [read_roles(), read_roles(required_columns="handmade"), read_roles(aliases={"handmade": {"no": "cast"}})]
+    tables = [read_examples([row], columns)[0].table for columns in roles]
+    assert [check_text(own, "Alva")["missing"] for own in tables] == [
+        [],
+        ["handmade: no"],
+        ["handmade: no"],
+    ]
+    assert missing_values(tables[1], "Alva has no lid.") == ["no"]
+    assert (recall(tables[0], "Alva"), strict_recall(tables[0], "Alva"), strict_recall(tables[1], "Alva")) == (
+        1,
+        0.5,
+        0.5,
+    )
+    assert precision(tables[0], "It is Alva, and it is handmade.") == 0.5
+
+
+def test_the_words_of_another_value_contradict_nothing():
+    assert not any(check_text(table(name="Vegan Delight", vegan="no"), "It is Vegan Delight.").values())
+
+
+def test_each_yes_is_a_value_of_its_own_and_one_is_no_yes():
+    slots = table(vegan="1", organic="1")
+    assert check_text(slots, "Each one is vegan.")["missing"] == ["organic: 1"]
+    assert spoken(slots[0]) == ("vegan", "yes")
+
+
+def test_the_role_is_saved_only_where_it_is_used(tmp_path):
+    assert "required" not in as_note(read_roles(context_columns="shelf"))
+    rows = load_tables([{"handmade": "no"}], required_columns=["handmade"])
+    assert read_examples(rows)[0].table == [{"slot": "handmade", "value": "no", "row": 1, "role": "required"}]
+    for columns, version in ((Columns(), 1), (rows.info.columns, 3)):
+        SavedModel("seq2seq", columns=columns.to_dict()).save(tmp_path)
+        assert json.loads((tmp_path / MODEL_FILE).read_text())["format_version"] == version
+        assert Columns(**SavedModel.find(str(tmp_path)).columns).roles == columns.roles

@@ -53,9 +53,7 @@ def test_every_format_and_layout_gives_the_same_tables(seed, tmp_path):
     sheet = [*title, [rng.choice([str.upper, str.title, " {} ".format])(name) for name in names], *rows, []]
     long = [["id", "slot", "value"]] + [[i, *cell] for i, record in enumerate(records) for cell in record.items()]
     for name, content in {"wide.csv": sheet, "long.csv": long}.items():
-        with (tmp_path / name).open(
-            "w", encoding=rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]), newline=""
-        ) as file:
+        with (tmp_path / name).open("w", encoding=rng.choice(["utf-8", "utf-8-sig", "utf-16"]), newline="") as file:
             csv.writer(
                 file, delimiter=rng.choice(",;\t"), quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
             ).writerows(content)

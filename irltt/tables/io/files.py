@@ -12,12 +12,6 @@ from irltt.tables.cells import TypedNumber
 from irltt.tables.io.notes import note
 from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
 
-# What Windows saves, without cp1250, 1253, 1255 and 1257, for which chardet may take a short Western text.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1251", "cp1252", "cp1254", "cp1256", "cp874"),
-    *("gb18030", "big5", "cp932", "cp949"),
-)
 _WITH_MARK = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}  # these drop a byte-order mark
 _OPTION = "--encoding (encoding)"
 
@@ -40,12 +34,17 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
 
 
-def encoding_of(path: Path, named: str | None = None) -> str:
-    """Return the encoding that the user named or else the one that chardet detects, if all of the file fits it."""
+def detect_encoding(data: bytes) -> str | None:
+    """Ask chardet which of the encodings that are still in use `data` has. `benchmarks/decoding.py` measures this."""
     import chardet  # slow to import
 
+    return chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=MAX_FILE_BYTES)["encoding"]
+
+
+def encoding_of(path: Path, named: str | None = None) -> str:
+    """Return the encoding that the user named or else the one that chardet detects, if all of the file fits it."""
     data = read_bytes(path)
-    encoding = named or chardet.detect(data, max_bytes=MAX_FILE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    encoding = named or detect_encoding(data)
     if encoding is None:
         raise InputError(f"{path}: does not look like text; if it is, name its encoding with {_OPTION}")
     encoding = _checked(encoding, data, path)

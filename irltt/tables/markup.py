@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from irltt.tables.cells import as_text
 from irltt.tables.example import Slot
 
-_INLINE = "a abbr b big code del em font i ins mark s small span strike strong sub sup u wbr".split()
+_INLINE = "a abbr b big cite code del em font i ins mark s small span strike strong sub sup u wbr".split()
 _BLOCK = "article blockquote body br center dd div dl dt h[1-6] hr html iframe img li meta ol p pre script".split()
-_BLOCK += "section style table td th tr ul".split()
+_BLOCK += "figcaption figure footer header o:p section style svg table tbody td th thead tr ul video".split()
 _NAME = f"(?:{'|'.join(_INLINE + _BLOCK)})"
 # Only HTML's own names count, and only with attributes that have values, so `<unk>` and `a <b and c> d` are not tags.
-_TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>", re.IGNORECASE)
+_TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>|<!--[^<>]*-->", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 
 

@@ -96,6 +96,8 @@ def test_a_named_encoding_needs_no_note_and_must_fit(write, caplog):
         ("<style>p {top: 0}</style><P><b>O</b>ak, 2 m<sup>2</sup><BR/>if a < b", "Oak, 2 m2\nif a < b"),
         ("Oak &amp; ash, R&D", "Oak & ash, R&D"),
         ("One._x000D_\nTwo._x000D_Three.", "One.\nTwo.\nThree."),
+        ("<!-- wp:image 14 --><figure><figcaption>Oak</figcaption></figure>", "Oak"),
+        ("<o:p>Oak</o:p>", "Oak"),
         *((text, text) for text in ("a < b and c > d", "a <b and c> d", "<unk> & <ann@example.com>", "Use a <br>.")),
     ],
 )
@@ -132,6 +134,16 @@ def test_a_shop_export_gives_a_table_for_each_product(write, renamed):
     assert (peg.id, told(peg), peg.references) == ("peg", ["title=Peg", "variant price=1.00"], [])
 
 
+def test_the_fields_of_shopifys_own_apps_are_dropped():
+    fields = {
+        "Wood (product.metafields.custom.wood)": "elm",
+        "Related (product.metafields.shopify--discovery.x)": "cup",
+    }
+    assert tables({"Handle": "peg", "Variant Price": "1", **fields}) == [
+        ["Variant Price=1", "Wood (product.metafields.custom.wood)=elm"]
+    ]
+
+
 def test_the_users_roles_win_in_a_shop_export(write):
     roles = read_roles(context_columns="Variant SKU", ignore_columns=["Option1 Value", "Image Src", "Variant Price"])
     expected = ["title=Bowl", "tags=sale?", "variant sku=B-1?", "variant sku=B-2?", "wood=elm"]
@@ -156,10 +168,12 @@ def test_a_feed_gives_a_table_for_each_item(write, outer, description):
     item = (
         f"<g:id>P1</g:id><title>Peg</title><g:title>Peg</g:title><link>https://shop.invalid/p</link>{description}"
         "<g:color>red</g:color><g:color>blue</g:color><g:price>1 EUR</g:price><g:condition>new</g:condition>"
-        "<g:shipping><g:price>5 EUR</g:price></g:shipping><g:image_link>p.jpg</g:image_link><g:product_detail>"
+        "<g:shipping><g:price>5 EUR</g:price></g:shipping><g:image_link>p.jpg</g:image_link>"
+        "<g:ads_redirect>p.html</g:ads_redirect><g:product_detail>"
         "<g:attribute_name>wood</g:attribute_name><g:attribute_value>elm</g:attribute_value></g:product_detail>"
     )
-    (peg,) = read_examples(write("a.xml", outer.format('xmlns:g="http://base.google.com/ns/1.0"', item)))
+    name = "a.atom" if "<feed" in outer else "a.rss" if "CDATA" in description else "a.xml"
+    (peg,) = read_examples(write(name, outer.format('xmlns:g="http://base.google.com/ns/1.0"', item)))
     assert told(peg) == ["title=Peg", "color=red", "color=blue", "price=1 EUR", "condition=new?", "wood=elm"]
     assert (peg.id, peg.references) == ("P1", ["A peg."])
 
@@ -170,6 +184,7 @@ def test_a_feed_gives_a_table_for_each_item(write, outer, description):
         ([{"": "A."}], None, [["A."]], False),
         ([{"ru": "Р."}], None, [["Р."]], False),
         ([{"ru": "Р."}, {"ru": "Р.", "en": "E."}], None, [[], ["E."]], True),
+        ([{"ru": "Р.", "": "E."}], None, [["E."]], True),
         ([{"ru": "Р.", "en": "E."}], "ru", [["Р."]], False),
     ],
 )
@@ -195,9 +210,11 @@ def test_darts_table_context_is_no_value(write):
         (example,) = read_examples(source)
         assert told(example) == ["[TITLE]=Rivers?", "NAME=Lo"]
         assert not any("subject" in slot for slot in example.table)
+    assert tables({"tripleset": [t.lower().split(" | ") for t in triples]}) == [["[title]=rivers?", "name=lo"]]
 
 
 def test_a_dialogue_act_is_context():
+    assert tables({"meaning_representation": "goodbye()", "target": "Bye."}) == [["act=goodbye?"]]
     act = "verify_attribute(name[Go (2)], genres[puzzle, sport], has_multiplayer[])"
     expected = ["act=verify_attribute?", "asks about=has_multiplayer?", "name=Go (2)", "genres=puzzle, sport"]
     assert tables({"mr": act, "ref": "Hi."}) == [expected]
@@ -230,6 +247,52 @@ def test_headers_over_two_rows_and_under_wide_titles(write, top, merged):
     if not merged:
         lines = [",".join(str(cell or "") for cell in row) for row in top + SIZES]
         assert tables(write("a.csv", "\n".join(lines))) == SIZE_TABLES
+
+
+@pytest.mark.parametrize(
+    ("top", "merged", "names"),
+    [
+        ([["N", "In", None, "Out"], [None, 2023, 2024, 2024]], "A1:A2 B1:C1", "n, in 2023, in 2024, out 2024"),
+        ([["By", None, "Hue"], ["firm", "town", "in", "out"]], "A1:B1 C1:D1", "by firm, by town, hue in, hue out"),
+        (
+            [["N", "Size"], [None, "In", None, "Out"], [None, "w", "d", "w"]],
+            "A1:A3 B1:D1 B2:C2",
+            "n, size in w, size in d, size out w",
+        ),
+        ([[None, "Stock"], [None, "name", "w", "d"]], "B1:D1", "name, w, d"),
+        ([["Exported", "2024-03-01", "by Bo"], ["item", "wood", "hue", "oil"]], "", "item, wood, hue, oil"),
+    ],
+)
+def test_headers_above_columns_of_words(write, top, merged, names):
+    names = names.split(", ")
+    body = [[None] * (4 - len(names)) + list(row[: len(names)]) for row in ("abcd", "efgh")]
+    assert tables(workbook(top + body, *merged.split())) == [
+        [f"{name}={value}" for name, value in zip(names, row, strict=False)] for row in ("abcd", "efgh")
+    ]
+
+
+def test_a_heading_between_rows_is_reported(write, caplog):
+    tables(workbook([["name", "wood"], ["Bowl", "elm"], ["Small things"], ["Peg", "ash"]], "A3:B3"))
+    assert caplog.messages == [
+        "a.xlsx, row 3: is one merged cell, and is read as a table; remove it if it is a heading"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "name\nHopper,Grace\nTuring,Alan\n", "line 2: is split at an unquoted comma"),
+        ("a.csv", 'n, name, by\n1, "Cup, Lo\n2, Peg, Lo\n3, Pan 9", Lo\n', "line 2: a quotation mark joins 3 lines"),
+        ("a.csv", "Item,Cost\nitem_sku,unit_price\nA1,12\nA2,13\n", "line 2: is read as a table; if it holds units"),
+        ("a.json", '{"ok": 1, "data": {"goods": [{"name": "Peg"}]}}', "'data.goods' is read as part of one table"),
+        ("a.json", '{"meta": {"page": 1}, "data": {"goods": [{"name": "Peg"}]}}', "'data.goods' is read as part of"),
+        ("a.json", '{"p1": {"sizes": [{"w": 1}]}, "p2": {"sizes": [{"w": 2}]}}', None),
+        ("a.csv", "Stock\n\nitem,wood\nPeg,ash\n", "line 3: taking this as the header"),
+    ],
+)
+def test_a_doubtful_file_is_read_with_a_note(write, caplog, name, content, message):
+    tables(write(name, content))
+    assert message in caplog.messages[0] if message else not caplog.messages
 
 
 def test_a_merged_cell_holds_for_each_of_its_rows(write):
@@ -273,6 +336,11 @@ def test_sound_files_that_resemble_faulty_ones_are_read(write, content, expected
             "line 2: a quotation mark joins 3 lines",
         ),
         ("a.csv", 'n,name,by\n0,Cup,Lo\n1,"Big cup,Lo\n2,Pan 9",Lo\n', "line 3: a quotation mark joins 2 lines"),
+        ("a.csv", 'n;name;by\n1;"Cup;Lo\n2;Pan;9"\n', "line 2: a quotation mark joins 2 lines"),
+        ("a.csv", "city\nRome\nOslo, Norway\nLund, Sweden\n", "line 3: has an unquoted comma"),
+        ("a.csv", "price\n12,50\n9,99\n", "line 2: has an unquoted comma"),
+        ("a.csv", "mr,ref\nname[Go],Go.\nname Up,Up.\n", r"line 3: expected 'slot\[value\]"),
+        ("a.json", '{"entries": [{"1": {"modifiedtripleset": []}}]}', "is WebNLG's JSON; name its XML files"),
         ("a.csv", "city\nOslo, Norway\nLund, Sweden\n", "line 2: has an unquoted comma"),
         ("a.csv", "Id,name,ID\n1,Peg,P1\n", r"'Id' \(column 1\) and 'ID' \(column 3\) could each be the id"),
         ("a.json", '{"id": 1, "name": "Peg", "ID": "P1"}', "'id' and 'ID' could each be the id"),

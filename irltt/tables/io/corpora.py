@@ -17,7 +17,7 @@ Record = Mapping[str, Any]
 _E2E_SLOT = re.compile(r"\s*+([^\[\],]++)\[([^\[\]]*+)\]\s*+(?:,|$)")
 _E2E_SLOTS = re.compile(f"(?:{_E2E_SLOT.pattern})*+")
 _DIALOGUE_ACT = re.compile(r"\s*(\??\w+) ?\((.*)\)\s*", re.DOTALL)
-_NO_SUBJECT = "[TABLECONTEXT]"  # DART's stand-in for the table as a whole
+_NO_SUBJECT = ("[TABLECONTEXT]", "[tablecontext]")  # DART's stand-in for the table as a whole
 
 
 class Corpora:
@@ -60,17 +60,17 @@ class Corpora:
             pairs = [(item.get("lang"), item["text"]) for item in lex]
         if pairs and not self._has_chosen:
             self._choose_language(record.get("languages") or [language for language, _ in pairs])
-        return as_texts([text for language, text in pairs if not language or language.lower() == self._language])
+        return as_texts([text for language, text in pairs if (language or "en").lower() == self._language])
 
     def _choose_language(self, languages: list[str | None]) -> None:
-        """Prefer English. A text that names no language counts as one in the language that is read."""
-        known = list(dict.fromkeys(language.lower() for language in languages if language))
+        """Prefer English. WebNLG's English texts often name no language."""
+        known = list(dict.fromkeys((language or "en").lower() for language in languages))
         if self._language is None:
-            self._language = "en" if "en" in known or not known else known[0]
+            self._language = "en" if "en" in known else known[0]
             if len(known) > 1:
                 found = f"has texts in {', '.join(known)}; reading those in {self._language}"
                 note(self._source, f"{found}; choose with --language (language)")
-        elif known and self._language not in known:
+        elif self._language not in known:
             raise unknown("language", self._language, known)
         self._has_chosen = True
 
@@ -82,7 +82,7 @@ def has_a_row_per_reference(record: Record) -> bool:
 
 def _corpus_of(record: Record) -> str | None:
     mr = record.get("mr", record.get("meaning_representation"))
-    if isinstance(mr, str) and "[" in mr:
+    if isinstance(mr, str) and ("[" in mr or mr.endswith("()") or record.keys() == {"mr", "ref"}):
         return "E2E"
     if "modified_triple_sets" in record or ("gem_id" in record and isinstance(record.get("input"), list)):
         return "WebNLG"
@@ -107,7 +107,7 @@ def _references(record: Record, *own: str) -> list[str]:
 
 def _e2e(record: Record) -> Record:
     """Read `name[Aromi], food[Thai]`, or ViGGO's dialogue act `inform(name[Portal], year[2007])`."""
-    mr = record.get("mr") or record["meaning_representation"]
+    mr = record.get("mr") or record.get("meaning_representation", "")
     act = _DIALOGUE_ACT.fullmatch(mr)
     if not _E2E_SLOTS.fullmatch(listed := act[2] if act else mr):
         raise InputError(f"expected 'slot[value], slot[value]' in the column mr, got {mr!r:.60}")
@@ -127,11 +127,11 @@ def _dart(record: Record) -> Record:
 def _triple_slots(triples: Iterable[Iterable[str]]) -> list[dict[str, str]]:
     return [
         {
-            "subject": "" if subject == _NO_SUBJECT else subject,
+            "subject": "" if subject in _NO_SUBJECT else subject,
             "slot": slot,
-            "value": "" if value == _NO_SUBJECT else value,
+            "value": "" if value in _NO_SUBJECT else value,
         }
-        | ({"role": "context"} if slot == "[TITLE]" else {})
+        | ({"role": "context"} if slot in ("[TITLE]", "[title]") else {})
         for subject, slot, value in triples
     ]
 

@@ -23,6 +23,7 @@ _DROPPED = re.compile(
     r"|(.* )?(image|link|url)s?( (src|position|alt text))?"
     r"|(variant )?(sku|barcodes?|taxable|tax code|requires shipping|fulfillment service|weight unit( for display)?)"
     r"|charge tax|tax\..*|continue selling.*|identifier exists|item group id|gtin|mpn|cost of goods sold|author\..*"
+    r"|(ads|adwords) .*|(ex|in)cluded destination|.*\(product\.metafields\.(shopify--|mm-google-shopping|reviews).*"
 )
 _CONTEXT = re.compile(
     r"tags|(product |custom product |standardized product )?type|(google )?(product )?category|collection"

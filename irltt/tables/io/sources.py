@@ -17,7 +17,7 @@ READERS: dict[str, Callable[[Path, ReadOptions], Iterable[Item]]] = {
     **dict.fromkeys((".jsonl", ".ndjson"), record_files.read_json_lines),
     ".json": record_files.read_json,
     ".parquet": record_files.read_parquet,
-    ".xml": xml_files.read_xml,
+    **dict.fromkeys((".xml", ".rss", ".atom"), xml_files.read_xml),
     ".box": corpus_files.read_wikibio,
     ".pkl": corpus_files.read_wikiperson,
 }

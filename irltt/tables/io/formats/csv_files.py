@@ -26,7 +26,7 @@ def read_csv(path: Path, options: ReadOptions) -> Sheet:
     delimiter = _delimiter(sample)
     rows = _rows(path, encoding, delimiter)
     top = list(islice(rows, ROWS_TO_JUDGE))
-    _refuse_commas_in_one_column(top, sample, delimiter)
+    _check_for_commas_in_one_column(top, sample, delimiter)
     return sheet_of(chain(top, rows), path, options, delimiter=delimiter, encoding=encoding)
 
 
@@ -45,6 +45,7 @@ def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
     with path.open(encoding=encoding, newline="") as file:
         lines = (last_line := line for line in file)  # kept for a second try at a row that the reader refuses
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        width = 0  # of the last row that was one line
         while True:
             start = reader.line_num + 1
             place = f"{path}, line {start}"
@@ -57,7 +58,9 @@ def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
                     raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
                 cells = _with_loose_quotes(last_line, delimiter)
             if reader.line_num > start:
-                _check_for_swallowed_rows(cells, delimiter, place)
+                _check_for_swallowed_rows(cells, max(width, len(cells)), delimiter, place)
+            elif cells:
+                width = len(cells)
             if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
                 yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
 
@@ -71,32 +74,37 @@ def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
     return [cell if raw.startswith('"') and raw.endswith('"') else raw for raw, cell in zip(typed, cells, strict=True)]
 
 
-def _check_for_swallowed_rows(cells: list[str], delimiter: str, place: str) -> None:
+def _check_for_swallowed_rows(cells: list[str], width: int, delimiter: str, place: str) -> None:
     """A stray quotation mark opens a cell that the next one closes. Each line of that cell is then a whole row."""
+    lines = re.findall("[^\r\n]+", delimiter.join(cells))
+    whole = sum(line.count(delimiter) == width - 1 for line in lines)
+    if width == 1 or len(lines) == 1 or 2 * whole <= len(lines):
+        return
     # In prose a comma or a semicolon has a space after it, or stands inside a number.
     separator = "\t" if delimiter == "\t" else rf"{re.escape(delimiter)}(?!\s|(?<=\d.)\d\d\d\b)"
-    if not any(re.search("[\r\n]", cell) and re.search(separator, cell) for cell in cells):
-        return
-    lines = re.findall("[^\r\n]+", delimiter.join(cells))
-    whole = sum(line.count(delimiter) == len(cells) - 1 for line in lines)
+    is_prose = not any(re.search("[\r\n]", cell) and re.search(separator, cell) for cell in cells)
     problem = f"a quotation mark joins {len(lines)} lines that look like rows into one row"
-    if whole == len(lines) > 1:
+    if whole == len(lines) and not is_prose:
         raise InputError(f"{place}: {problem}; remove the mark or, if they are one row, save the file as xlsx")
-    if 2 * whole > len(lines) > 1:
+    if not is_prose or whole == len(lines) > 2:
         note(place, f"{problem}; remove the mark if it is a stray one")
 
 
-def _refuse_commas_in_one_column(top: list[Row], sample: str, delimiter: str) -> None:
-    """One column of values such as `Lovelace, Ada` looks like a title above two columns."""
-    if len(top) < 2 or len(top[0].texts) != 1 or delimiter == "\t" or re.search(rf"{re.escape(delimiter)}\S", sample):
+def _check_for_commas_in_one_column(top: list[Row], sample: str, delimiter: str) -> None:
+    """One column of values such as `Lovelace, Ada` or `12,50` looks like a title above two columns."""
+    split = next((index for index, row in enumerate(top) if len(row.texts) > 1), 0)
+    is_set_apart = not all(row.texts for row in top[:split])  # by a blank line, as only a title is
+    if not split or delimiter == "\t" or is_set_apart or is_surely_a_header(top[split], top[split + 1 :]):
         return
-    split = next((index for index, row in enumerate(top) if len(row.texts) > 1), None)
-    if split == 1 and not is_surely_a_header(top[1], top[2:]):
-        mark = "comma" if delimiter == "," else repr(delimiter)
+    mark = "comma" if delimiter == "," else repr(delimiter)
+    cure = f"put quotation marks around each value with a {mark}"
+    is_prose = not re.search(rf"{re.escape(delimiter)}\S", sample)
+    if is_prose or all(text.isdigit() for text in top[split].texts):
         raise InputError(
-            f"{top[1].place}: has an unquoted {mark}, but the line above names one column; put quotation marks "
-            f"around each value with a {mark} or, if that line is a title, remove it"
+            f"{top[split].place}: has an unquoted {mark}, but the first line names one column; {cure} or, "
+            "if that line is a title, remove it"
         )
+    note(top[split].place, f"is split at an unquoted {mark}; if the file has only one column, {cure}")
 
 
 def _unguarded(text: str) -> str:

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"\W{0,2}\d")  # how a cell of a number, a price or a date 
 def find_header(top: list[Row]) -> tuple[Row, list[Row]]:
     """Return the header, and the rows of `top` that are below it."""
     start = next((index for index, row in enumerate(top) if 2 * row.filled > usual_width(top)), 0)
-    if start and _names_groups(top[start - 1], top[start:]):
+    while start and _names_groups(top[start - 1], top[start:]):
         start -= 1
     if not _names_groups(top[start], top[start + 1 :]):
         start += _title_rows(top[start:])
@@ -44,7 +44,7 @@ def repeats_the_header(header: Row, row: Row, below: list[Row]) -> bool:
     """Tell whether the first row under the header seems to explain the columns, as in "Width in cm"."""
     pairs = zip(header.texts, row.texts, strict=False)
     echoes = sum(bool(name) and name.lower() in text.lower().split() for name, text in pairs)
-    return not any(map(_NUMBER.match, row.texts)) and _words_above_numbers(row, below) + echoes >= 2
+    return not any(map(_NUMBER.match, row.texts)) and 2 * _words_above_numbers(row, below) + echoes >= 2
 
 
 def _could_be_a_header(row: Row) -> bool:
@@ -71,7 +71,8 @@ def _title_rows(top: list[Row]) -> int:
         return 1
     for index, row in enumerate(top[1 : min(_MOST_TITLE_ROWS, len(top) - 1)], 1):
         below = top[index + 1 :]
-        if row.filled >= first.filled and is_surely_a_header(row, below):
+        is_likelier = _could_be_a_header(row) and not _could_be_a_header(first)
+        if row.filled >= first.filled and (is_likelier or is_surely_a_header(row, below)):
             overflowing = sum(bool(_unnamed_columns(first, other)) for other in below)
             is_too_narrow = row.filled > max(other.filled for other in top[:index]) and 2 * overflowing > len(below)
             is_prose = not _could_be_a_header(first) and not _has_a_usual_name(first)
@@ -86,15 +87,30 @@ def _unnamed_columns(header: Row, row: Row) -> list[int]:
 
 def _names_groups(upper: Row, below: list[Row]) -> bool:
     """Tell whether `upper` names groups of columns, such as "Size", whose own names are in the next row."""
-    if len(below) < 2 or not _could_be_a_header(lower := below[0]) or (upper.filled == 1 and upper.text(0)):
+    if len(below) < 2 or _is_a_title(upper, lower := below[0]):
         return False
-    names = _spread(upper, len(lower.texts))
-    if not any(names[column] and lower.text(column - 1) for column in _unnamed_columns(upper, lower)):
+    names, own = _spread(upper, len(lower.texts)), _own_names(lower, len(lower.texts))
+    merged = [column for span in upper.spans for column in span[1:] if lower.text(column)]
+    if not any(names[column] and own[column - 1] for column in _unnamed_columns(upper, lower) + merged):
         return False
     # A name that stands over both rows is repeated by a merged cell, and is followed by a gap in a CSV file.
     has_a_tall_name = bool(upper.text(0)) and lower.text(0) in ("", upper.text(0))
+    if not _could_be_a_header(lower):  # names such as years
+        return has_a_tall_name and bool(upper.spans and lower.text(0))
     is_indented = not upper.text(0) and _could_be_a_header(upper)
-    return has_a_tall_name or (bool(upper.spans or is_indented) and is_surely_a_header(lower, below[1:]))
+    if has_a_tall_name or len(upper.spans) == upper.filled > 1:
+        return True
+    return bool(upper.spans or is_indented) and is_surely_a_header(lower, below[1:])
+
+
+def _is_a_title(upper: Row, lower: Row) -> bool:
+    """A single cell is a title unless a column of `lower` starts to its left."""
+    return upper.filled == 1 and not any(lower.texts[: list(map(bool, upper.texts)).index(True)])
+
+
+def _own_names(row: Row, width: int) -> list[str]:
+    """Repeat each name over the columns that it is merged across. A gap that is not merged stays."""
+    return _spread(row, width) if row.spans else row.texts
 
 
 def _spread(row: Row, width: int) -> list[str]:
@@ -110,7 +126,7 @@ def _spread(row: Row, width: int) -> list[str]:
 def _joined(upper: Row, lower: Row) -> Row:
     """Make one row of two, with names such as "Size Width"."""
     width = max([len(lower.texts), *(span.stop for span in upper.spans)])
-    groups, own = _spread(upper, width), _spread(lower, width) if lower.spans else lower.texts
+    groups, own = _spread(upper, width), _own_names(lower, width)
     names = [
         # In a CSV file, a gap under a gap is an empty column and no part of a group.
         " ".join(dict.fromkeys(filter(None, [group, name]))) if name or upper.spans else upper.text(column)

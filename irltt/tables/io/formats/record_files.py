@@ -39,23 +39,38 @@ def _unwrapped(content: Any, path: Path) -> list[Any]:
     if content and all(key.endswith(".csv") and isinstance(item, list) for key, item in content.items()):
         raise InputError(f"{path}: {LOGIC_NLG}")
     lists = [key for key, item in content.items() if _is_list_of_records(item)]
+    if lists == ["entries"] and _is_webnlg(content["entries"][0]):
+        raise InputError(f"{path}: is WebNLG's JSON; name its XML files, which hold the same entries")
     if any(map(is_reference_name, content)):  # the description of one table, or of a whole catalogue
         described = [key for key in lists if any(is_reference_name(name) for item in content[key] for name in item)]
         if lists and not described:
             note(path, f"is read as one table; if {lists[0]!r} holds the tables, save that list alone")
         if not (lists := described):
             return [content]
-    elif all(isinstance(item, dict) for item in content.values()):
-        if len(content) > 1:
+    elif not lists:
+        _note_lists_further_in(content, path)
+        if len(content) > 1 and all(isinstance(item, dict) for item in content.values()):
             return [{"id": key, **record} for key, record in content.items()]
-        if any(_is_list_of_records(item) for inner in content.values() for item in inner.values()):
-            note(path, "is read as one table; if a list inside it holds the tables, save that list alone")
     if len(lists) > 1:
         listed = ", ".join(map(repr, lists))
         raise InputError(f"{path}: holds the lists {listed}; save one, or put the one record in [ ]")
     if lists and len(content) > 1:
         note(path, f"reading the tables under {lists[0]!r}, and nothing beside it; put one table in [ ]")
     return content[lists[0]] if lists else [content]
+
+
+def _note_lists_further_in(content: dict[str, Any], path: Path) -> None:
+    """A service may wrap its records twice, as in {"status": "ok", "data": {"products": [...]}}."""
+    parts = {key: part for key, part in content.items() if isinstance(part, dict)}
+    if len(parts) > 1 and set.intersection(*map(set, parts.values())):  # records by their id have a key in common
+        return
+    lists = (f"{key}.{name}" for key, part in parts.items() for name in part if _is_list_of_records(part[name]))
+    if found := next(lists, None):
+        note(path, f"{found!r} is read as part of one table; if it holds the tables, save that list alone")
+
+
+def _is_webnlg(entry: dict[str, Any]) -> bool:
+    return any(isinstance(part, dict) and "modifiedtripleset" in part for part in entry.values())
 
 
 def _is_list_of_records(item: Any) -> bool:

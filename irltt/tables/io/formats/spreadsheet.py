@@ -77,13 +77,15 @@ def _note_a_second_header(header: Row, below: list[Row], skipped: int, usual: in
     """Units and explanations under the header cannot be told from a table for certain, so they are only reported."""
     row = below[0]
     if (not row.texts[0] and 2 * row.filled <= usual) or repeats_the_header(header, row, below[1:]):
-        cure = f"--skip-rows {skipped + 1} (skip_rows)"
+        cure = f"--skip-rows {skipped + 1} (skip_rows), and if it is the header, remove the lines above it"
         note(row.place, f"is read as a table; if it holds units or is a second header, skip it with {cure}")
 
 
 def _noting_totals(rows: Iterator[Row], usual: int) -> Iterator[Row]:
     row = None
     for row in rows:
+        if row.spans and row.filled == 1 < usual:
+            note(row.place, "is one merged cell, and is read as a table; remove it if it is a heading")
         yield row
-    if row and (_TOTAL.fullmatch(row.texts[0]) or row.filled == 1 < usual - 1):
+    if row and (_TOTAL.fullmatch(row.texts[0]) or (row.filled == 1 < usual - 1 and not row.spans)):
         note(row.place, "is read as a table; remove it if it is a total or a note")

@@ -49,7 +49,7 @@ class Claim(NamedTuple):
 
 def claims(table: Table, text: str) -> list[Claim]:
     """Return the text's claims in order. What is ambiguous is read in the way that the table supports best."""
-    facts, comparison = _facts_of(table), compare(map(cell_of, table), text)
+    facts, comparison = _facts_of(table), compare(table, map(cell_of, table), text)
     # The table vouches for the "1.07" and the "GB" of a measure that agrees with it, and for the "Wi-Fi" of `wifi`.
     typed = [each.words for _, each in statements_on(table, text)]
     typed += [(each.start, each.end) for each in comparison.supported] if comparison else []

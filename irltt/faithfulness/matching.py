@@ -10,8 +10,9 @@ from itertools import accumulate
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
 from irltt.faithfulness.typed import answer_of, is_required
-from irltt.faithfulness.typed.cells import cell_of
+from irltt.faithfulness.typed.cells import cell_of, unit_in
 from irltt.faithfulness.typed.comparison import compare
+from irltt.faithfulness.typed.measures import measures_in
 from irltt.faithfulness.typed.statements import Statement, is_literal, statements
 from irltt.tables.example import Slot, Table, is_context
 
@@ -39,7 +40,7 @@ def mentions(table: Table, text: str) -> list[Mention]:
     """
     found: dict[object, Mention] = {}
     search, cells = search_in(text), list(map(cell_of, table))
-    comparison = compare(cells, text)
+    comparison = compare(table, cells, text)
     for slot, cell in zip(table, cells, strict=True):
         if subject := slot.get("subject"):
             if subject not in found:
@@ -54,6 +55,8 @@ def mentions(table: Table, text: str) -> list[Mention]:
             spans = _find_value(value, search) + (search.find_key(implied) if implied else [])
             if comparison and cell.measures:
                 spans = comparison.spans(cell, spans)
+            elif units := unit_in(slot):  # "€49" mentions the currency EUR
+                spans += [(each.start, each.end) for each in measures_in(text) if each.units & units]
             if "aliases" in slot:
                 spans = _with_aliases(spans, slot, search)
             elif answer is not None:

@@ -28,7 +28,10 @@ _ADVERBS_AND_VERBS = frozenset(
     second several sometimes soon still sure thanks thereafter third together tomorrow tonight too underneath well why
     how worse yesterday sorry
 
-    admire behold enter greet hello introduce present savor savour taste unwind wake
+    admire bake behold blend boil brew brighten capture carry charge chill clip connect cook curl cut dig dip drill
+    drizzle enter gather greet grow hang hello introduce layer listen play plug pop power present protect pull roast
+    roll savor savour settle share sink sit slice slip snuggle spread sprinkle start stir stream stretch tackle taste
+    throw top toss tuck unbox unwind wake wrap zip
     add allow arrive boast book bring browse buy call celebrate check choose combine come consider contact contain
     create deliver discover dress elevate embrace enhance enjoy expect experience explore feel fill find fit fold get
     give go grab help hold hurry imagine include indulge keep learn look love make meet mix note offer order pack pair
@@ -43,7 +46,9 @@ _ADJECTIVES = frozenset(
     efficient elegant excellent extra fast fine free fresh fun generous gentle good great handy heavy high ideal large
     light long low modern natural neat new nice perfect plain popular portable practical premium pure quick quiet ready
     reliable robust rugged rustic safe sharp simple sleek slim small smart smooth soft solid strong sturdy stylish
-    subtle superb tall thick thin tiny tough unique versatile vibrant warm wide busy cold hot lazy little slow sunny
+    subtle superb tall thick thin tiny tough unique versatile vibrant warm wide
+    airy busy chewy chunky cold comfy creamy crispy crunchy dark fluffy fruity hearty hot juicy lazy little nutty rich
+    roomy silky slow smoky snug spicy sunny sweet tangy tasty zesty
     """.split()
 )
 _NOUNS = frozenset(

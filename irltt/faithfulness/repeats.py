@@ -82,11 +82,12 @@ def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | N
             return list(map(str.lower, word.findall(sentence)))
         said.add(plain)
     words = list(map(str.lower, word.findall(joined)))
+    again = len(words) - len(set(words))  # a phrase that is longer than this cannot come twice
     for length, times in (_RUNNING_UNSPACED if unspaced else _RUNNING).items():
-        if (start := same_as_later(words, length).find(b"\1" * (length * (times - 1)))) >= 0:
+        if length <= again and (start := same_as_later(words, length).find(b"\1" * length * (times - 1))) >= 0:
             return words[start : start + length * times]
     for length, times in (_ANYWHERE_UNSPACED if unspaced else _ANYWHERE).items():
-        if max((counts := ngrams(words, length)).values(), default=0) >= times:
+        if length <= again and max((counts := ngrams(words, length)).values(), default=0) >= times:
             return counts.most_common(1)[0][0]
     return None
 

@@ -100,12 +100,11 @@ class Search:
     def find_key(self, key: str) -> list[Span]:
         return [span for reading in self._readings for span in reading.find((key,))]
 
-    def find_rarest(self, choices: list[frozenset[str]]) -> list[Span]:
-        """Return the places of the terms with a key in one of the sets: that set which the text has least often."""
+    def find_any(self, wanted: frozenset[str]) -> list[Span]:
+        """Return the places of the terms that have one of these keys, in order."""
         reading = self._readings[-1]
-        found = ([reading.places[key] for key in filter(reading.places.get, wanted)] for wanted in choices)
-        rarest = min(found, key=lambda lists: sum(map(len, lists)))
-        return [reading.terms[place][2:] for places in rarest for place in places]
+        found = wanted.intersection(reading.places)
+        return sorted([reading.terms[place][2:] for key in found for place in reading.places[key]]) if found else []
 
     def candidates(self, phrases: list[str]) -> set[str]:
         """Narrow a long list of phrases down to those that the text may have."""

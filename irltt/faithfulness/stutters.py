@@ -14,7 +14,8 @@ _TOKEN = re.compile(r"[$£€]?\w+(?:['’-]\w+|[.,]\d+)*%?|\S|\n")
 _WORD = re.compile(r"[^\W_]+")
 _USUAL = frozenset(
     """
-    had that her do very really so much many far long big no yes oh ha bye yum chop knock nous vous die das der sie
+    had that her do very really so much many far long big no yes oh ha bye yum chop knock extra super piri peri
+    nous vous die das der sie
     """.split()
 )
 _LINKS = frozenset("x by after upon".split())  # "4 x 4 x 4"

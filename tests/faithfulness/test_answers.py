@@ -72,7 +72,37 @@ def test_which_cells_are_a_yes_or_a_no(name, value, answer):
         ("dishwasher_safe", "Is it dishwasher safe?", "either"),
         ("dishwasher_safe", "Unlike dishwasher safe mugs, it is delicate.", "either"),
         ("dishwasher_safe", "Dishwasher safe: no.", False),
-        ("dishwasher_safe", "Keep it out of the dishwasher.", None),
+        ("dishwasher_safe", "Hand wash only.", None),
+        ("dishwasher_safe", "It goes in the dishwasher.", True),
+        ("dishwasher_safe", "Never put it in the dishwasher.", False),
+        ("dishwasher_safe", "The lid is dishwasher safe, but the pot is not.", "either"),
+        ("oven_safe", "It is ovenproof.", True),
+        ("waterproof", "This light waterproof coat is warm.", True),
+        ("waterproof", "It looks smart and is waterproof.", True),
+        ("waterproof", "Waterproof - no.", False),
+        ("waterproof", "It fits under a waterproof coat.", "either"),
+        ("waterproof", "A waterproof version is on its way.", "either"),
+        ("waterproof", "We cannot promise that it is waterproof.", "either"),
+        ("waterproof", "It isn't, sadly, waterproof.", "either"),
+        ("waterproof", "Never be without a waterproof.", "either"),
+        ("handmade", "It is handcrafted.", True),
+        ("handmade", "It has a handmade look.", "either"),
+        ("vegan", "It is unsuitable for vegans.", False),
+        ("vegan", "Vegans should skip it.", "either"),
+        ("contains_nuts", "Serve it with nuts.", "either"),
+        ("requires_assembly", "It needs some assembly.", True),
+        ("requires_assembly", "No assembly required.", False),
+        ("battery_included", "It comes with a battery.", True),
+        ("battery_included", "Battery required.", "either"),
+        ("in_stock", "It will be back in stock soon.", "either"),
+        ("gluten_free", "It contains gluten.", False),
+        ("cordless", "It has no cord.", True),
+        ("wireless", "It has a wire for charging.", "either"),
+        ("vegan", "It is vegan and gluten free.", "either"),
+        ("windproof", "It is wind- and waterproof.", True),
+        ("waterproof", "It is not warm, nor is it waterproof.", False),
+        ("recycled", "It can be recycled.", "either"),
+        ("battery_included", "Battery and charger not included.", False),
         ("familyFriendly", "It is a non-family friendly pub.", False),
         ("familyFriendly", "It is not considered to be very family friendly.", False),
         ("familyFriendly", "It is friendly to families.", True),
@@ -106,6 +136,22 @@ def test_which_cells_are_a_yes_or_a_no(name, value, answer):
 )
 def test_a_text_answers_in_the_columns_words(name, text, says):
     assert reading(name, text) == says
+
+
+@pytest.mark.parametrize(
+    ("name", "yes", "no"),
+    [
+        ("machine_washable", "You can wash it in the machine.", "Do not machine wash."),
+        ("dishwasher_safe", "The dishwasher will do.", "Keep it out of the dishwasher."),
+        ("foldable", "It is not heavy, and it folds flat.", "It does not fold."),
+        ("dimmable", "It dims.", "It cannot be dimmed."),
+        ("free_shipping", "It ships free.", "Shipping is not free."),
+    ],
+)
+def test_a_paraphrase_is_a_mention_of_its_own_answer_and_contradicts_nothing(name, yes, no):
+    slots = table(**{name: "yes"})
+    assert [check_text(slots, text)["missing"] for text in (yes, no)] == [[], [f"{name}: yes"]]
+    assert reading(name, yes) == reading(name, no) == "either"
 
 
 def test_each_quality_of_a_sentence_is_read_by_its_own_clause():

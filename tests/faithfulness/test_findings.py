@@ -107,6 +107,8 @@ def test_a_shops_wrong_answers_and_units_are_caught_and_its_sound_texts_pass(dat
         for example in examples
     }
     assert {id: columns for id, columns in blamed.items() if columns} == {
-        **dict.fromkeys(["yesno0", "yesno1", "yesno3"], ["dishwasher_safe"]),
+        **dict.fromkeys(["yesno0", "yesno1", "yesno2", "yesno3"], ["dishwasher_safe"]),
         **{"swap6": ["size", "price"], "unit12": ["size"], "unit13": ["weight"], "unit14": ["price"]},
     }
+    sound = (example for example in examples if example.id.startswith("ok"))
+    assert [find_faults(example.table, example.references[0]) for example in sound] == [[]] * 15

@@ -33,6 +33,15 @@ from irltt.faithfulness.typed import is_measure, spoken, units
         ("storage", "1024 GB", "1 TB"),
         ("discount %", "20", "20 per cent"),
         ("fat (g per 100 g)", "5", "five grams"),
+        ("weight_g", "500", "half a kilo"),
+        ("weight_g", "1250", "1 kg 250 g"),
+        ("weight_lb", "2.5", "2½ lb"),
+        ("drive", "1/2 in", "0.5 inches"),
+        ("warranty_months", "12", "a year"),
+        ("battery_hours", "45", "forty-five hours"),
+        ("torque", "60 Nm", "60 newton-metres"),
+        ("brightness_lm", "800", "800 lumens"),
+        ("price", "$19.99", "19 dollars and 99 cents"),
         ("price", "£17.95", "17.95 pounds"),
         ("price", "£56.00", "GBP 56"),
         ("price (GBP)", "0.99", "99p"),
@@ -85,6 +94,30 @@ def test_what_only_looks_like_a_unit_contradicts_nothing(words):
 def test_a_preposition_is_not_converted_and_an_unknown_unit_may_be_any():
     assert check_text(table(size="43 cm"), "We have 17 in stock.")["unsupported"] == ["17"]
     assert find_faults(table(size="12 cm", price="12"), "It is 12 cm and $12.") == []
+
+
+def test_a_measure_may_be_restated_with_a_number_that_the_table_also_has():
+    for text in ("It is 25 cm (10 in) wide and 10 cm deep.", "It is 10 inches wide and 4 inches deep."):
+        assert find_faults(table(width="25 cm", depth="10 cm"), text) == []
+
+
+def test_a_unit_in_a_column_of_its_own_is_mentioned_in_any_spelling():
+    slots = table(price="49", currency="EUR")
+    assert [check_text(slots, text)["missing"] for text in ("It is €49.", "It is $49.")] == [[], ["EUR"]]
+
+
+def test_any_fraction_or_number_in_words_is_read_before_a_unit():
+    rng = random.Random(0)
+    tens, ones = {"twenty": 20, "forty": 40, "Ninety": 90}, {"": 0, "-one": 1, " seven": 7}
+    parts = {"½": 0.5, " ¾": 0.75, " 1/4": 0.25, "-3/8": 0.375, " 5/16": 0.3125}
+    for _ in range(200):
+        wholes = {str(number): number for number in rng.sample(range(1, 99), 3)}
+        (first, big), (second, small) = (
+            rng.choice([*own.items()]) for own in rng.choice([(tens, ones), (wholes, parts)])
+        )
+        text = f"{first}{second}{rng.choice([' ', '-'])}{rng.choice(['inch', 'inches'])} in all."
+        assert find_faults(table(length=f"{big + small} in"), text) == [], text
+        assert recall(table(length=f"{big + small + 1} in"), text) == 0, text
 
 
 def test_a_wrong_quantity_names_the_only_column_that_it_can_be_about():
@@ -145,8 +178,8 @@ def test_pint_is_loaded_only_to_convert():
     code = """if True:
         import sys
         from irltt.faithfulness.checks import check_text
-        for text in ("It is 27 centimetres and $5.", "It is 270 mm."):
+        for text in ("It is 27 centimetres and $5.", "It is 27 inches.", "It is 270 mm."):
             check_text([{"slot": "size", "value": "27 cm"}, {"slot": "price", "value": "£5"}], text)
             print("pint" in sys.modules, "torch" in sys.modules)
     """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False\nTrue False\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False False\nFalse False\nTrue False\n"

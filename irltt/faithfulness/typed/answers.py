@@ -68,7 +68,8 @@ def _own_words(name: str) -> str:
 @lru_cache(maxsize=4096)
 def topic_of(name: str) -> str:
     """Return the words that a column asks about, such as "garden" for `has_garden` or `Garden (Y/N)`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"\([^()]*\)", "", _ASKS.sub("", _own_words(name)))))
+    words = re.sub(r"^(?:needs?|requires?)\s(.+?)\W*$", r"\1 required", _own_words(name))
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"\([^()]*\)", "", _ASKS.sub("", words))))
 
 
 @lru_cache(maxsize=4096)

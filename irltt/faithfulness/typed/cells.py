@@ -14,10 +14,11 @@ from irltt.tables.linearize import slot_words
 # These are also words, or short for something else, as in `built_in`, `price_min` and `vitamin_c`. In a column's
 # name they are units only beside a word for what they measure.
 _DOUBTFUL = re.compile(
-    r"[a-z]|in|mi|min|ms|sec|ha|cc|cl|gr|gb|hr|hp|ah|mw|nm|ft|bar|cal|cad|aud|rs|kr|gal|yard|foot|degrees?|cent|rand"
+    r"[a-z]|in|mi|min|ms|sec|ha|cc|cl|gr|gb|hr|hp|ah|mw|nm|ft|bar|mp|ma|db|lm|cal|cad|aud|rs|kr|gal|yard|foot|degrees?|cent|rand"
 )
 _MEASURED = {
-    "length": "length|width|height|depth|diameter|radius|size|thick|distance|elevation|altitude|dimension|span|screen",
+    "length": "length|width|height|depth|diameter|radius|size|thick|distance|elevation|altitude|dimension|span|screen"
+    "|cable|cord|hose|range|waist|chest",
     "area": "area|size|land|plot",
     "volume": "volume|capacity|size|engine|displacement|tank",
     "mass": "weight|mass|load|capacity|protein|fat|sugar|salt|carb|fib|serving|net",
@@ -25,6 +26,11 @@ _MEASURED = {
     "temperature": "temp",
     "power": "power|watt|output",
     "voltage": "volt",
+    "current": "current|amp",
+    "torque": "torque",
+    "light": "bright|light|flux|output",
+    "loudness": "noise|sound|loud|volume",
+    "resolution": "camera|resolution|sensor",
     "charge": "batter|capacity",
     "pressure": "pressure",
     "energy": "energy|calor",
@@ -81,7 +87,7 @@ def _in_words(name: str) -> str:
 
 def _as_written(spelling: str) -> str:
     """Undo the case that a column's name has forced on a unit, as in `heightCm`, `price_gbp` and `power_w`."""
-    if spelling.lower() in ("c", "f", "v", "w") or (len(spelling) == 3 and is_money(units_of(spelling))):
+    if spelling.lower() in ("a", "c", "f", "v", "w") or (len(spelling) == 3 and is_money(units_of(spelling))):
         return spelling.upper()
     return spelling.lower() if spelling.isalpha() and spelling.istitle() else spelling
 
@@ -126,6 +132,16 @@ def _in_column(header: Header, value: str, measure: Measure) -> Measure:
         return measure._replace(units=fitting)
     is_code = measure.spelling in AMBIGUOUS and " " not in value[measure.start : measure.end]
     return measure._replace(sure=False) if is_code else measure
+
+
+def unit_in(slot: Slot) -> Units:
+    """Return the units that a slot names, if its column holds nothing but a unit or a currency."""
+    return units_of(slot["value"]) if _holds_a_unit(slot["slot"]) else frozenset()
+
+
+@lru_cache(maxsize=4096)
+def _holds_a_unit(name: str) -> bool:
+    return bool(re.search(r"\b(?:currency(?: code)?|units?|uom)$", _in_words(name)))
 
 
 def is_measure(slot: Slot) -> bool:

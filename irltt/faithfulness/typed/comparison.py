@@ -1,15 +1,15 @@
 """Compare the quantities and amounts of money in a text with those in its table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 
 from irltt.faithfulness.search import Span
-from irltt.faithfulness.terms import value_readings
+from irltt.faithfulness.terms import Term, readings, value_readings
 from irltt.faithfulness.typed.cells import Cell, cell_of
 from irltt.faithfulness.typed.measures import Measure, is_hedged, measures_in
-from irltt.faithfulness.typed.units import MONEY, Units, convert
+from irltt.faithfulness.typed.units import MONEY, Units, convert, units_of
 from irltt.tables.example import Slot, Table
 
 Amount = tuple[float, Units]
@@ -21,8 +21,8 @@ _ROUNDING, _HEDGED_ROUNDING = 0.05, 0.1
 class Comparison:
     """Knows which of a text's measures agree with which of a table's. Get one from `compare`."""
 
-    def __init__(self, own: frozenset[Amount], text: str) -> None:
-        self.text, self.measures = text, measures_in(text)
+    def __init__(self, own: frozenset[Amount], values: tuple[str, ...], text: str) -> None:
+        self.text, self.measures, self._values = text, measures_in(text), values
         self._by_number: dict[float, list[Measure]] = defaultdict(list)
         for measure in self.measures:
             self._by_number[measure.number].append(measure)
@@ -38,12 +38,21 @@ class Comparison:
         said: dict[Units, dict[float, list[Measure]]] = defaultdict(lambda: defaultdict(list))
         for measure in rest:
             said[measure.units][measure.number].append(measure)
-        for ((number, units), agreeing), other in product(self._agreeing.items(), said):
+        # This spares most data the start of pint. Only a temperature can be the same number in two units.
+        copied = self._copied()
+        others = [units for units in said if said[units].keys() - copied or units_of("°") & units]
+        for ((number, units), agreeing), other in product(self._agreeing.items(), others):
             for rounded, error in () if units & other else _conversions(number, units, other):
                 for measure in said[other].get(rounded, ()):
                     if error <= (_HEDGED_ROUNDING if is_hedged(self.text, measure) else _ROUNDING):
                         agreeing.append(measure)
                         self.supported.add(measure)
+
+    def _copied(self) -> set[float]:
+        """Return the table's numbers that the text has just once, and which are therefore no conversion of another."""
+        said = Counter(_numbers(readings(self.text)[0]))
+        held = (number for value in self._values for number in _numbers(value_readings(value)[0]))
+        return {number for number in held if said[number] == 1}
 
     def spans(self, cell: Cell, literal: list[Span]) -> list[Span]:
         """Return the mentions of a cell, given the places where the text has it with its units disregarded."""
@@ -71,10 +80,10 @@ def _conversions(number: float, units: Units, others: Units) -> Iterator[tuple[f
 _comparison = lru_cache(maxsize=64)(Comparison)
 
 
-def compare(cells: Iterable[Cell], text: str) -> Comparison | None:
+def compare(table: Table, cells: Iterable[Cell], text: str) -> Comparison | None:
     """Compare a text with the cells of a table. If they have no measures, the text's are not even read."""
     own = frozenset([(measure.number, measure.units) for cell in cells for measure in cell.measures])
-    return _comparison(own, text) if own else None
+    return _comparison(own, tuple([slot["value"] for slot in table]), text) if own else None
 
 
 def in_wrong_units(table: Table, measures: list[Measure]) -> list[Measure]:
@@ -91,6 +100,10 @@ def _bare_numbers(slot: Slot) -> Iterator[float]:
     terms = [term for term in value_readings(slot["value"])[0] if term.start not in with_unit]
     for other in (slot["slot"], slot.get("subject", ""), *slot.get("aliases", ())):
         terms += value_readings(other)[0]
+    return _numbers(terms)
+
+
+def _numbers(terms: Iterable[Term]) -> Iterator[float]:
     return (float(term.key) for term in terms if term.key.removeprefix("-").replace(".", "", 1).isdecimal())
 
 

@@ -3,28 +3,32 @@
 import re
 from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from irltt.faithfulness.terms import Term, readings
+from irltt.faithfulness.typed.spelt import spelt_numbers
 from irltt.faithfulness.typed.units import Unit, Units, convert, is_money, units_of
 
 _SIGN = "[$£€¥₹₩₽₺₪฿]"
 _PREFIX = re.compile(rf"(?:(?:\b[A-Z]{{1,2}})?{_SIGN}|\b(?:[A-Za-z]{{3}}|Rs\.?|kr\.?))\s?$")
 _WORD = r"(?:[cm]?m|in)(?=x\d)|[^\W\d_]++[23]?(?:/[a-z]++)?+(?!\w)"
 _SUFFIX = re.compile(
-    rf"(?:[\s-]|(\s\())?({_WORD}|{_SIGN}(?!\d)|[%¢°℃℉\"″”′])(?:[\s.-]{{0,2}}({_WORD}))?(?:[\s.-]{{1,2}}({_WORD}))?"
+    rf"(?:[\s-]|(\s\())?({_WORD}|{_SIGN}(?!\d)|[%¢°℃℉\"″”′]|'(?![a-z]))(?:[\s.-]{{0,2}}({_WORD}))?(?:[\s.-]{{1,2}}({_WORD}))?"
 )
 # These may be something else, as in "5 m people" and "17 in stock", unless what follows them shows a unit.
-AMBIGUOUS = frozenset([*'mlhtspwvCF"”′', "in", "second", "bar"])
+AMBIGUOUS = frozenset([*"mlhtspwvACF\"”′'", "in", "second", "bar"])
 _AFTER_A_UNIT = re.compile(
     r"\s*(?:$|[^\w\s-])|\s?x\s?\d|[\s-](?:and|or|by|in|of|at|long|wide|tall|high|deep|thick|across|above|away|each)\b"
 )
+_BEFORE_A_SIZE = re.compile(r"(?i)\b(?:an?|the|this|its)\s$")  # "a 2m cable"
 _HEDGE = re.compile(r"(?i)(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|[~≈])\s?$")
 _TIMES, _RANGE = re.compile(r"\s?[x×]\s?|\sby\s"), re.compile(r"\s?[-–]\s?|\sto\s")
 _BETWEEN = re.compile(r"(?i)between\s$")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
 _ORDINAL = re.compile(r"\d(?:st|nd|rd|th)$")
-_SMALLER = {"foot": "inch", "pound": "ounce", "hour": "minute", "minute": "second"}
+_SMALLER = {"foot": "inch", "pound": "ounce", "hour": "minute", "minute": "second", "kilogram": "gram"}
+_SMALLER |= {"meter": "centimeter", "GBP": "GBP/100", "USD": "USD/100", "EUR": "EUR/100"}
 
 
 class Measure(NamedTuple):
@@ -48,7 +52,11 @@ def measures_in(text: str) -> tuple[Measure, ...]:
         >>> [(each.number, text[each.start : each.end]) for each in measures_in(text)]
         [(40.0, '40 x 60 cm'), (60.0, '40 x 60 cm'), (56.0, 'GBP 56')]
     """
-    numbers = [_read(text, term) for term in readings(text)[0] if term.key[-1].isdigit() and _is_number(text, term)]
+    terms = [term for term in readings(text)[0] if term.key[-1].isdigit() and _is_number(text, term)]
+    numbers = [_read(text, term) for term in terms]
+    if spelt := [each for number in spelt_numbers(text) if (each := _read_spelt(text, *number)).units]:
+        taken = {place for each in spelt for place in range(each.start, each.end)}
+        numbers = sorted([*spelt, *(each for each in numbers if each.place not in taken)], key=attrgetter("place"))
     chains = [[number] for number in numbers[:1]]
     for before, number in pairwise(numbers):
         if total := _added_up(text, chains[-1][-1], number):
@@ -78,6 +86,12 @@ def _read(text: str, term: Term) -> Measure:
     return before if is_attached or not after.units else after
 
 
+def _read_spelt(text: str, number: float, start: int, end: int) -> Measure:
+    """Read the unit after a fraction or a number in words. "A day" and "half an hour" may be figures of speech."""
+    found = _with_suffix(text, Measure(number, frozenset(), start, end, start))
+    return found._replace(sure=found.sure and text[start].lower() not in "ah")
+
+
 def _with_prefix(text: str, bare: Measure) -> Measure:
     # The term of "-$5" starts at its minus, and so holds the currency.
     digit = re.compile(r"[\d.]").search(text, bare.start, bare.end)
@@ -95,6 +109,9 @@ def _with_suffix(text: str, bare: Measure) -> Measure:
         if not (units := units_of(spelling)) or (found[1] and not text.startswith(")", end)):
             continue
         sure = spelling not in AMBIGUOUS or bool(_AFTER_A_UNIT.match(text, end))
+        sure |= spelling in ("m", "l", '"') and bool(_BEFORE_A_SIZE.search(text, max(0, bare.start - 5), bare.start))
+        if spelling in ("W", "L") and _TIMES.match(text, end):  # the width of "120W x 60D"
+            break
         if spelling.lower() == "in" and text[bare.end].isspace() and not (sure and spelling.islower()):
             break
         sure &= text[bare.start : bare.end].lower() != "one"  # "one day" and "this one bar"

@@ -16,7 +16,7 @@ _SPELLINGS = {
     "length": {
         "nanometer": "nm,nanometer", "micrometer": "µm,μm,micron,micrometer", "millimeter": "mm,millimeter",
         "centimeter": "cm,cms,centimeter", "meter": "m,meter", "kilometer": "km,kms,kilometer",
-        "inch": 'in,inch,inches,",″,”', "foot": "ft,foot,feet,′", "yard": "yd,yds,yard", "mile": "mi,mile",
+        "inch": 'in,inch,inches,",″,”', "foot": "ft,foot,feet,′,'", "yard": "yd,yds,yard", "mile": "mi,mile",
     },
     "area": {
         "centimeter**2": "cm2,cm²,sq cm,square centimeter", "meter**2": "m2,m²,sqm,sq m,square meter",
@@ -59,6 +59,13 @@ _SPELLINGS = {
         "kilowatt_hour": "kWh,kilowatt hour",
     },
     "voltage": {"volt": "V,v,volt", "kilovolt": "kV,kilovolt"},
+    "current": {"milliampere": "mA,milliamp", "ampere": "A,amp,amps,ampere"},
+    "torque": {"newton*meter": "Nm,newton meter", "foot*force_pound": "ft lb,ft lbs,lb ft,foot pound"},
+    "light": {"lumen": "lm,lumen"},
+    "loudness": {"decibel": "dB,dBA,decibel"},
+    "resolution": {"megapixel": "MP,megapixel"},
+    "rotation": {"rpm": "rpm,revolutions per minute"},
+    "grammage": {"gram/meter**2": "gsm,g/m2,g/m²"},
     "charge": {"milliampere_hour": "mAh,milliamp hour,milliampere hour", "ampere_hour": "Ah,amp hour"},
     "frequency": {
         "hertz": "Hz,hertz", "kilohertz": "kHz,kilohertz", "megahertz": "MHz,megahertz", "gigahertz": "GHz,gigahertz",

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.matching import contradictions, mentions, statements_on
 from irltt.faithfulness.openers import is_ordinary, may_open_a_name
+from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import Term, keys, readings, value_readings
 from irltt.faithfulness.typed.cells import cell_of
 from irltt.faithfulness.typed.comparison import compare, contradicted_slots, in_wrong_units
@@ -36,6 +37,7 @@ _PEOPLES = {
     "portuguese": "portugal", "belgian": "belgium", "america": "united states", "usa": "united states",
 }  # fmt: skip
 _LONGEST_INITIALS = 12
+_DEGREE = re.compile(r"(?i)\b(?:zero|100\s?%)\s$")
 
 
 class Claim(NamedTuple):
@@ -51,7 +53,7 @@ def claims(table: Table, text: str) -> list[Claim]:
     """Return the text's claims in order. What is ambiguous is read in the way that the table supports best."""
     facts, comparison = _facts_of(table), compare(table, map(cell_of, table), text)
     # The table vouches for the "1.07" and the "GB" of a measure that agrees with it, and for the "Wi-Fi" of `wifi`.
-    typed = [each.words for _, each in statements_on(table, text)]
+    typed = [_with_degree(text, each.words) for _, each in statements_on(table, text)]
     typed += [(each.start, each.end) for each in comparison.supported] if comparison else []
     vouched = {place for span in typed for place in range(*span)}
     by_reading = [
@@ -62,6 +64,12 @@ def claims(table: Table, text: str) -> list[Claim]:
         found = _with_wrong_measures(table, text, found, doubted)
     found += [Claim(*span, False, slot) for span, slot in contradictions(table, text).items()]
     return sorted(found, key=itemgetter(0, 1, 2))
+
+
+def _with_degree(text: str, span: Span) -> Span:
+    """Take in the number of "100% vegan" or "zero sugar", which counts nothing."""
+    degree = _DEGREE.search(text, max(0, span[0] - 6), span[0])
+    return (degree.start(), span[1]) if degree else span
 
 
 def _with_wrong_measures(table: Table, text: str, found: list[Claim], doubted: list[Measure]) -> list[Claim]:
@@ -184,8 +192,9 @@ def _claims(facts: _Facts, text: str, terms: tuple[Term, ...], vouched: set[int]
                 name = []
             name.append(term)
         elif term.kind == "number" or (term.key != "1" and (term.kind == "numeral" or term.key.isdigit())):
-            # The word "one" is mostly a pronoun.
-            yield Claim(term.start, term.end, term.key in facts.keys or term.start in vouched)
+            # The word "one" is mostly a pronoun, and "no two are alike" counts nothing.
+            is_idiom = term.key == "2" and text[max(0, term.start - 3) : term.end].lower() == "no two"
+            yield Claim(term.start, term.end, term.key in facts.keys or term.start in vouched or is_idiom)
     if name:
         yield _name_claim(facts, text, name, vouched)
 

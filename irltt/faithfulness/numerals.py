@@ -1,4 +1,4 @@
-"""Read a number, in figures or in Chinese and Japanese numerals, into one spelling: "1,200,000" and "120万" agree."""
+"""Read a number, in figures, English words or Chinese numerals, into one spelling: "1,200,000" and "120万" agree."""
 
 import re
 from decimal import Decimal
@@ -10,6 +10,22 @@ SCALES = (
     | {"백": 2, "천": 3, "만": 4, "억": 8}
 )
 FIGURE = r"[0-9]{1,3}(?:[,\u00a0\u202f][0-9]{3})+(?:\.[0-9]+)?(?![0-9])|[0-9]+(?:[.,][0-9]+)*"
+
+_SMALL = """
+    zero one two three four five six seven eight nine ten
+    eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen
+""".split()
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split()
+NUMBER_WORDS = {word: number for number, word in (*enumerate(_SMALL), *zip(range(20, 100, 10), _TENS, strict=True))}
+MULTIPLIERS = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_BELOW_100 = rf"(?:(?:{'|'.join(_TENS)})(?:[\s-](?:{'|'.join(_SMALL[1:10])})\b)?|{'|'.join(_SMALL[1:])})\b"
+_AND = r"[\s-](?:and[\s-])?"
+_BELOW_1000 = rf"(?:(?:a|{_BELOW_100})[\s-]hundred\b(?:{_AND}{_BELOW_100}(?!\shundred))?|{_BELOW_100})"
+_LARGE = r"[\s-](?:thousand|[mb]illion)\b"
+IN_WORDS = (
+    rf"(?:half\sa|a|{_BELOW_100})\sdozen\b"
+    rf"|(?:half\sa(?={_LARGE})|a(?={_LARGE})|(?:minus\s)?{_BELOW_1000})(?:{_LARGE}(?:{_AND}{_BELOW_1000})?){{0,3}}"
+)
 
 _HAN_DIGITS = str.maketrans("〇零一二三四五六七八九两兩点點", "0012345678922..")
 HAN_DIGIT = "[〇零一二三四五六七八九]"
@@ -48,6 +64,22 @@ def read_figure(figure: str, power: int = 0) -> str:
         return figure
     fraction = (parts[2] or "").ljust(power, "0")
     return f"{(parts[1] + fraction[:power]).lstrip('0') or 0}.{fraction[power:].rstrip('0')}".rstrip(".")
+
+
+def read_words(phrase: str) -> int:
+    """Return the number that a match of `IN_WORDS` stands for.
+
+    Example:
+        >>> [read_words(phrase) for phrase in ("Forty-two", "a dozen", "two thousand one hundred and five")]
+        [42, 12, 2105]
+    """
+    words, total, group = re.findall(r"\w+", phrase.casefold()), 0, 0
+    for word in words:
+        if (factor := MULTIPLIERS.get(word, 0)) >= 1000:
+            total, group = total + (group or 1) * factor, 0
+        else:
+            group = (group or 1) * factor if factor else group + NUMBER_WORDS.get(word, 0)
+    return (total + group) // (2 if "half" in words else -1 if "minus" in words else 1)
 
 
 def power_of(scale: str) -> int:

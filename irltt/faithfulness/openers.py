@@ -18,6 +18,7 @@ _AFTER_AN_ORDINARY_WORD = re.compile(
 )
 _NEXT_IN_A_LIST = re.compile(r"(?:,|,?\s+and)\s+([a-z]+)")
 _ADJECTIVE_ENDING = re.compile(r"...(?:able|ible|ful|less|ous|proof|weight|wise|made)$")
+_NOUN_ENDING = re.compile(r"...(?:[^r]ness|ment|[ts]ion|ility|ivity)s?$")
 # The words with which the sentences of a description often start.
 _ADVERBS_AND_VERBS = frozenset(
     """
@@ -58,6 +59,15 @@ _NOUNS = frozenset(
     highlight installation item length maintenance material measure nothing option owner parking people performance
     price product quality rating result review reviewer sale service shopper size something staff stock storage style
     truth user value visitor warranty weight width
+
+    access adult age air area aroma autumn back base bathroom bed bedroom blade body bottle box breakfast button cable
+    case cat cleanup coffee content control cord cotton cover cuff day depth diameter dinner display dog door
+    drawer dust edge energy fabric finish flavor flavour flower foliage frame friend front fruit fuel garden gift glass
+    grip growth hand handle heat home ingredient input interior kid kitchen leather leaves leg lid life load lunch metal
+    model money morning music noise oil output paper pet plant plastic pocket postage pressure rain range rent return
+    room scent seam seat setup shade shape shelf shelves side skin sleep sleeve snow soil sound space speed spill spring
+    stain steel strap summer sun sunlight supplies supply support surface tax tea temperature texture time trade travel
+    trip type voltage volume wall water wattage weather weekend wheel wind window winter wood wool
     """.split()
 )
 _ALSO_IN_NAMES = frozenset("big clear deep first free great high long low modern natural new second third".split())
@@ -75,9 +85,8 @@ def is_ordinary(word: str, following: str) -> bool:
     word = word.lower()
     if word in _ALSO_IN_NAMES and following[1:2].isupper():  # New York is not York
         return False
-    if _is_adjective(word) or any(
-        form in _ADVERBS_AND_VERBS or form in _NOUNS for form in (word, word.removesuffix("s"))
-    ):
+    forms = {word, word.removesuffix("s")}
+    if _is_adjective(word) or _NOUN_ENDING.search(word) or forms & _ADVERBS_AND_VERBS or forms & _NOUNS:
         return True
     listed = _NEXT_IN_A_LIST.match(following)  # "Airy and light"
     return bool(_AFTER_AN_ORDINARY_WORD.match(following) or (listed and _is_adjective(listed[1])))

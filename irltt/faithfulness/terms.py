@@ -7,19 +7,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from irltt.faithfulness import dates
+from irltt.faithfulness import dates, numerals
 from irltt.faithfulness.numerals import FIGURE, HAN_NUMERAL, is_han_number, power_of, read_figure, read_han_numeral
 from irltt.faithfulness.scripts import AFFIXING, CLUSTER, UNSPACED, beyond_alphabets, fold, pattern, with_ascii_digits
 
 Ngrams = Counter[tuple[str, ...]]
 
-_NUMBER_WORDS = (
-    "zero one two three four five six seven eight nine ten "
-    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
-)
-_WORD_KEYS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())} | {"&": "and"}
+_WORD_KEYS = {word: str(number) for word, number in numerals.NUMBER_WORDS.items() if number <= 20} | {"&": "and"}
+# Only a text with one of these keys can have a larger number in words.
+_LARGE_IN_WORDS = frozenset(["20", "minus", *numerals.NUMBER_WORDS, *numerals.MULTIPLIERS])
+_IN_WORDS = rf"(?i)\b(?>{numerals.IN_WORDS})(?![\s-](?:first|third|(?:four|fif|six|seven|eigh|nin)th)\b)"
 
 _CURRENCY = "[$£€¥₹₩₽₺₪฿]"
 _CURRENCY_CODE = "eur|usd|gbp|chf|jpy|cad|aud|sek|nok|dkk"
@@ -73,7 +73,7 @@ def readings(text: str) -> tuple[tuple[Term, ...], ...]:
 
     A date such as 01/02/2024 is read with the day first and then with the month first. A loose spelling, which may
     mean something else, is read first as one term and then piece by piece: 2:10 is a time or a score, and 2011-12 a
-    month or a season.
+    month or a season, and "twenty four" one number or two.
     """
     text, any_script, found = with_ascii_digits(text), beyond_alphabets(text), []
     for loose in (True, False):
@@ -84,7 +84,17 @@ def readings(text: str) -> tuple[tuple[Term, ...], ...]:
             found.append(tuple(_terms(matches, day_first=False)))
         if kinds.isdisjoint(("time", "month", "loose_number")):
             break
+    if not _LARGE_IN_WORDS.isdisjoint(map(attrgetter("key"), found[0])):
+        found[:0] = {_with_numbers_in_words(text, found[0])} - {found[0]}
     return tuple(found)
+
+
+def _with_numbers_in_words(text: str, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    if not re.search(r"(?i)ty\b|minus|dozen|hundred|thousand|illion", text):  # a mere "20" compiles no long pattern
+        return terms
+    spelt = [Term(str(numerals.read_words(each[0])), "word", *each.span()) for each in re.finditer(_IN_WORDS, text)]
+    taken = {place for term in spelt for place in range(term.start, term.end)}
+    return tuple(sorted([*spelt, *(term for term in terms if term.start not in taken)], key=attrgetter("start")))
 
 
 @lru_cache(maxsize=2**14)

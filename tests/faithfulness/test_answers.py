@@ -85,6 +85,10 @@ def test_which_cells_are_a_yes_or_a_no(name, value, answer):
         ("waterproof", "We cannot promise that it is waterproof.", "either"),
         ("waterproof", "It isn't, sadly, waterproof.", "either"),
         ("waterproof", "Never be without a waterproof.", "either"),
+        ("waterproof", "It is anything but waterproof.", "either"),
+        ("waterproof", "Bring something waterproof.", "either"),
+        ("battery_included", "Battery supplied.", True),
+        ("battery_included", "You provide the battery.", "either"),
         ("handmade", "It is handcrafted.", True),
         ("handmade", "It has a handmade look.", "either"),
         ("vegan", "It is unsuitable for vegans.", False),
@@ -145,6 +149,7 @@ def test_a_text_answers_in_the_columns_words(name, text, says):
         ("dishwasher_safe", "The dishwasher will do.", "Keep it out of the dishwasher."),
         ("foldable", "It is not heavy, and it folds flat.", "It does not fold."),
         ("dimmable", "It dims.", "It cannot be dimmed."),
+        ("gift_wrap", "It comes wrapped as a gift.", "It is not wrapped as a gift."),
         ("free_shipping", "It ships free.", "Shipping is not free."),
     ],
 )
@@ -152,6 +157,12 @@ def test_a_paraphrase_is_a_mention_of_its_own_answer_and_contradicts_nothing(nam
     slots = table(**{name: "yes"})
     assert [check_text(slots, text)["missing"] for text in (yes, no)] == [[], [f"{name}: yes"]]
     assert reading(name, yes) == reading(name, no) == "either"
+
+
+def test_a_number_that_counts_nothing_is_no_claim():
+    slots = table(vegan="yes", sugar_free="yes")
+    assert check_text(slots, "It is 100% vegan, with zero sugar. No two are alike.")["unsupported"] == []
+    assert check_text(slots, "It is 90% vegan, with two sugars.")["unsupported"][:2] == ["90", "two"]
 
 
 def test_each_quality_of_a_sentence_is_read_by_its_own_clause():

@@ -93,6 +93,8 @@ def test_any_doubled_phrase_is_found_where_it_is():
     [
         ("Meet Elin. Introducing Elin. Say hello to the Elin bowl. Discover Elin. New • Behold Elin.", []),
         ("Quieter evenings call for Elin.", []),
+        ("Brightness is low. Trade enquiries are welcome.", []),
+        ("Inverness is far.", ["Inverness"]),
         ("Meet Bob.", ["Bob"]),
     ],
 )

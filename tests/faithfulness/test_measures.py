@@ -42,6 +42,12 @@ from irltt.faithfulness.typed import is_measure, spoken, units
         ("torque", "60 Nm", "60 newton-metres"),
         ("brightness_lm", "800", "800 lumens"),
         ("price", "$19.99", "19 dollars and 99 cents"),
+        ("price", "£41.50", "forty-one pounds fifty"),
+        ("price", "£120", "one hundred and twenty pounds"),
+        ("cable_length_m", "1.5", "a metre and a half"),
+        ("size", "750ml", "three-quarters of a litre"),
+        ("temperature_c", "-5", "minus five degrees"),
+        ("pieces", "6", "half a dozen"),
         ("price", "£17.95", "17.95 pounds"),
         ("price", "£56.00", "GBP 56"),
         ("price (GBP)", "0.99", "99p"),
@@ -118,6 +124,38 @@ def test_any_fraction_or_number_in_words_is_read_before_a_unit():
         text = f"{first}{second}{rng.choice([' ', '-'])}{rng.choice(['inch', 'inches'])} in all."
         assert find_faults(table(length=f"{big + small} in"), text) == [], text
         assert recall(table(length=f"{big + small + 1} in"), text) == 0, text
+
+
+def test_a_prices_rate_may_be_in_other_words():
+    slots = table(price="£4.50/kg", rent="£950 pcm")
+    assert find_faults(slots, "It is £4.50 a kilo, or £950 per month.") == []
+    assert recall(slots, "It is $4.50 a kilo, or £95 per month.") == 0
+
+
+def in_words(number):
+    small = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen".split()
+    for size, word in ((10**6, "million"), (1000, "thousand"), (100, "hundred")):
+        if number >= size:
+            rest = number % size
+            return f"{in_words(number // size)} {word}" + (f" {'and ' * (rest < 100)}{in_words(rest)}" if rest else "")
+    if number < 20:
+        return [*small, "seventeen", "eighteen", "nineteen"][number - 1]
+    tens = "twenty thirty forty fifty sixty seventy eighty ninety".split()[number // 10 - 2]
+    return tens + (f"-{in_words(number % 10)}" if number % 10 else "")
+
+
+def test_any_whole_number_in_words_is_that_number_and_no_other():
+    rng = random.Random(0)
+    for number in [*range(2, 130), *(rng.randrange(2, 10 ** rng.randint(3, 8)) for _ in range(150))]:
+        text = f"{in_words(number).capitalize()} pieces cost {in_words(number + 1)} euros."
+        assert find_faults(table(pieces=str(number), price=f"€{number + 1}"), text) == [], text
+        assert recall(table(pieces=str(number + 2)), text) == 0, text
+        assert recall(table(price=f"£{number + 1}"), text) == 0, text
+
+
+def test_two_numbers_in_words_may_still_be_two():
+    assert find_faults(table(count="20", legs="4"), "There are twenty four-legged stools.") == []
+    assert recall(table(count="30"), "It is the thirty-first.") == 0
 
 
 def test_a_wrong_quantity_names_the_only_column_that_it_can_be_about():

@@ -45,6 +45,7 @@ _PIECE = re.compile(r"(?<![^\W_])[^\W_]|(?<=[a-z])[A-Z]|[^\w\s()\[\],.:/-]")
 _FIGURES = re.compile(r"[-−]?[\d.,]*\d(?:\s?[-–x×]\s?[\d.,]*\d){0,2}")
 _DIGIT = re.compile(r"\d")
 _BETWEEN_MEASURES = re.compile(r"[\s()x×–-]*|\s(?:to|by)\s")
+_RATE = re.compile(r"(?i)(?:\s?(?:/|per\s)\s?[a-z]+|\s?(?:pcm|pw|each)|\.[–-])$")
 
 
 class Header(NamedTuple):
@@ -120,6 +121,8 @@ def _read_cell(name: str, value: str) -> Cell:
             found = [found[0]._replace(number=float(scaled.removeprefix("day ")))]
         return Cell(tuple(found), bool(found), header.spelling)
     found = [_in_column(header, value, each) for each in measures_in.__wrapped__(value)]
+    rate = _RATE.search(value[-20:]) if found and is_money(found[-1].units) else None  # a text words it as it likes
+    value = value.removesuffix(rate[0]) if rate else value
     edges = [0, *(edge for span in dict.fromkeys((each.start, each.end) for each in found) for edge in span), None]
     rest = (value[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     is_whole = all(each.sure for each in found) and all(map(_BETWEEN_MEASURES.fullmatch, rest))

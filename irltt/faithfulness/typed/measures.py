@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irltt.faithfulness.terms import Term, readings
 from irltt.faithfulness.typed.spelt import spelt_numbers
-from irltt.faithfulness.typed.units import Unit, Units, convert, is_money, units_of
+from irltt.faithfulness.typed.units import MONEY, Unit, Units, convert, is_money, units_of
 
 _SIGN = "[$£€¥₹₩₽₺₪฿]"
 _PREFIX = re.compile(rf"(?:(?:\b[A-Z]{{1,2}})?{_SIGN}|\b(?:[A-Za-z]{{3}}|Rs\.?|kr\.?))\s?$")
@@ -27,6 +27,8 @@ _TIMES, _RANGE = re.compile(r"\s?[x×]\s?|\sby\s"), re.compile(r"\s?[-–]\s?|\s
 _BETWEEN = re.compile(r"(?i)between\s$")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
 _ORDINAL = re.compile(r"\d(?:st|nd|rd|th)$")
+_AND_A_HALF = re.compile(r" and a half\b(?![\s-]+(?:an?|\w+ed)\b|-)")
+_ENDS_A_PRICE = re.compile(r"\s*(?:$|[.,;:!?)—–])|\s(?:and|each|for|with|is|buys|gets)\b")
 _SMALLER = {"foot": "inch", "pound": "ounce", "hour": "minute", "minute": "second", "kilogram": "gram"}
 _SMALLER |= {"meter": "centimeter", "GBP": "GBP/100", "USD": "USD/100", "EUR": "EUR/100"}
 
@@ -115,13 +117,20 @@ def _with_suffix(text: str, bare: Measure) -> Measure:
         if spelling.lower() == "in" and text[bare.end].isspace() and not (sure and spelling.islower()):
             break
         sure &= text[bare.start : bare.end].lower() != "one"  # "one day" and "this one bar"
+        if half := text[bare.start].isalpha() and _AND_A_HALF.match(text, end):  # "a metre and a half"
+            return bare._replace(number=bare.number + 0.5, units=units, end=half.end(), spelling=spelling, sure=sure)
         return bare._replace(units=units, end=end + bool(found[1]), spelling=spelling, sure=sure)
     return bare
 
 
 def _added_up(text: str, first: Measure, second: Measure) -> Measure | None:
-    """Read "5 ft 10 in" or "1 hour and 30 minutes" as one measure, in the smaller unit."""
-    if text[first.end : second.start] in (" ", " and ", ""):
+    """Read "5 ft 10 in" or "1 hour and 30 minutes" as one measure in the smaller unit, and "two euros fifty" too."""
+    gap = text[first.end : second.start]
+    is_spoken_price = gap == " " and first.start == first.place and is_money(first.units) and not second.units
+    if is_spoken_price and second.number in range(5, 100) and _ENDS_A_PRICE.match(text, second.end):
+        money = frozenset(unit for unit in first.units if unit.dimension == MONEY)
+        return first._replace(number=round(first.number + second.number / 100, 2), units=money, end=second.end)
+    if gap in (" ", " and ", ""):
         for unit in first.units:
             if (smaller := Unit(_SMALLER.get(unit.name, ""), unit.dimension)) in second.units:
                 total = round((convert(first.number, unit, smaller) or 0) + second.number, 6)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _REACH = 100  # characters before the phrase
 _CLAUSE_START = re.compile(
-    r"(?is).*(?:[.!?;:](?!\d)|[()\n—–]|\s-\s|\b(?:but|yet|although|though|while|whilst|whereas|because|since"
+    r"(?is).*(?:[.!?;:](?!\d)|[()\n—–]|\s-\s|\b(?:(?<!anything\s)but|yet|although|though|while|whilst|whereas|because|since"
     r"|which|who|where)\b)"
 )
 # The last few are those of other languages, so that their "not waterproof" is not taken for a yes.
@@ -36,7 +36,7 @@ _OR_AFTER = re.compile(r"(?i)(?:,(?:\s[\w-]+){1,3}){0,4},?\sn?or\b")
 _SUPPOSES = re.compile(
     r"(?i)\b(?:if|unless|whether|unlike|than|instead|almost|nearly|less|far from|looks?|looking|seems?|feels?|want"
     r"|prefer|other|optional|avoid|nothing|few|except|short of|will be|would be|back in|soon"
-    r"|can be|may be|once|when|easily|without (?:the|its)"
+    r"|anything but|some(?:thing|where)|can be|may be|once|when|easily|without (?:the|its)"
     r"|(?:serve|pair|team|enjoy|use|wear|go|work|great|good|perfect|lovely|delicious)(?:s|es|e?d)?(?:\s\w+){0,2}\swith)\b"
 )
 _LAST_PREDICATE = re.compile(r"(?is).*(?:,|\band\s(?=(?:it\s)?(?:is|are|has)\b))")

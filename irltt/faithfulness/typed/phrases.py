@@ -11,7 +11,10 @@ OTHERS = r"-?(?:,\s\w+-?){0,3}(?:,?\s(?:and|or|nor|&)\s|/)\w+[\s-]"  # "microwav
 VERB = r"\s(?:is|are|come|comes)(?:\s(?:also|all|\w+ly))?"
 NOT = rf"(?:{VERB})?(?:\snot|n['’]t|\snever)"
 # A name such as `pets_allowed` is also answered by "allows pets", and by a bare "no pets".
-PROVIDED, DEMANDED = "included|allowed|available|provided|permitted|offered|supported|enabled", "required|needed"
+PROVIDED, DEMANDED = (
+    "included|supplied|allowed|available|provided|permitted|offered|supported|enabled",
+    "required|needed",
+)
 
 _LONGEST = 40  # letters of a name
 _JOINT = r"[\s_-]?"
@@ -21,12 +24,13 @@ _GOES_IN = rf"(?:go(?:es)?|(?:put|pop)\s(?:it|them))\s(?:straight\s)?in(?:to)?\s
 _SYNONYMS = {
     "safe": "safe|proof|friendly|suitable",
     "made": "made|crafted|built|thrown",
+    "included": "included|supplied|provided",
     "required": DEMANDED,
     "needed": DEMANDED,
 }
 # These say little by themselves: it is "pets" that shows that a text speaks of `suitable_for_pets`.
 _GENERAL = re.compile(rf"{PROVIDED}|{DEMANDED}|safe|friendly|suitable|ready|compatible|use|for|in|to|of|with")
-_ENDINGS = "|s|e|es|ed|ing|er|ly|ally|able|ible|ion|ation".split("|")
+_ENDINGS = "|s|e|es|ed|ing|er|ly|ally|able|ible|ion|ions|ation".split("|")
 
 
 class Phrase(NamedTuple):
@@ -53,9 +57,14 @@ def word_families(topic: str) -> list[frozenset[str]]:
     words = [word for word in topic.split() if not _GENERAL.fullmatch(word)] if len(topic) < _LONGEST else []
     roots = (re.sub(r"(?<=\w{3})(?:[ai]ble|ing|ed|e|(?<!s)s|y)$", "", word) for word in words)
     return [
-        frozenset(fold(stem + ending) for stem in (root, re.sub(r"(.)\1$", r"\1", root), word) for ending in _ENDINGS)
+        frozenset(fold(stem + ending) for stem in (*_doubled_or_not(root), word) for ending in _ENDINGS)
         for root, word in zip(roots, words, strict=True)
     ]
+
+
+def _doubled_or_not(root: str) -> tuple[str, ...]:
+    """Return the stems of both "dims" and "dimmed"."""
+    return root, root[:-1] if root[-2:-1] == root[-1] else root + root[-1]
 
 
 def _forms(words: list[str]) -> Iterator[str]:
@@ -72,7 +81,8 @@ def _forms(words: list[str]) -> Iterator[str]:
     if last == "safe":
         yield _GOES_IN + head
     if re.fullmatch(f"{PROVIDED}|{DEMANDED}", last):
-        verbs = "|".join(word[:-2] for word in _SYNONYMS.get(last, last).split("|"))
+        # Not every synonym will do as a verb: in "you provide the bulb", none is included.
+        verbs = "|".join(word[:-2] for word in (DEMANDED if last in DEMANDED else last).split("|"))
         comes_with = r"|comes?\swith" * (last == "included")
         yield rf"(?:(?:{verbs})(?:e?s?|ing){comes_with})\s{_ARTICLE}{head}"
         yield f"(?P<bare>{head})"

@@ -78,7 +78,7 @@ def is_literal(text: str, span: Span) -> bool:
 def _in_own_words(topic: str, quality: bool, text: str) -> list[Statement]:
     if not (phrase := phrase_of(topic)):
         return []
-    matches = {}
+    matches: dict[Span, re.Match[str]] = {}
     for start, end in min(map(search_in(text).find_any, phrase.anchors), key=len):
         nearby = phrase.pattern.finditer(text, max(0, start - _REACH), end + _REACH)
         matches |= {match.span(): match for match in nearby if match.start() <= start < match.end()}

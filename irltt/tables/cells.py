@@ -11,6 +11,8 @@ import numpy as np
 from irltt.errors import InputError
 from irltt.tables.limits import MAX_CELL_CHARACTERS
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
 
 class TypedNumber(str):
     """A JSON number with a fraction, kept as it was written so that `1.10` does not lose its last digit."""
@@ -18,6 +20,8 @@ class TypedNumber(str):
 
 def as_text(value: Any) -> str:
     """Return a cell as stripped, NFC-normalised text. A cell without a value gives the empty string."""
+    if value is None:
+        return ""
     text = value if type(value) is str else _to_string(value)
     if len(text) > MAX_CELL_CHARACTERS:
         raise InputError(f"a cell has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
@@ -26,13 +30,13 @@ def as_text(value: Any) -> str:
     text = text.replace("\r\n", "\n").strip()
     if text.isascii():
         return text
-    if re.search("[\ud800-\udfff]", text):
+    if _SURROGATE.search(text):
         raise InputError(f"{text!r:.40} holds half of a surrogate pair, which is not text")
     return unicodedata.normalize("NFC", text)
 
 
 def _to_string(value: Any) -> str:
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if isinstance(value, float) and math.isnan(value):
         return ""
     if isinstance(value, InputError):  # a cell that could not be read
         raise value

@@ -185,11 +185,14 @@ def test_a_feed_gives_a_table_for_each_item(write, outer, description):
         ([{"ru": "Р."}], None, [["Р."]], False),
         ([{"ru": "Р."}, {"ru": "Р.", "en": "E."}], None, [[], ["E."]], True),
         ([{"ru": "Р.", "": "E."}], None, [["E."]], True),
+        ([{"en-GB": "A.", " ": "B.", "EN": "C."}], None, [["A.", "B.", "C."]], False),
         ([{"ru": "Р.", "en": "E."}], "ru", [["Р."]], False),
     ],
 )
-def test_webnlg_is_read_in_one_language(write, caplog, entries, language, references, is_noted):
-    assert list(load_tables(write("a.xml", webnlg(*entries)), language=language)["references"]) == references
+@pytest.mark.parametrize("attribute", ["lang=", "xml:lang="])
+def test_webnlg_is_read_in_one_language(write, caplog, entries, language, references, is_noted, attribute):
+    write("a.xml", webnlg(*entries).replace("lang=", attribute))
+    assert list(load_tables("a.xml", language=language)["references"]) == references
     assert ("has texts in ru, en; reading those in en; choose with --language" in caplog.text) == is_noted
 
 

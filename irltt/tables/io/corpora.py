@@ -16,6 +16,7 @@ Record = Mapping[str, Any]
 
 _E2E_SLOT = re.compile(r"\s*+([^\[\],]++)\[([^\[\]]*+)\]\s*+(?:,|$)")
 _E2E_SLOTS = re.compile(f"(?:{_E2E_SLOT.pattern})*+")
+_E2E_TEXTS = ("ref", "human_reference", "reference", "text")
 _DIALOGUE_ACT = re.compile(r"\s*(\??\w+) ?\((.*)\)\s*", re.DOTALL)
 _NO_SUBJECT = ("[TABLECONTEXT]", "[tablecontext]")  # DART's stand-in for the table as a whole
 
@@ -24,7 +25,7 @@ class Corpora:
     """Converts the records of one source, whose name is `source`. It reads WebNLG's texts in one `language`."""
 
     def __init__(self, source: str, language: str | None) -> None:
-        self._source, self._language = source or "the tables", language and language.lower()
+        self._source, self._language = source or "the tables", language and _language_of(language)
         self._has_chosen = False
         self._ids: Counter[str] = Counter()
 
@@ -60,11 +61,10 @@ class Corpora:
             pairs = [(item.get("lang"), item["text"]) for item in lex]
         if pairs and not self._has_chosen:
             self._choose_language(record.get("languages") or [language for language, _ in pairs])
-        return as_texts([text for language, text in pairs if (language or "en").lower() == self._language])
+        return as_texts([text for language, text in pairs if _language_of(language) == self._language])
 
     def _choose_language(self, languages: list[str | None]) -> None:
-        """Prefer English. WebNLG's English texts often name no language."""
-        known = list(dict.fromkeys((language or "en").lower() for language in languages))
+        known = list(dict.fromkeys(map(_language_of, languages)))
         if self._language is None:
             self._language = "en" if "en" in known else known[0]
             if len(known) > 1:
@@ -73,6 +73,11 @@ class Corpora:
         elif self._language not in known:
             raise unknown("language", self._language, known)
         self._has_chosen = True
+
+
+def _language_of(tag: str | None) -> str:
+    """Drop the region of a tag such as `en-GB`. WebNLG's English texts often name no language."""
+    return (tag or "").partition("-")[0].strip().lower() or "en"
 
 
 def has_a_row_per_reference(record: Record) -> bool:
@@ -111,11 +116,12 @@ def _e2e(record: Record) -> Record:
     act = _DIALOGUE_ACT.fullmatch(mr)
     if not _E2E_SLOTS.fullmatch(listed := act[2] if act else mr):
         raise InputError(f"expected 'slot[value], slot[value]' in the column mr, got {mr!r:.60}")
-    table: list[Any] = _E2E_SLOT.findall(listed)
+    slots = _E2E_SLOT.findall(listed)
+    table = [{"slot": name, "value": value} for name, value in slots]
     if act:  # a slot without a value is one that the act asks about
-        context = [("act", act[1]), *(("asks about", name) for name, value in table if not value.strip())]
+        context = [("act", act[1]), *(("asks about", name) for name, value in slots if not value.strip())]
         table = [{"slot": name, "value": value, "role": "context"} for name, value in context] + table
-    own = [text for name in ("ref", "human_reference", "reference", "text") for text in as_texts(record.get(name))]
+    own = [text for name in _E2E_TEXTS if name in record for text in as_texts(record[name])]
     return {"table": table, "references": _references(record, *own)}
 
 

@@ -11,6 +11,7 @@ from irltt.tables.io.formats.items import Item, ReadOptions
 
 _FEEDS = ("rss", "feed", "RDF")
 _DESCRIPTIONS = ("description", "summary", "content", "encoded")  # the first that an item has is its text
+_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 _MERCHANT = "{http://base.google.com/ns/1.0}"
 
 
@@ -52,7 +53,7 @@ def _entries(root: Element, path: Path, folder: Path) -> Iterator[Item]:
             "eid": id,
             "category": entry.get("category"),
             "modified_triple_sets": {"mtriple_set": [[triple.text for triple in entry.iter("mtriple")]]},
-            "lex": [{"text": lex.findtext("text", lex.text), "lang": lex.get("lang")} for lex in texts],
+            "lex": [{"text": lex.findtext("text", lex.text), "lang": lex.get("lang", lex.get(_LANG))} for lex in texts],
         }
         yield Item(f"{path}, entry {entry.get('eid')}", record, cells={"id": id})
 

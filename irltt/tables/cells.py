@@ -6,8 +6,6 @@ import re
 import unicodedata
 from typing import Any
 
-import numpy as np
-
 from irltt.errors import InputError
 from irltt.tables.limits import MAX_CELL_CHARACTERS
 
@@ -40,8 +38,11 @@ def _to_string(value: Any) -> str:
         return ""
     if isinstance(value, InputError):  # a cell that could not be read
         raise value
-    if isinstance(value, float) and len(repr(value)) > 16 and abs(value) < 1e9 and float(np.float32(value)) == value:
-        return str(np.float32(value))  # 19.99 from a float32 column, and not 19.989999771118164
+    if isinstance(value, float) and len(repr(value)) > 16 and abs(value) < 1e9:
+        from numpy import float32  # slow to import
+
+        if float(float32(value)) == value:
+            return str(float32(value))  # 19.99 from a float32 column, and not 19.989999771118164
     if isinstance(value, dict | list | tuple | set | bytes):
         raise InputError(f"expected text or a number, got {value!r:.40}")
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():

@@ -3,6 +3,7 @@
 import csv
 import datetime
 import html
+import json
 import random
 from decimal import ROUND_HALF_UP, Decimal
 
@@ -103,12 +104,52 @@ def test_wikibio_gives_back_its_boxes(rng, tmp_path):
     assert cells(read_examples(tmp_path / "a.box")[0]) == box
 
 
+@seeded
+def test_webnlg_gives_back_its_triples_and_the_texts_of_one_language(rng, tmp_path):
+    triples = [(f"The {phrase(rng)} hall", f"slot {n}", f"a {phrase(rng)} | z") for n in range(rng.randint(1, 5))]
+    texts = [(rng.choice(["", "en", "ru"]), phrase(rng)) for _ in range(5)] + [("en", "Last.")]
+    written = [" | ".join(part.replace(" ", "_") for part in triple) for triple in triples]
+    entry = "".join(f"<mtriple>{html.escape(triple)}</mtriple>" for triple in written)
+    entry += "".join(f'<lex lang="{language}">{html.escape(text)}</lex>' for language, text in texts)
+    (tmp_path / "a.xml").write_text(f'<entries><entry eid="1">{entry}</entry></entries>', encoding="utf-8")
+    (example,) = read_examples(tmp_path / "a.xml")
+    assert [(slot["subject"], slot["slot"], slot["value"]) for slot in example.table] == triples
+    assert example.references == [text for language, text in texts if language != "ru"]
+
+
+@seeded
+def test_totto_names_a_cell_by_the_headers_that_span_it(rng):
+    def cell(value, is_header=True, columns=1, rows=1):
+        return {"value": value, "is_header": is_header, "column_span": columns, "row_span": rows}
+
+    widths = {f"g{index}": rng.randint(0, 3) for index in range(4)}  # a group of width 0 reaches down instead
+    upper = [cell(group, columns=width or 1, rows=1 if width else 2) for group, width in widths.items()]
+    lower = [cell(f"h{n}") for width in widths.values() for n in range(width)]
+    names = [f"{group} h{n}" if width else group for group, width in widths.items() for n in range(width or 1)]
+    values = [phrase(rng) for _ in names]
+    chosen = rng.sample(range(len(names)), 3)
+    grid = [upper, lower, [cell(value, False) for value in values]]
+    (example,) = read_examples({"table": grid, "highlighted_cells": [[2, column] for column in chosen]})
+    assert cells(example) == [(names[column], values[column]) for column in chosen]
+
+
+@seeded
+def test_json_gives_back_its_records_however_they_are_wrapped(rng, tmp_path):
+    records = {f"p{index}": {"name": phrase(rng), "text": phrase(rng)} for index in range(rng.randint(2, 4))}
+    listed = [{"id": id, **record} for id, record in records.items()]
+    expected = [(id, [("name", record["name"])], [record["text"]]) for id, record in records.items()]
+    for content in (listed, records, {"goods": listed}, {"page": 1, "description": phrase(rng), "goods": listed}):
+        (tmp_path / "a.json").write_text(json.dumps(content, indent=rng.choice([None, 0, 2])))
+        assert [(one.id, cells(one), one.references) for one in read_examples(tmp_path / "a.json")] == expected
+
+
 SAMPLES = {
     "a.csv": 'Stock\nName,Size,,text\n,w,d,\nPeg,1,2,"<p>A ""peg"",\nelm.</p>"\nCup,3,4,\n',
     "shop.csv": "Handle,Title,Body (HTML),Option1 Name,Option1 Value\np,Peg,<p>Hi</p>,Size,S\np,,,,L\n",
     "long.tsv": "id\tslot\tvalue\n1\tname\tPeg\n\ttext\tA peg.\n",
     "e2e.csv": 'mr,ref\n"inform(name[Go], year[])",Hi.\n',
     "a.json": '{"text": "Ours", "goods": [{"id": 1, "name": {"a": [1.0]}, "text": "A &amp; b."}]}',
+    "dart.jsonl": '{"tripleset": [["a", "b", "c"]], "annotations": [{"text": "Hi."}]}\n' * 2,
     "a.xml": '<entries><entry eid="1"><mtriple>a | b | c</mtriple><lex lang="en">Hi.</lex></entry></entries>',
     "feed.xml": "<rss><item><id>1</id><a><b>x</b></a><description><p>Hi.</p></description></item></rss>",
     "a.box": "name_1:ada\tname_2:-lrb-\n",

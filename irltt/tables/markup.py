@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from irltt.errors import InputError
 from irltt.tables.cells import as_text
 from irltt.tables.example import Slot
 
@@ -13,6 +14,8 @@ _BLOCK += "figcaption figure footer header o:p section style svg table tbody td 
 _NAME = f"(?:{'|'.join(_INLINE + _BLOCK)})"
 # Only HTML's own names count, and only with attributes that have values, so `<unk>` and `a <b and c> d` are not tags.
 _TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>|<!--[^<>]*-->", re.IGNORECASE)
+# A browser passes over a NUL, and over the `</html>` that a pasted page leaves behind. lxml stops at the latter.
+_PASSED_OVER = re.compile(r"</html\s*>|\x00", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 
 
@@ -46,8 +49,14 @@ def _plain(text: str, quotable: list[str]) -> str:
 
 def _rendered(text: str) -> str:
     import html_text  # slow to import
-    from lxml.etree import strip_tags
+    from lxml import etree
+    from lxml.html import HTMLParser
 
-    tree = html_text.parse_html(text)
-    strip_tags(tree, *_INLINE)  # or the library would put a space at each, as in "m 2" for m<sup>2</sup>
+    parser = HTMLParser(encoding="utf-8")
+    tree = etree.fromstring(_PASSED_OVER.sub("", as_text(text)).encode(), parser)
+    if parser.error_log.filter_from_fatals():  # it has dropped the rest of the text
+        raise InputError(f"the HTML in {text!r:.40} is nested too deeply; close its tags, or remove them")
+    if tree is None:
+        return ""
+    etree.strip_tags(tree, *_INLINE)  # or the library would put a space at each, as in "m 2" for m<sup>2</sup>
     return html_text.extract_text(tree)

@@ -98,6 +98,7 @@ def test_a_named_encoding_needs_no_note_and_must_fit(write, caplog):
         ("One._x000D_\nTwo._x000D_Three.", "One.\nTwo.\nThree."),
         ("<!-- wp:image 14 --><figure><figcaption>Oak</figcaption></figure>", "Oak"),
         ("<o:p>Oak</o:p>", "Oak"),
+        ("<html><body><p>Oak</p></body></html><p>Ash</p>", "Oak\n\nAsh"),
         *((text, text) for text in ("a < b and c > d", "a <b and c> d", "<unk> & <ann@example.com>", "Use a <br>.")),
     ],
 )
@@ -349,6 +350,7 @@ def test_sound_files_that_resemble_faulty_ones_are_read(write, content, expected
         ("a.json", '{"id": 1, "name": "Peg", "ID": "P1"}', "'id' and 'ID' could each be the id"),
         ("a.json", '{"2-1.html.csv": [["Lo won most.", [0], "Cup", "[ENT] won most."]]}', "LogicNLG.*cannot describe"),
         ("a.jsonl", '{"table": "[[1]]", "ref": "Lo won.", "linked_columns": "[0]"}', "LogicNLG.*cannot describe"),
+        ("a.csv", "name,text\nPeg," + "<b>A peg. " * 300, "line 2: the HTML in .* is nested too deeply"),
         ("a.xml", "<products><product/></products>", "is neither WebNLG's XML nor an RSS or Atom feed"),
     ],
 )

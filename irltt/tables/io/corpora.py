@@ -146,10 +146,11 @@ def _totto(record: Record) -> Record:
     titles = {"page title": record.get("table_page_title"), "section title": record.get("table_section_title")}
     table = [{"slot": name, "value": value, "row": 1, "role": "context"} for name, value in titles.items()]
     grid = list(_with_columns(record["table"]))
+    header_rows = [number for number, cells in enumerate(grid) if all(cell["is_header"] for cell, _ in cells)]
     for row, index in record["highlighted_cells"]:
         highlighted, columns = grid[row][index]
-        header_rows = [cells for cells in grid[:row] if all(cell["is_header"] for cell, _ in cells)]
-        headers = [cell["value"] for cells in header_rows for cell, covered in cells if covered & columns]
+        above = [pair for number in header_rows if number < row for pair in grid[number]]
+        headers = [cell["value"] for cell, covered in above if covered & columns]
         name = " ".join(dict.fromkeys(as_texts(headers))) or "cell"
         table.append({"slot": name, "value": highlighted["value"], "row": row + 2})
     references = _references(record, *_field(record.get("sentence_annotations"), "final_sentence"))

@@ -288,6 +288,8 @@ def test_a_heading_between_rows_is_reported(write, caplog):
         ("a.csv", "name\nHopper,Grace\nTuring,Alan\n", "line 2: is split at an unquoted comma"),
         ("a.csv", 'n, name, by\n1, "Cup, Lo\n2, Peg, Lo\n3, Pan 9", Lo\n', "line 2: a quotation mark joins 3 lines"),
         ("a.csv", "Item,Cost\nitem_sku,unit_price\nA1,12\nA2,13\n", "line 2: is read as a table; if it holds units"),
+        ("a.csv", "Exported,2024-03-01\nitem,wood\nPeg,ash\n", "if it is the header, remove the lines above it"),
+        ("a.csv", "town,2023,2024\nOslo,4,5\nLund,6,7\n", None),
         ("a.json", '{"ok": 1, "data": {"goods": [{"name": "Peg"}]}}', "'data.goods' is read as part of one table"),
         ("a.json", '{"meta": {"page": 1}, "data": {"goods": [{"name": "Peg"}]}}', "'data.goods' is read as part of"),
         ("a.json", '{"p1": {"sizes": [{"w": 1}]}, "p2": {"sizes": [{"w": 2}]}}', None),

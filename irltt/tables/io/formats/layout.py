@@ -41,7 +41,9 @@ def is_surely_a_header(row: Row, below: list[Row]) -> bool:
 
 
 def repeats_the_header(header: Row, row: Row, below: list[Row]) -> bool:
-    """Tell whether the first row under the header seems to explain the columns, as in "Width in cm"."""
+    """Tell whether the first row under the header seems to name or explain the columns, as in "Width in cm"."""
+    if any(map(_NUMBER.match, header.texts)) and not _has_a_usual_name(header) and _could_be_a_header(row):
+        return True  # the header may be a title with a date
     pairs = zip(header.texts, row.texts, strict=False)
     echoes = sum(bool(name) and name.lower() in text.lower().split() for name, text in pairs)
     return not any(map(_NUMBER.match, row.texts)) and 2 * _words_above_numbers(row, below) + echoes >= 2

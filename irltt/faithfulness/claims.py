@@ -37,6 +37,7 @@ _PEOPLES = {
     "portuguese": "portugal", "belgian": "belgium", "america": "united states", "usa": "united states",
 }  # fmt: skip
 _LONGEST_INITIALS = 12
+_BEFORE_A_SENTENCE = re.compile(r"[.!?:\n•|]")
 _DEGREE = re.compile(r"(?i)\b(?:zero|100\s?%)\s$")
 
 
@@ -209,7 +210,7 @@ def _is_name(facts: _Facts, text: str, terms: tuple[Term, ...], index: int) -> b
     word = text[term.start : term.end]
     if word == word.lower() or term.key in _COMMON or len(word) == 1:
         return False
-    if index and not re.search(r"[.!?:\n•|]", text[terms[index - 1].end : term.start]):
+    if index and not _BEFORE_A_SENTENCE.search(text, terms[index - 1].end, term.start):
         return True
     if word[1:] != word[1:].lower():
         return True

@@ -67,6 +67,8 @@ class _Reading:
         """Look for the keys around each place of the rarest among them."""
         if wanted[0] not in self.places:
             return []
+        if len(wanted) == 1:
+            return [self.terms[place][2:] for place in self.places[wanted[0]]]
         places = [self.places.get(key, ()) for key in wanted]
         rarest = min(places, key=len)
         offset, spans, free = places.index(rarest), [], 0

@@ -54,7 +54,7 @@ def _words(text: str) -> list[str]:
 def _doubles(tokens: list[str]) -> Iterator[tuple[int, int]]:
     """Yield the start and the length of each run of tokens that comes again at once."""
     lower = list(map(str.lower, tokens))
-    for length in range(1, _LONGEST + 1):
+    for length in range(1, min(_LONGEST, len(lower) - len(set(lower))) + 1):  # each token of a run comes twice
         same, start = same_as_later(lower, length), -1
         while (start := same.find(b"\1" * length, start + 1)) >= 0:
             yield start, length

@@ -133,8 +133,8 @@ def _terms(matches: list[re.Match[str]], day_first: bool) -> Iterator[Term]:
     for match in matches:
         kind = match.lastgroup
         if kind == "word":
-            if key := fold(match["word"]):
-                yield Term(_WORD_KEYS.get(key, key), "word", *match.span("word"))
+            if key := _word_key(match["word"]):
+                yield Term(key, "word", match.start(), match.end("word"))
         elif kind == "initials":
             yield Term(fold(match[0]).replace(".", "") or match[0], "word", *match.span())
         elif kind == "number":
@@ -147,6 +147,11 @@ def _terms(matches: list[re.Match[str]], day_first: bool) -> Iterator[Term]:
             yield from _numeral_terms(match)
         else:
             yield from (Term(key, "date", *match.span()) for key in dates.read_date(match, day_first))
+
+
+@lru_cache(maxsize=2**14)
+def _word_key(word: str) -> str:
+    return _WORD_KEYS.get(key := fold(word), key)
 
 
 def _signed(sign: str | None, figure: str, scale: str | None) -> str:

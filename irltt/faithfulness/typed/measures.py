@@ -26,6 +26,7 @@ _HEDGE = re.compile(r"(?i)(?:about|around|roughly|approx\w*\.?|nearly|almost|ove
 _TIMES, _RANGE = re.compile(r"\s?[x×]\s?|\sby\s"), re.compile(r"\s?[-–]\s?|\sto\s")
 _BETWEEN = re.compile(r"(?i)between\s$")
 _NUMBER = re.compile(r"-?\d{1,30}(?:\.\d+)?")
+_FIGURE_START = re.compile(r"[\d.]")
 _ORDINAL = re.compile(r"\d(?:st|nd|rd|th)$")
 _AND_A_HALF = re.compile(r" and a half\b(?![\s-]+(?:an?|\w+ed)\b|-)")
 _ENDS_A_PRICE = re.compile(r"\s*(?:$|[.,;:!?)—–])|\s(?:and|each|for|with|is|buys|gets)\b")
@@ -96,7 +97,7 @@ def _read_spelt(text: str, number: float, start: int, end: int) -> Measure:
 
 def _with_prefix(text: str, bare: Measure) -> Measure:
     # The term of "-$5" starts at its minus, and so holds the currency.
-    digit = re.compile(r"[\d.]").search(text, bare.start, bare.end)
+    digit = _FIGURE_START.search(text, bare.start, bare.end)
     end = digit.start() if digit else bare.start
     if (found := _PREFIX.search(text, max(0, end - 4), end)) and is_money(units := units_of(found[0].strip())):
         return bare._replace(units=units, start=min(bare.start, found.start()), spelling=found[0].strip())

@@ -20,7 +20,7 @@ def as_text(value: Any) -> str:
     """Return a cell as stripped, NFC-normalised text. A cell without a value gives the empty string."""
     if value is None:
         return ""
-    text = value if type(value) is str else _to_string(value)
+    text = str(value) if type(value) in (str, int, TypedNumber) else _to_string(value)
     if len(text) > MAX_CELL_CHARACTERS:
         raise InputError(f"a cell has {len(text):,} characters, and the limit is {MAX_CELL_CHARACTERS:,}")
     if "_x000D_" in text:  # how Excel stores a carriage return, which also finds its way into exports
@@ -52,4 +52,6 @@ def _to_string(value: Any) -> str:
 
 def as_texts(value: Any) -> list[str]:
     """Return the non-empty texts of a cell that holds one value or a list of them."""
-    return list(filter(None, map(as_text, value if isinstance(value, list | tuple) else [value])))
+    if isinstance(value, (list, tuple)):
+        return list(filter(None, map(as_text, value)))
+    return [text] if (text := as_text(value)) else []

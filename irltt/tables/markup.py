@@ -26,7 +26,7 @@ def plain_texts(texts: Iterable[str], table: Sequence[Slot] = ()) -> list[str]:
     ['Oak & ash\\n\\n9 cm', 'a < b']
     """
     texts = list(texts)
-    if not any(map(_may_be_markup, texts)):
+    if not _may_be_markup("".join(texts)):
         return texts
     quotable = [slot["value"] for slot in table if _may_be_markup(slot["value"])]
     return [_plain(text, quotable) for text in texts]

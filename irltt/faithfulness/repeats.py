@@ -14,7 +14,8 @@ from irltt.faithfulness.terms import ngrams
 from irltt.tables.example import Table
 
 # The marks of Chinese, Japanese, Arabic, Urdu, the Indian scripts, Burmese and Khmer need no space after them.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?](?:\s+|$)|[。！？؟۔।॥။។]\s*")
+# The mark comes first in the pattern, so that `re` can skip to it.
+_SENTENCE_END = re.compile(r"[.!?。！？؟۔।॥။។](?:(?<![.!?])\s*|(?<!\b[A-Z].)(?:\s+|$))")
 _WORD, _NOT_A_LETTER = re.compile(r"\w+"), re.compile(r"\W")
 _CLUSTER_OR_WORD = rf"{CLUSTER}|[\w--{UNSPACED}]+"
 

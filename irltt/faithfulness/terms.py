@@ -124,6 +124,7 @@ def _term_pattern(loose: bool, any_script: bool) -> re.Pattern[str]:
         | (?P<initials>(?:[^\W\d_]\.){{2,}}(?:[^\W\d_]\b)?)
         | (?P<word>{_BEFORE_A_NUMBER}|{word}|&)(?:['’]s\b)?
     """
+    source = rf"(?![ ])(?:{source})"  # a space is spared every alternative
     if any_script:
         return pattern(f"(?xi)(?-f:{source})")
     return re.compile("(?xi)" + source.replace(_EAST_ASIAN, ""))  # `re` is slow to compile so wide a range

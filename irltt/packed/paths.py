@@ -7,10 +7,11 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
-from transformers import DistilBertForQuestionAnswering, T5ForConditionalGeneration
+from transformers import DebertaV2ForSequenceClassification, DistilBertForQuestionAnswering, T5ForConditionalGeneration
 
 from irltt.models import PointerGenerator
 from irltt.packed.causal import CausalPath
+from irltt.packed.deberta import DebertaPath
 from irltt.packed.interface import CannotPack
 from irltt.packed.pointer import PointerPath
 from irltt.packed.probe import probe
@@ -50,6 +51,17 @@ def pointer_path(model: Any) -> PointerPath | None:
 def is_distilbert(model: Any) -> bool:
     """Whether `irltt.packed.distilbert` can stand in for this question-answering model."""
     return _accept(model, _difference_from(DistilBertForQuestionAnswering, model))
+
+
+def deberta_path(model: Any) -> DebertaPath | None:
+    """The fast path of a classifier that is built as DeBERTa-v3 is. Others are common as judges, so none warns."""
+    if _difference_from(DebertaV2ForSequenceClassification, model):
+        return None
+    encoder, embeddings = model.deberta.encoder, model.deberta.embeddings
+    extras = (encoder.conv, embeddings.position_embeddings, embeddings.token_type_embeddings, embeddings.embed_proj)
+    own = encoder.layer[0].attention.self
+    is_usual = own.relative_attention and own.share_att_key and set(own.pos_att_type) == {"c2p", "p2c"}
+    return DebertaPath(model) if is_usual and all(extra is None for extra in extras) else None
 
 
 def _accept(model: Any, reason: str | None) -> bool:

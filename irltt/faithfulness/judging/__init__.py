@@ -1,0 +1,1 @@
+"""Judge what a text means, with an entailment model. Of all the checks, only these need torch."""

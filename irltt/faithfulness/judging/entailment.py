@@ -31,6 +31,7 @@ class Question(NamedTuple):
 
     premise: tuple[str, ...]
     hypothesis: str
+    opening: str = ""  # a sentence that each window of the premise starts with
 
 
 class Answer(NamedTuple):
@@ -73,21 +74,22 @@ class Entailment(ScoringModel):
     def ask(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer each question."""
         pieces = [self._pieces(question.hypothesis, self.room // 3) for question in questions]
-        asked = [Question(q.premise, piece) for q, own in zip(questions, pieces, strict=True) for piece in own]
+        asked = [q._replace(hypothesis=piece) for q, own in zip(questions, pieces, strict=True) for piece in own]
         answers = iter(self._best_of_windows(asked))
         return [min(islice(answers, len(own))) for own in pieces]
 
     def windows(self, question: Question) -> Iterator[str]:
         """Yield the premise in parts that fit beside the hypothesis, the most promising part first."""
-        room = self.room - self._length(question.hypothesis)
-        units = question.premise
+        opening = self._pieces(question.opening, self.room // 4)[0]  # it only names the subject, so a part will do
+        room = self.room - self._length(question.hypothesis) - self._length(opening)
+        units = question.premise or ("",)
         if sum(map(self._length, units)) > room:
             units = tuple(piece for unit in units for piece in self._pieces(unit, self.room // 3))
             order = _by_relevance(units, question.hypothesis)
         else:
             order = list(range(len(units)))
         for window in constrained_batches(order, room, get_len=lambda index: self._length(units[index]), strict=False):
-            yield " ".join(units[index] for index in sorted(window))
+            yield " ".join([opening, *(units[index] for index in sorted(window))]).strip()
 
     def _best_of_windows(self, questions: list[Question]) -> list[Answer]:
         best = [Answer(-math.inf)] * len(questions)

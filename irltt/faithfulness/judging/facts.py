@@ -1,7 +1,11 @@
 """Put a table into plain sentences, which is what an entailment model has learned to read."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from more_itertools import chunked, map_reduce
 
 from irltt.faithfulness.typed import answer_of, spoken
 from irltt.faithfulness.typed.answers import is_quality, topic_of
@@ -13,32 +17,42 @@ _NAMES = re.compile(r"(?:(?:full|product|item|model|article|page) )?(?:name|titl
 _KINDS = re.compile(r"instance of|(?:product |item |eat )?(?:type|kind|category)")
 _VERB = re.compile(r"(?:is|are|was|were|has|have|had|can|does|includes|contains|allows|needs|requires)\b")
 _RELATION = re.compile(r"\b(?:of|by|in|for|to|at|from|on|as|with|after|near)$|^\w+ed (?:in|by|on|at|from)\b")
+_NOTE = re.compile(r"(?<=\S) \([^()]*\)$")
+_VALUES_IN_A_SENTENCE = 8
 
 
 class Fact(NamedTuple):
-    """One slot of a table, with what it is said of."""
+    """One slot of a table, with what it is said of, and how its value is to be worded."""
 
     slot: Slot
     subject: str
+    value: str
+    is_one_of_several: bool = False
 
-    def sentence(self, value: str | None = None) -> str:
-        """State the fact, or what it would be if its value were `value`.
+    @property
+    def name(self) -> str:
+        """The column's name in words, without its unit."""
+        return spoken(self.slot)[0]
+
+    def sentence(self, pronoun: bool = False) -> str:
+        """State the fact, with "it" for its subject if `pronoun` is set.
 
         Example:
-            >>> Fact({"slot": "weight_g", "value": "660", "row": 1}, "Mira").sentence()
+            >>> Fact({"slot": "weight_g", "value": "660", "row": 1}, "Mira", "660 g").sentence()
             'The weight of Mira is 660 g.'
         """
+        name, subject, value = self.name, "It" if pronoun else self.subject, self.value
         if (answer := answer_of(self.slot)) is not None:
-            return f"{self.subject} {_yes_or_no(self.slot['slot'], answer)}."
-        name, own = spoken(self.slot)
-        value = (value or own).strip('"')
+            return f"{subject} {_yes_or_no(self.slot['slot'], answer)}."
         if _KINDS.fullmatch(name):
-            return f"{self.subject} is {'an' if value[:1].lower() in 'aeiou' else 'a'} {value}."
+            return f"{subject} is {'an' if value[:1].lower() in 'aeiou' else 'a'} {value}."
         if _VERB.match(name):
-            return f"{self.subject} {name} {value}."
+            return f"{subject} {name} {value}."
         if _RELATION.search(name):
-            return f"{self.subject} is {name} {value}."
-        return f"The {name} of {self.subject} is {value}."
+            return f"{subject} is {name} {value}."
+        if pronoun:
+            return f"Its {name} is {value}."
+        return f"{'One' if self.is_one_of_several else 'The'} {name} of {subject} is {value}."
 
 
 def facts_of(table: Table) -> list[Fact]:
@@ -50,8 +64,25 @@ def facts_of(table: Table) -> list[Fact]:
         head = heads.setdefault(slot["row"], slot)
         own = subject if head is slot or head is name else f"{subject}'s {spoken(head)[0]} {head['value']}"
         if slot["value"] and (slot is not name or len(table) == 1):
-            facts.append(Fact(slot, slot.get("subject") or own))
-    return facts
+            facts.append(Fact(slot, slot.get("subject") or own, spoken(slot)[1].strip('"')))
+    values = Counter(map(_topic, facts))
+    return [fact._replace(is_one_of_several=values[_topic(fact)] > 1) for fact in facts]
+
+
+def as_premise(facts: Iterable[Fact], subject: str) -> tuple[str, ...]:
+    """Word the facts to follow "This is about `subject`". Those of other subjects come last, so "it" stays clear.
+
+    A column's values share a sentence, since the model takes "Its director is A" to rule out a second director.
+    """
+    groups = sorted(map_reduce(facts, _topic).values(), key=lambda group: group[0].subject != subject)
+    parts = (part for group in groups for part in chunked(group, _VALUES_IN_A_SENTENCE))
+    joined = (part[0]._replace(value=_listed([fact.value for fact in part]), is_one_of_several=False) for part in parts)
+    return tuple(fact.sentence(pronoun=fact.subject == subject) for fact in joined)
+
+
+def without_note(value: str) -> str:
+    """Drop a note in brackets at the end of a name, as in "Lotus Eaters (band)". A text need not repeat it."""
+    return _NOTE.sub("", value)
 
 
 def name_slot(table: Table) -> Slot | None:
@@ -62,9 +93,17 @@ def name_slot(table: Table) -> Slot | None:
 
 def subject_of(table: Table) -> str:
     """Return what the table is about. For triples, this is the subject that most of them have."""
-    if subjects := [slot["subject"] for slot in table if "subject" in slot]:
-        return max(dict.fromkeys(subjects), key=subjects.count)
+    if subjects := Counter(slot["subject"] for slot in table if "subject" in slot):
+        return subjects.most_common(1)[0][0]
     return name["value"] if (name := name_slot(table)) else _UNNAMED
+
+
+def _topic(fact: Fact) -> tuple[str, str]:
+    return fact.subject, fact.slot["slot"]
+
+
+def _listed(values: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(values[:-1]), values[-1]]))
 
 
 def _yes_or_no(name: str, answer: bool) -> str:

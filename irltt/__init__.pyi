@@ -1,4 +1,5 @@
 from .errors import InputError as InputError
+from .faithfulness.judging.judge import Judge as Judge
 from .generation.table_to_text import TableToText as TableToText
 from .metrics.evaluate_module import load_metric as load_metric
 from .policies.prompts import PromptFormat as PromptFormat

@@ -18,6 +18,7 @@ from irltt.saved import (
     MODEL,
     MODEL_FILE,
     RESULTS_FILE,
+    STYLE_FILE,
     WEIGHTS_FILE,
     WHOLE_MODEL,
     SavedModel,
@@ -27,7 +28,7 @@ from irltt.saved import (
 
 DECODING_FILE = "generation_config.json"
 _INDEX_FILE = "model.safetensors.index.json"
-_SHADOWING = (*WHOLE_MODEL, *ADAPTER, WEIGHTS_FILE, RESULTS_FILE)  # an earlier model's would pass for the new one's
+_SHADOWING = (*WHOLE_MODEL, *ADAPTER, WEIGHTS_FILE, STYLE_FILE, RESULTS_FILE)  # an old one would pass for the new
 
 
 def damaged_files(folder: Path) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What a model's folder holds: which files belong to it, and the two that irltt adds."""
+"""What a model's folder holds: which files belong to it, and those that irltt adds."""
 
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
@@ -12,6 +12,7 @@ from irltt.tables.linearize import LINEARIZATION_VERSION
 
 MODEL_FILE = "irltt_config.json"
 WEIGHTS_FILE = "reward_weights.json"
+STYLE_FILE = "house_style.json"
 RESULTS_FILE = "results.json"
 CARD_FILE = "README.md"
 CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
@@ -28,7 +29,8 @@ TOKENIZER = (
     *("source.spm", "target.spm"),
 )
 _REMOTE_CODE = ("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py")
-MODEL = (*WHOLE_MODEL, *ADAPTER, MODEL_FILE, WEIGHTS_FILE, "generation_config.json", *TOKENIZER, *_REMOTE_CODE)
+_OURS = (MODEL_FILE, WEIGHTS_FILE, STYLE_FILE)
+MODEL = (*WHOLE_MODEL, *ADAPTER, *_OURS, "generation_config.json", *TOKENIZER, *_REMOTE_CODE)
 _TRAINING_STATE = ("trainer_state.json", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth")
 CHECKPOINT = (*MODEL, RUN_STATE_FILE, *_TRAINING_STATE)
 

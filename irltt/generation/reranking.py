@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.reward_set import Completion, RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
 from irltt.saved import SavedReward
@@ -23,7 +24,7 @@ class Reranker:
     a saved model, and counts only if it is passed again in `reward_funcs`.
     """
 
-    def __init__(self, mix: SavedReward, reward_funcs: Any, device: torch.device) -> None:
+    def __init__(self, mix: SavedReward, reward_funcs: Any, device: torch.device, style: HouseStyle) -> None:
         given = resolve_rewards(reward_funcs or [])
         known = BUILT_IN | given
         weights = {name: weight for name, weight in mix.weights.items() if weight}
@@ -36,6 +37,7 @@ class Reranker:
         self.rewards = RewardSet(resolve_rewards({name: given.get(name) or mix.options.get(name) for name in usable}))
         self.rewards.ranges = {name: extremes for name, extremes in mix.scaling.items() if name in usable}
         self.rewards.to(device)
+        self.rewards.use_house_style(style)
         self.weights = torch.tensor([weights[name] for name in usable], dtype=torch.float64)
 
     def best(self, candidates: Sequence[Completion]) -> Completion:

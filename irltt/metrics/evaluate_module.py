@@ -7,7 +7,7 @@ import datasets
 import evaluate
 
 from irltt.errors import InputError, unknown
-from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
+from irltt.metrics.names import EXTRA_METRICS, JUDGED, PROTOCOLS
 from irltt.metrics.scoring import score_system
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -17,7 +17,8 @@ def load_metric(name: str) -> evaluate.Metric:
     """Return one of irltt's metrics as an `evaluate` module. See docs/metrics.md for the scores that it computes.
 
     Args:
-        name: The protocol "paper", "e2e" or "webnlg"; or "parent" or "perplexity", which add that score to "paper".
+        name: The protocol "paper", "e2e" or "webnlg". Or "parent", "perplexity", "support" or "coverage", which add
+            that score to "paper".
 
     Example:
         >>> load_metric("e2e").compute(predictions=["Ada is a poet."], references=["Ada is a poet from London."])
@@ -34,20 +35,21 @@ class TableMetric(evaluate.Metric):
     """Scores descriptions of tables when `compute(predictions=, references=)` is called.
 
     With `tables=`, it also gives the scores that compare a text with its table. `compute` passes `by_category`,
-    `baseline` and `language_model` on to `score_system`. The module's `config_name` says which metric it is.
+    `baseline`, `language_model` and `judge` on to `score_system`. The module's `config_name` says which metric it is.
     """
 
     def _info(self) -> evaluate.MetricInfo:
         text = datasets.Value("string")
-        if self.config_name == "perplexity":
+        if self.config_name in ("perplexity", *JUDGED):
             features = [datasets.Features(predictions=text)]
         else:
             features = [datasets.Features(predictions=text, references=kind) for kind in (datasets.List(text), text)]
         return evaluate.MetricInfo(description=self.__doc__ or "", citation="", features=features)
 
     def _compute(self, predictions: list[str], references: Sequence = (), tables: Any = None, **options: Any) -> Any:
-        if tables is None and self.config_name == "parent":
-            raise InputError("PARENT needs the tables; pass tables=, as for load_tables")
+        if tables is None and self.config_name in ("parent", *JUDGED):
+            name = self.config_name.replace("parent", "PARENT")
+            raise InputError(f"{name} needs the tables; pass tables=, as for load_tables")
         examples = [Example("", []) for _ in predictions] if tables is None else read_examples(tables)
         if len(examples) != len(predictions):
             raise InputError(f"got {len(predictions)} predictions for {len(examples)} tables")

@@ -1,8 +1,9 @@
 """Turn a set of texts into the scores that are reported, by the protocol "paper", "e2e" or "webnlg"."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import harmonic_mean
+from typing import Any
 
 import numpy as np
 from more_itertools import map_reduce
@@ -12,7 +13,7 @@ from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 from irltt.errors import unknown
 from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import recall, strict_recall
-from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS, SCORES
+from irltt.metrics.names import EXTRA_METRICS, JUDGED, PROTOCOLS, SCORES
 from irltt.metrics.overlap import bleu_statistics, repetition, rouge_l, sentence_bleu
 from irltt.metrics.parent import parent
 from irltt.tables.example import Example
@@ -34,6 +35,7 @@ class Scoresheet:
         protocol: "paper", "e2e" or "webnlg"; see docs/metrics.md.
         extras: With "parent" among them, PARENT is computed too.
         perplexities: The perplexity of each text, if their mean is to be reported.
+        judged: The judge's result for each text, if its scores are to be reported.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class Scoresheet:
         protocol: str = "paper",
         extras: Sequence[str] = (),
         perplexities: Sequence[float] | None = None,
+        judged: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         if protocol not in PROTOCOLS:
             raise unknown("protocol", protocol, PROTOCOLS)
@@ -56,6 +59,9 @@ class Scoresheet:
             self.parts[name] = np.array([row.get(name, blank) for row in rows], dtype=float)
         if perplexities is not None:
             self.parts["perplexity"] = np.array(perplexities, dtype=float)
+        if judged is not None:
+            self.parts |= {name: np.array([result[name] for result in judged], dtype=float) for name in JUDGED}
+            self.parts["ready"] = np.array([result["verdict"] == "ready" for result in judged], dtype=float)
 
     def figures(self, rows: Sequence[int] | np.ndarray | slice = slice(None)) -> dict[str, float]:
         """Return the scores of all the texts, or of those in `rows`. A row that is listed twice counts twice."""
@@ -69,7 +75,7 @@ class Scoresheet:
         if "parent" in figures and "recall" in figures:
             parts_of_one = [figures["parent"] / 100, figures["recall"], figures["precision"], figures["repetition"]]
             figures["overall"] = 100.0 * harmonic_mean(parts_of_one)
-        return {name: figures[name] for name in (*SCORES, *EXTRA_METRICS, "overall") if name in figures}
+        return {name: figures[name] for name in (*SCORES, *EXTRA_METRICS, "ready", "overall") if name in figures}
 
     def by_category(self) -> dict[str, dict[str, float]]:
         """Return the scores of each category and, for WebNLG, of the seen and the unseen categories together."""

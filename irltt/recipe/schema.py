@@ -9,6 +9,7 @@ from typing import Any, Literal
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, check_known, located
+from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.policies.decoding import checked_for_a_call
 from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
@@ -23,7 +24,7 @@ _CONFIG_TYPES = field_types(IRLConfig, without=["output_dir"])
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
-TASKS = ("generator", "extractor", *ENERGY_KINDS)
+TASKS = ("generator", "extractor", "judge", *ENERGY_KINDS)
 BASE_MODEL = "model"  # `from: model` starts a stage from the recipe's own model
 
 
@@ -31,7 +32,8 @@ BASE_MODEL = "model"  # `from: model` starts a stage from the recipe's own model
 class Scoring:
     """The keys under `scoring`, which ask for further metrics, other decoders and comparisons between stages."""
 
-    metrics: list[Literal["parent", "perplexity", "omissions"]] = field(default_factory=list)
+    metrics: list[Literal["parent", "perplexity", "omissions", "support", "coverage"]] = field(default_factory=list)
+    judge: str = DEFAULT_JUDGE  # the model for support and coverage
     decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
     compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
 

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from irltt.errors import InputError, located
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.rewards.judged import JudgedReward
 from irltt.rewards.specs import Reward
 from irltt.scoring_model import ScoringModel
 from irltt.tables.example import Example
@@ -47,6 +49,14 @@ class RewardSet:
         for reward in self.rewards.values():
             if isinstance(reward, ScoringModel):
                 reward.to(device)
+            elif isinstance(reward, JudgedReward):
+                reward.judge.entailment.to(device)
+
+    def use_house_style(self, style: HouseStyle) -> None:
+        """Tell the rewards that hold a judge which phrases are the user's voice, and so no claims."""
+        for reward in self.rewards.values():
+            if isinstance(reward, JudgedReward):
+                reward.judge.house_style = style
 
     @property
     def needing_references(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from irltt.errors import InputError, located, unknown
 from irltt.importing import import_object
+from irltt.rewards.judged import Coverage, Support
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
@@ -25,6 +26,8 @@ BUILT_IN: dict[str, type] = {
     "parent": Parent,
     "concision": Concision,
     "placement": Placement,
+    "support": Support,
+    "coverage": Coverage,
 }
 
 

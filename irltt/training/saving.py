@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
@@ -16,9 +17,9 @@ class ModelWriter:
     """Writes a generator's folder: the files that describe the model, and the model itself."""
 
     def __init__(
-        self, policy: Policy, args: IRLConfig, origin: SavedModel, columns: Columns, validation_id: str
+        self, policy: Policy, args: IRLConfig, origin: SavedModel, columns: Columns, style: HouseStyle, validation_id: str
     ) -> None:
-        self.policy, self.args, self.validation_id = policy, args, validation_id
+        self.policy, self.args, self.style, self.validation_id = policy, args, style, validation_id
         prompt_format = args.prompt_format or origin.prompt_format
         self.origin = replace(origin, kind=policy.kind, columns=columns.to_dict(), prompt_format=prompt_format)
 
@@ -38,6 +39,7 @@ class ModelWriter:
         stages = [*self.origin.stages, stage]
         replace(self.origin, linearization=self.policy.linearization, stages=stages, card=card).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
+        self.style.save(folder)
         if reward.weights:
             reward.save(folder)
 

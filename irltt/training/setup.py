@@ -10,6 +10,7 @@ from typing import Any
 from transformers import set_seed
 
 from irltt.errors import InputError, located
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
@@ -52,6 +53,13 @@ def origin_of(model: Any, args: IRLConfig) -> SavedModel:
         if is_name and os.path.isdir(name):
             require_whole(name, (DECODING_FILE, WEIGHTS_FILE, *TOKENIZER))
         return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
+
+
+def house_style_of(model: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel) -> HouseStyle:
+    """Learn the phrases that recur in the training descriptions, and keep those that the starting model knew."""
+    name = model if isinstance(model, str | os.PathLike) else model.name_or_path
+    hub = hub_arguments(args.model_init_kwargs or {})
+    return HouseStyle.learn(train) + (HouseStyle.from_pretrained(name, **hub) if origin.stages else HouseStyle())
 
 
 def make_policy(

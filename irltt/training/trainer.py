@@ -108,11 +108,13 @@ class IRLTrainer(BaseTrainer):
             callbacks=callbacks,
             optimizers=optimizers,
         )
-        self._writer = ModelWriter(policy, self.args, origin, self._columns, fingerprint["the validation data"])
+        style = setup.house_style_of(model, args, train, origin)
+        self._writer = ModelWriter(policy, self.args, origin, self._columns, style, fingerprint["the validation data"])
         self._validation: tuple[int, Evaluation] | None = None  # the latest on `eval_dataset`, and its model's step
         self._until_backward_ends = ExitStack()
 
         self._rewards.to(args.device)
+        self._rewards.use_house_style(style)
         rollouts = self.rollouts_for(self.corpus)
         self.reward_learning = learning = RewardLearning(rollouts, weights, learner) if weights else None
         self.objective = (

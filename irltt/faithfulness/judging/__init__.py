@@ -1,1 +1,3 @@
 """Judge what a text means, with an entailment model. Of all the checks, only these need torch."""
+
+DEFAULT_JUDGE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"  # for English, under the MIT licence

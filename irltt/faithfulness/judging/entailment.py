@@ -2,11 +2,14 @@
 
 import functools
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import torch
 from more_itertools import chunked, constrained_batches
@@ -63,8 +66,9 @@ class Entailment(ScoringModel):
         self.entailed, self.contradicted = self._find_labels(model)
 
     def to(self, device: torch.device) -> None:
-        super().to(device)
-        self.forget()
+        if self.model.device != device:
+            super().to(device)
+            self.forget()
 
     def forget(self) -> None:
         """Drop all that was computed from the model's weights. Call this after changing them."""
@@ -161,6 +165,17 @@ class Entailment(ScoringModel):
         has_neutral = self.model.config.num_labels > 2  # otherwise the other label also stands for "not stated"
         opposite = (number for label, number in labels.items() if label.startswith(("contradict", "refute")))
         return entailed[0], next(opposite, None) if has_neutral else None
+
+
+_in_use: WeakValueDictionary[tuple[Any, ...], Entailment] = WeakValueDictionary()
+
+
+def shared_entailment(model: str, batch_size: int | None, dtype: DType, revision: str | None) -> Entailment:
+    """Load a model, unless one with the same options is still in use. Two rewards and a judge then need only one."""
+    folder = Path(model := os.path.expanduser(model))
+    key = (model, folder.is_dir() and folder.stat().st_mtime_ns, batch_size, dtype, revision)
+    _in_use[key] = found = _in_use.get(key) or Entailment(model, batch_size, dtype, revision)
+    return found
 
 
 def _by_relevance(units: Sequence[str], hypothesis: str) -> list[int]:

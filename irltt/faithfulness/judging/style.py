@@ -1,37 +1,35 @@
-"""Learn the phrases that recur across approved descriptions. They are a shop's voice, so a judge takes them for no claim.
+"""Learn the phrases that recur across approved descriptions. They are a shop's voice, and no claim to a judge.
 
 A text is read as words, with `{column}` for each value of its table and `|` for each stop or comma. A run of three of
 these is house style if the descriptions of enough different tables have it. So "weighs {weight}" can be house style,
-and this never excuses "weighs {size}".
+and this never excuses "weighs {size}". Only digests of the runs are kept, so that a shared model shows no one's prose.
 """
 
+import functools
+import hashlib
+import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterable, Mapping
 from math import comb
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from more_itertools import consecutive_groups, sliding_window
 
+from irltt.errors import reading
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of
+from irltt.pretrained import find_file, loading
+from irltt.saved import STYLE_FILE
+from irltt.storage import read_json, write_json
 from irltt.tables.example import Example, Slot, Table, column_key
-
-Trigram = tuple[str, ...]
 
 _FEWEST_TABLES, _LEAST_SHARE, _MOST_TABLES = 3, 0.02, 500
 _CHANCE = 0.002  # a phrase and a value that meet more often than this explains belong together
-_BREAK = "|"
+_BREAK, _ALWAYS = "|", ""
 _TOKEN = re.compile(r"(?P<word>\w+(?:['’]\w+)?)|[.,;:!?\n—。，！？]|\s[-–]\s")
-
-
-class Phrase(NamedTuple):
-    """Recurring words. One that goes with a value, as "wash it by hand" does, is house style `only_with` that value."""
-
-    words: str
-    only_with: str = ""  # "column" or "column: value"
 
 
 class _Token(NamedTuple):
@@ -43,53 +41,63 @@ class _Token(NamedTuple):
 class HouseStyle:
     """The phrases that a user's approved descriptions share, whatever the row.
 
+    A phrase that goes with one value, as "wash it by hand" may, is house style only for tables that have that value.
+
+    Args:
+        phrases: For the digest of each run of three words, the digests of the columns or values that it may go with.
+
     Example:
-        >>> from irltt import load_tables
+        >>> from irltt.tables.io.readers import read_examples
         >>> rows = [{"name": name, "text": f"{name} is a joy to own."} for name in ("Alva", "Brio", "Cora")]
-        >>> examples = [Example(row["id"], row["table"], row["references"]) for row in load_tables(rows)]
-        >>> HouseStyle.learn(examples).phrases
-        [Phrase(words='| {name} is a joy to own |', only_with='')]
+        >>> style = HouseStyle.learn(read_examples(rows))
+        >>> style.spans([{"slot": "name", "value": "Dag", "row": 1}], "Dag is a joy to own. It is waterproof.")
+        [(0, 20)]
     """
 
-    def __init__(self, phrases: Iterable[Phrase] = ()) -> None:
-        self.phrases = list(dict.fromkeys(phrases))
-        self._conditions: dict[Trigram, set[str]] = defaultdict(set)
-        for phrase in self.phrases:
-            for trigram in sliding_window(phrase.words.split(), 3):
-                self._conditions[trigram].add(phrase.only_with)
+    def __init__(self, phrases: Mapping[str, Iterable[str]] | None = None) -> None:
+        self.phrases = {words: sorted(set(conditions)) for words, conditions in sorted((phrases or {}).items())}
 
     def __bool__(self) -> bool:
         return bool(self.phrases)
 
     def __add__(self, other: "HouseStyle") -> "HouseStyle":
-        return HouseStyle(self.phrases + other.phrases)
+        both = self.phrases | other.phrases
+        return HouseStyle({words: self.phrases.get(words, []) + both[words] for words in both})
 
     @classmethod
     def learn(cls, examples: Iterable[Example], least_share: float = _LEAST_SHARE) -> "HouseStyle":
         """Find the phrases in the references of at least three different tables, and of `least_share` of them all."""
         described = list({repr(each.table): each for each in examples if each.references}.values())
         described = described[:: -(-len(described) // _MOST_TABLES) or 1]
-        texts = [_trigrams(_tokens(each.table, each.references[0])) for each in described]
-        rows: dict[Trigram, set[int]] = defaultdict(set)
-        for number, trigrams in enumerate(texts):
-            for trigram in trigrams:
-                rows[trigram].add(number)
-        fewest = max(_FEWEST_TABLES, least_share * len(texts))
-        recurring = {trigram: own for trigram, own in rows.items() if len(own) >= fewest}
+        rows: dict[str, set[int]] = defaultdict(set)
+        for number, each in enumerate(described):
+            for words in _trigrams(_tokens(each.table, each.references[0])):
+                rows[words].add(number)
         traits = [_traits(each.table) for each in described]
         overall = Counter(trait for own in traits for trait in own)
-        return cls(
-            Phrase(words, _condition([traits[number] for number in own], overall, len(traits)))
-            for words, own in _phrases(texts, recurring)
-        )
+        condition = functools.cache(lambda own: _condition([traits[number] for number in own], overall, len(traits)))
+        fewest = max(_FEWEST_TABLES, least_share * len(described))
+        return cls({_digest(words): [condition(frozenset(own))] for words, own in rows.items() if len(own) >= fewest})
+
+    @classmethod
+    def from_pretrained(cls, name: str | os.PathLike[str], **hub: Any) -> "HouseStyle":
+        """Load the style that was saved with a model, in a folder or on the Hub. It is empty if the model has none."""
+        with loading(name := os.path.expanduser(name)):
+            path = find_file(name, STYLE_FILE, **hub)
+        with reading(path, "a house style"):
+            return cls(read_json(path)["phrases"] if path else {})
+
+    def save(self, folder: Path) -> None:
+        if self:
+            write_json(folder / STYLE_FILE, {"phrases": self.phrases})
 
     def spans(self, table: Table, text: str) -> list[Span]:
         """Return the stretches of `text` that are made of house phrases alone."""
         if not self:
             return []
-        tokens, traits = _tokens(table, text), _traits(table) | {""}
-        known = [at for at, trigram in enumerate(_trigrams(tokens)) if traits & self._conditions.get(trigram, set())]
-        runs = [list(run) for run in consecutive_groups(known)]
+        tokens, traits = _tokens(table, text), _traits(table) | {_ALWAYS}
+        conditions = (self.phrases.get(_digest(words), ()) for words in _trigrams(tokens))
+        runs = map(list, consecutive_groups(at for at, own in enumerate(conditions) if not traits.isdisjoint(own)))
         return [(tokens[run[0]].start, tokens[run[-1] + 2].end) for run in runs]
 
 
@@ -113,25 +121,19 @@ def _placeholder(slot: Slot) -> str:
     return "{" + "_".join(column_key(slot["slot"]).split()) + answer + "}"
 
 
-def _trigrams(tokens: Sequence[_Token]) -> list[Trigram]:
-    return list(sliding_window((token.key for token in tokens), 3))
+def _trigrams(tokens: list[_Token]) -> list[str]:
+    return [" ".join(keys) for keys in sliding_window((token.key for token in tokens), 3)]
 
 
-def _phrases(texts: list[list[Trigram]], recurring: dict[Trigram, set[int]]) -> Iterator[tuple[str, set[int]]]:
-    """Join neighbouring trigrams that the same tables have into phrases, and yield each with those tables."""
-    seen: set[Trigram] = set()
-    for trigrams in texts:
-        for rows, group in groupby(trigrams, recurring.get):
-            if rows and not seen.issuperset(run := list(group)):
-                seen.update(run)
-                yield " ".join([*run[0][:2], *(trigram[2] for trigram in run)]), rows
+def _digest(words: str) -> str:
+    return hashlib.blake2b(words.encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _traits(table: Table) -> set[str]:
     """List what a phrase may go with: each column that the table has, and each of its values."""
     cells = [(column_key(slot["slot"]), answer_of(slot), slot["value"].lower()) for slot in table]
     values = {f"{name}: {value if answer is None else ('no', 'yes')[answer]}" for name, answer, value in cells}
-    return values | {name for name, _, _ in cells}
+    return set(map(_digest, values | {name for name, _, _ in cells}))
 
 
 def _condition(tables: list[set[str]], overall: Counter[str], size: int) -> str:
@@ -144,5 +146,5 @@ def _condition(tables: list[set[str]], overall: Counter[str], size: int) -> str:
 
     counts = Counter(trait for traits in tables for trait in traits)
     chances = [(chance(trait, count), trait) for trait, count in counts.items() if 2 * count > drawn]
-    least, trait = min(chances, default=(1.0, ""))
-    return trait if least <= _CHANCE else ""
+    least, trait = min(chances, default=(1.0, _ALWAYS))
+    return trait if least <= _CHANCE else _ALWAYS

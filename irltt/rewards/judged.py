@@ -1,0 +1,64 @@
+"""The rewards that ask the judge what a text means: `support` and `coverage`."""
+
+from typing import Any
+
+from irltt.faithfulness.judging import DEFAULT_JUDGE
+from irltt.faithfulness.judging.entailment import shared_entailment
+from irltt.faithfulness.judging.judge import Judge
+from irltt.scoring_model import DType
+from irltt.tables.example import Table
+
+
+class JudgedReward:
+    """A base class for the rewards that hold a judge. Those with the same options share one model and its answers."""
+
+    def __init__(
+        self,
+        model: str = DEFAULT_JUDGE,
+        batch_size: int | None = None,
+        dtype: DType = "float32",
+        revision: str | None = None,
+    ) -> None:
+        self.judge = Judge(shared_entailment(model, batch_size, dtype, revision))
+
+
+class Support(JudgedReward):
+    """Rewards a text that says nothing but what its table bears out. This is the judge's `support`, from 0 to 1.
+
+    Use it together with `coverage` or `recall`, since a text that says almost nothing is well supported.
+
+    Args:
+        model: An entailment (NLI) model's folder or name on the Hub.
+        batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
+        dtype: "float32" or "bfloat16".
+        revision: The model's branch, tag or commit on the Hub.
+
+    Example:
+        >>> table = [{"slot": "name", "value": "Mira", "row": 1}, {"slot": "material", "value": "oak", "row": 2}]
+        >>> plain, boastful = Support()(["Mira is made of oak.", "The award-winning Mira is oak."], [table, table])
+        >>> plain > 0.5 > boastful
+        True
+    """
+
+    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+        return self.judge.support(tables, completions)
+
+
+class Coverage(JudgedReward):
+    """Rewards a text that states each fact of its table, in its right role. This is the judge's `coverage`, from 0 to 1.
+
+    Args:
+        model: An entailment (NLI) model's folder or name on the Hub.
+        batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
+        dtype: "float32" or "bfloat16".
+        revision: The model's branch, tag or commit on the Hub.
+
+    Example:
+        >>> table = [{"slot": "name", "value": "Ada", "row": 1}, {"slot": "birthplace", "value": "London", "row": 2}]
+        >>> right, wrong = Coverage()(["Ada was born in London.", "Ada never saw London."], [table, table])
+        >>> right > 0.5 > wrong
+        True
+    """
+
+    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+        return self.judge.coverage(tables, completions)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from irltt import __version__
+from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
 from irltt.tables.prepare.entities import NER_MODEL
 from irltt.tables.prepare.filtering import Thresholds
@@ -24,6 +25,7 @@ def make_parser() -> argparse.ArgumentParser:
     report = _command(commands, "runs:report", "write one HTML page on a run, or on several side by side")
     report.add_argument("runs", type=Path, nargs="+", metavar="run", help="a finished run's output_dir")
     report.add_argument("--output", type=Path, help="default: report.html, in the run's folder if there is one run")
+    _add_judge(report, "the first run's")
 
     push = _command(commands, "runs:push", "upload a trained model to the Hub, without data or sample texts")
     push.add_argument("folder", type=Path, help="the run's output_dir")
@@ -60,6 +62,7 @@ def _add_generate(commands: Any) -> None:
     generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
     _add_data(generate, takes_a_model=True)
     _add_decoding(generate)
+    _add_judge(generate, "the one saved with the model")
 
 
 def _add_evaluate(commands: Any) -> None:
@@ -76,13 +79,16 @@ def _add_evaluate(commands: Any) -> None:
     evaluate.add_argument("--json", action="store_true", help="print one JSON object")
     _add_data(evaluate, takes_a_model=True)
     _add_decoding(evaluate)
+    _add_judge(evaluate, "the one saved with --model, or else that of the references")
 
 
 def _add_check(commands: Any) -> None:
-    check = _command(commands, "scoring:check", "list what existing texts leave out or add, with no model")
+    check = _command(commands, "checking:check", "list what existing texts leave out or add")
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
+    check.add_argument("--output", type=Path, help=".jsonl, .html, or .csv, .tsv or .xlsx for your sheet with findings")
     _add_data(check)
+    _add_judge(check, "that of the descriptions in the data")
 
 
 def _add_predict(commands: Any) -> None:
@@ -149,6 +155,14 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
+
+
+def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:
+    group = command.add_argument_group("judging what the texts mean")
+    about = f"ask an entailment model; the default, {DEFAULT_JUDGE}, is for English"
+    group.add_argument("--judge", nargs="?", const=DEFAULT_JUDGE, metavar="MODEL", help=about)
+    about = f"approved descriptions or a model, whose recurring phrases are no claims; or none (default: {usual_style})"
+    group.add_argument("--house-style", metavar="SOURCE", help=about)
 
 
 def _positive(text: str) -> int:

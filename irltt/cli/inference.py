@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
-from irltt.cli.options import check_output_file, decoding_settings, reading_options
+from irltt.cli.options import check_output_file, decoding_settings, load_judge, reading_options
 from irltt.cli.output import write_records
 from irltt.cli.process import hide_brief_bars, prepare_process
 from irltt.tables.io.readers import Reader
@@ -17,6 +17,7 @@ def generate(args: argparse.Namespace) -> None:
 
     check_output_file(args.output, args)
     generator = load_generator(args)
+    generator.judge = load_judge(args, generator.house_style, generator.model.device)
     options = reading_options(args, generator.columns)
     job = Job(generator, lambda: Reader(**options), decoding_settings(args), args.batch_size, args.only_missing)
     if args.output and not args.output.is_char_device():

@@ -6,8 +6,10 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.storage import check_writable
-from irltt.tables.columns import NO_ROLES, Columns
+from irltt.tables.columns import NO_ROLES, Columns, Examples
 from irltt.tables.io.formats.items import ReadOptions
+from irltt.tables.io.predictions import read_descriptions
+from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import read_roles
 
 
@@ -26,6 +28,28 @@ def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     names = ("candidates", "block_loops", "num_beams", "max_new_tokens")
     settings = {name: value for name in names if (value := getattr(args, name))}
     return settings | {"block_loops": False} if args.no_block_loops else settings
+
+
+def texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[str]:
+    """Read a file of texts. `--encoding` and `--sheet` speak of the data, so they hold only if that is this file."""
+    options = file_options(args) if path == Path(args.data) else {}
+    return read_descriptions(path, examples, **options)
+
+
+def load_judge(args: argparse.Namespace, usual_style: Any, device: Any = None) -> Any:
+    """Return the `Judge` that the flags ask for, or `None`. `--house-style` takes the place of `usual_style`."""
+    if not args.judge:
+        if args.house_style:
+            raise InputError("--house-style is for the judge; add --judge")
+        return None
+    from irltt.cli.process import prepare_process
+    from irltt.faithfulness.judging.judge import Judge
+
+    prepare_process()
+    style = usual_style if args.house_style is None else None if args.house_style == "none" else args.house_style
+    if isinstance(style, str) and Path(style).is_file() and "data" in args:  # it has the same columns as the data
+        style = read_examples(style, saved=read_roles(**vars(args)))
+    return Judge.from_pretrained(args.judge, house_style=style, device=device)
 
 
 def check_output_file(output: Path | None, args: argparse.Namespace) -> None:

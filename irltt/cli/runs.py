@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from irltt.cli.options import load_judge
 from irltt.storage import check_writable
 
 
@@ -12,7 +13,7 @@ def report(args: argparse.Namespace) -> None:
     output = args.output or (args.runs[0] if len(args.runs) == 1 else Path()) / REPORT_FILE
     if args.output:
         check_writable(output)
-    write_report(args.runs, output)
+    write_report(args.runs, output, load_judge(args, args.runs[0]))
     print(output)
 
 

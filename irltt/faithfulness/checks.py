@@ -1,9 +1,9 @@
 """Check one text against its table, and list what it leaves out, what it adds, and what else is wrong with it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions
@@ -16,6 +16,15 @@ from irltt.tables.example import Slot, Table
 FINDINGS = ("missing", "unsupported", "problems")
 PROBLEMS = ("empty", "cut_off", "loops", "stutter")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
+_JUDGES_CAVEAT = "The judge misses some faults, and it does not judge grammar, so read a sample of the ready texts."
+
+
+class Case(NamedTuple):
+    """A text to check, with its table. `cut_off` says that generation stopped at the length limit."""
+
+    table: Table
+    text: str
+    cut_off: bool = False
 
 
 @dataclass(frozen=True)
@@ -103,10 +112,36 @@ def check_text(table: Table, text: str, cut_off: bool = False, explain: bool = F
     return as_result(find_faults(table, text, cut_off), explain)
 
 
-def summarize_findings(counts: Counter[str]) -> str:
-    """Sum up a check in words. `counts` counts the "texts", and those with each kind of finding or an "error"."""
-    errors = f" {counts['error']} row(s) could not be described." if counts["error"] else ""
+def check_cases(
+    cases: Sequence[Case], judge: Any = None, explain: bool = True, progress: bool = False
+) -> list[dict[str, Any]]:
+    """Return each case's text together with its findings: those of a `Judge` if there is one, or else `check_text`'s."""
+    results = judge.check(cases, progress) if judge else (check_text(*case, explain=explain) for case in cases)
+    return [{"text": case.text, **result} for case, result in zip(cases, results, strict=True)]
+
+
+def labels_of(result: Mapping[str, Any]) -> list[str]:
+    """Name all that a text's result counts towards in a summary: "texts", its kinds of finding, and its verdict."""
+    found = [key for key in (*FINDINGS, "doubtful", "error") if result.get(key)]
+    return ["texts", *found, *([result["verdict"]] if "verdict" in result else [])]
+
+
+def count_in_words(counts: Counter[str]) -> str:
+    """Say how many texts have each kind of finding. `counts` counts what `labels_of` gives."""
+    is_judged = counts["ready"] or counts["review"]
+    verdicts = f"{counts['ready']} are ready and {counts['review']} need review: " if is_judged else ""
+    doubtful = f"{counts['doubtful']} have a doubtful sentence, " if is_judged else ""
     return (
-        f"Of {counts['texts']} texts, {counts['missing']} leave a value out, {counts['unsupported']} make an "
-        f"unsupported claim, and {counts['problems']} stutter, loop, are cut off or are empty.{errors} {CAVEAT}"
+        f"{verdicts}{counts['missing']} leave a value out, {counts['unsupported']} make an unsupported claim, "
+        f"{doubtful}and {counts['problems']} stutter, loop, are cut off or are empty"
     )
+
+
+def caveat_for(counts: Counter[str]) -> str:
+    return _JUDGES_CAVEAT if counts["ready"] or counts["review"] else CAVEAT
+
+
+def summarize_findings(counts: Counter[str]) -> str:
+    """Sum up a check for the terminal. `counts` counts what `labels_of` gives."""
+    errors = f" {counts['error']} row(s) could not be described." if counts["error"] else ""
+    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{errors} {caveat_for(counts)}"

@@ -16,12 +16,12 @@ from accelerate import PartialState
 from tqdm import tqdm
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, check_text, summarize_findings
+from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings
 from irltt.generation.table_to_text import TableToText
 from irltt.processes import exclusive, on_main
 from irltt.storage import json_lines, read_json, write_json, write_text
 from irltt.tables.io.readers import Entry, Reader
-from irltt.tables.io.writers import check_output, write_results
+from irltt.tables.io.writers import Additions, check_output, write_results
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,8 @@ class Job:
         survey = self._survey(reader)
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
         options = repr([self.settings, self.only_missing])
-        identity = {"the input": survey.digest, "the model": self._model_digest(), "the options": options}
+        identity: dict[str, str | None] = {"the input": survey.digest, "the model": self._model_digest(), "the options": options}
+        identity["the judge"] = self._judge_digest()
         with exclusive(folder):
             on_main(_claim, folder, identity, overwrite)
             if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved
@@ -85,9 +86,11 @@ class Job:
 
     def _model_digest(self) -> str:
         model = self.generator.model
-        # On the CPU, because Apple's GPU has no float64.
-        sums = [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
-        return hashlib.sha256(repr([sums, self.generator.reward_weights, model.generation_config]).encode()).hexdigest()
+        return _digest(model, self.generator.reward_weights, model.generation_config)
+
+    def _judge_digest(self) -> str | None:
+        judge = self.generator.judge
+        return _digest(judge.entailment.model, judge.house_style.phrases) if judge else None
 
     def _write(self, folder: Path, output: Path, survey: _Survey) -> None:
         reader, counts = self.open_reader(), Counter[str]()
@@ -96,7 +99,7 @@ class Job:
             for number, window in enumerate(_windows(reader, survey))
             for pair in zip(window, _counted(self._results(window, folder / f"{number}.jsonl"), counts), strict=True)
         )
-        write_results(output, reader, results, self.only_missing)
+        write_results(output, reader, results, Additions(True, self.only_missing, bool(self.generator.judge)))
         logger.info("Wrote %s. %s", output, summarize_findings(counts))
 
     def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
@@ -110,23 +113,36 @@ class Job:
         return results
 
     def _describe(self, window: list[Entry]) -> list[dict[str, Any]]:
-        results = [self._without_the_model(entry) for entry in window]
+        kept = {
+            number: Case(entry.example.table, entry.example.references[0])
+            for number, entry in enumerate(window)
+            if self.only_missing and entry.example and entry.example.references
+        }
+        checked = zip(kept, check_cases(list(kept.values()), self.generator.judge), strict=True)
+        done = {number: result | {"kept": True} for number, result in checked}
+        results = [done.get(number) or self._refusal(entry) for number, entry in enumerate(window)]
         examples = [entry.example for entry, result in zip(window, results, strict=True) if result is None]
-        written = iter(self.generator(examples, batch_size=self.batch_size, progress=False, **self.settings))
+        settings = {"batch_size": self.batch_size, "progress": False, "explain": True, **self.settings}
+        written = iter(self.generator(examples, **settings))
         return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
 
-    def _without_the_model(self, entry: Entry) -> dict[str, Any] | None:
-        """Return the result of a bad row or of one that keeps its description, and `None` if the model is needed."""
+    def _refusal(self, entry: Entry) -> dict[str, Any] | None:
+        """Return the result of a row that cannot be described, and `None` for any other."""
         if example := entry.example:
-            if self.only_missing and example.references:
-                return {"text": example.references[0], **check_text(example.table, example.references[0]), "kept": True}
             try:
                 self.generator.fitting_length(example, self.settings)
                 return None
             except InputError as error:
                 entry.error = str(error)
         logger.warning("%s: %s", entry.place, entry.error)
-        return {"text": "", **{key: [] for key in FINDINGS}, "error": entry.error}
+        judged = {"doubtful": [], "support": 0.0, "coverage": 0.0, "verdict": "review"} if self.generator.judge else {}
+        return {"text": "", **{key: [] for key in FINDINGS}, **judged, "findings": [], "error": entry.error}
+
+
+def _digest(model: Any, *settings: Any) -> str:
+    # On the CPU, because Apple's GPU has no float64.
+    sums = [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
+    return hashlib.sha256(repr([sums, *settings]).encode()).hexdigest()
 
 
 def _as_bytes(entry: Entry) -> bytes:
@@ -161,7 +177,7 @@ def _read_window(path: Path, window: list[Entry]) -> list[dict[str, Any]] | None
     return [result | {"id": entry.id} for entry, result in pairs] if is_whole else None
 
 
-def _claim(folder: Path, identity: dict[str, str], overwrite: bool) -> None:
+def _claim(folder: Path, identity: dict[str, str | None], overwrite: bool) -> None:
     """Take over the folder of an unfinished job, unless its input, model or options differ from `identity`."""
     done = list(folder.glob("*.jsonl"))
     if done and overwrite:
@@ -181,5 +197,5 @@ def _claim(folder: Path, identity: dict[str, str], overwrite: bool) -> None:
 
 def _counted(results: Iterable[dict[str, Any]], counts: Counter[str]) -> Iterator[dict[str, Any]]:
     for result in results:
-        counts.update(["texts", *(key for key in (*FINDINGS, "error") if result.get(key))])
+        counts.update(labels_of(result))
         yield result

@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
-from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.judging.judge import Judge, as_judge
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.generation.reranking import Reranker
 from irltt.model_files import require_whole
 from irltt.policies.base import Policy
@@ -46,16 +48,20 @@ class TableToText:
         self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
         self.model, self.tokenizer = policy.model, policy.tokenizer
         self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
+        self.house_style = HouseStyle()
+        self.judge: Judge | None = None
 
     @classmethod
     def from_pretrained(
-        cls, name: str | os.PathLike[str], *, device: Any = None, reward_funcs: Any = None, **kwargs: Any
+        cls, name: str | os.PathLike[str], *, device: Any = None, reward_funcs: Any = None, judge: Any = False, **kwargs: Any
     ) -> "TableToText":
         """Load from a folder or the Hub.
 
         Args:
             device: By default, a GPU if there is one.
             reward_funcs: The user's own rewards, if they are to rank candidates. Loading never imports them.
+            judge: `True` has the default `Judge` read each text, with the house style that the model saved. A model's
+                name or folder chooses another, and a `Judge` is used as it is.
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
         name, hub = os.path.expanduser(name), hub_arguments(kwargs)
@@ -71,7 +77,10 @@ class TableToText:
         mix = SavedReward.load(str(file)) if (file := find_file(name, WEIGHTS_FILE, **hub)) else SavedReward({})
         if saved and saved.has_reward and not file:
             logger.warning("%s: %s is missing, so candidates cannot be ranked by its reward", name, WEIGHTS_FILE)
-        return cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
+        generator = cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
+        generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
+        generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
+        return generator
 
     def __call__(
         self,
@@ -81,9 +90,12 @@ class TableToText:
         block_loops: bool | None = None,
         batch_size: int = 16,
         progress: bool = True,
+        explain: bool = False,
         **settings: Any,
     ) -> Any:
         """Give `{"text", "missing", "unsupported", "problems"}` for one table, and a list of those for many.
+
+        With a judge, each result also has the further keys that `Judge` gives.
 
         Args:
             tables: A dict, a list of slots, or anything that `load_tables` takes.
@@ -92,6 +104,7 @@ class TableToText:
             block_loops: Forbid a text to repeat a run of its own words. By default as saved, or else off.
             batch_size: How many tables are decoded together. It does not change the texts.
             progress: Show a progress bar when the work takes over a second.
+            explain: Add the key "findings", which gives each finding's column and its place in the text.
             settings: Changes to the saved decoding settings, such as `num_beams` or `max_new_tokens`.
         """
         checked_types({"candidates": candidates, "block_loops": block_loops, "batch_size": batch_size})
@@ -102,16 +115,17 @@ class TableToText:
         examples = read_examples(tables, saved=self.columns)
         lengths = [self.fitting_length(example, settings) for example in examples]
         warn_of_unknown_characters(self.policy, examples)
-        results: list[Any] = [None] * len(examples)
+        texts, cut_off = [""] * len(examples), [False] * len(examples)
         with tqdm(
             total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1
         ) as bar:
             for batch in by_length(lengths, max(1, batch_size // candidates)):
                 chosen = self._write(policy, [examples[index] for index in batch], candidates, block_loops, settings)
                 for index, item in zip(batch, chosen, strict=True):
-                    cut_off = policy.is_cut_off(item.ids)
-                    results[index] = {"text": item.text, **check_text(item.example.table, item.text, cut_off)}
+                    texts[index], cut_off[index] = item.text, policy.is_cut_off(item.ids)
                 bar.update(len(batch))
+        cases = list(map(Case, [example.table for example in examples], texts, cut_off))
+        results = check_cases(cases, self.judge, explain, progress)
         return results[0] if is_one_table(tables) else results
 
     def fitting_length(self, example: Example, settings: dict[str, Any]) -> int:
@@ -143,4 +157,4 @@ class TableToText:
 
     @cached_property
     def _reranker(self) -> Reranker:
-        return Reranker(self._mix, self._reward_funcs, self.model.device)
+        return Reranker(self._mix, self._reward_funcs, self.model.device, self.house_style)

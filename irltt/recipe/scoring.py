@@ -10,9 +10,12 @@ import torch
 from accelerate import PartialState
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import mentions
 from irltt.generation.table_to_text import TableToText
+from irltt.metrics.names import JUDGED
 from irltt.metrics.perplexity import LanguageModel
 from irltt.metrics.protocols import Scoresheet
 from irltt.processes import on_main, shared_map
@@ -38,23 +41,28 @@ class Scorer:
         self.recipe, self.scoring = recipe, recipe.scoring
         self.splits = {name: examples for name in ("validation", "test") if (examples := getattr(splits, name))}
         self._extra_metrics = ["parent"] if "parent" in self.scoring.metrics else []
+        self._is_judged = not set(JUDGED).isdisjoint(self.scoring.metrics)
+        self._train = splits.train
 
     def completed(self, stage: Stage, result: dict[str, Any]) -> dict[str, Any]:
         """Return a stage's `result` with the figures that `scoring` asks for, unless it already has them."""
         decoders = self.scoring.decoders
-        wanted = digest([self.scoring.metrics, decoders]) if self.scoring.metrics or decoders else None
+        asked = [self.scoring.metrics, decoders, *([self.scoring.judge] if self._is_judged else [])]
+        wanted = digest(asked) if any(asked) else None
         if result.get("scoring") == wanted:
             return result
         logger.info("Scoring stage %s", stage.name)
         result = result | {"scoring": wanted, "decoders": {name: {} for name in decoders}}
         for split, examples in self.splits.items():
-            result[split] = result[split] | self._figures(self._texts(stage.name, split), examples, result["protocol"])
+            records = self._judged(self._records(stage.name, split), examples)
+            if self._is_judged:  # the report then marks the doubtful sentences
+                on_main(write_text, predictions_file(self.recipe.folder(stage.name), split), json_lines(records))
+            result[split] = result[split] | self._figures(records, examples, result["protocol"])
             for name, settings in decoders.items():
-                records = self._decode(stage, split, settings)
+                records = self._judged(self._decode(stage, split, settings), examples)
                 path = predictions_file(self.recipe.folder(stage.name), f"{split}_{name}")
                 on_main(write_text, path, json_lines(records))
-                texts = [record["text"] for record in records]
-                result["decoders"][name][split] = self._figures(texts, examples, result["protocol"])
+                result["decoders"][name][split] = self._figures(records, examples, result["protocol"])
         return result
 
     def has_lost_texts(self, stage: Stage) -> bool:
@@ -77,7 +85,8 @@ class Scorer:
 
         @functools.cache
         def sheet(stage: str, protocol: str) -> Scoresheet:
-            return Scoresheet(self._texts(stage, split), examples, protocol, self._extra_metrics)
+            judged = self._records(stage, split) if self._is_judged else None
+            return Scoresheet(self._texts(stage, split), examples, protocol, self._extra_metrics, judged=judged)
 
         intervals = {}
         for stage, baselines in self.scoring.compare.items():
@@ -88,13 +97,23 @@ class Scorer:
     def _texts(self, stage: str, split: str) -> list[str]:
         return read_predictions(predictions_file(self.recipe.folder(stage), split), len(self.splits[split]))
 
+    def _records(self, stage: str, split: str) -> list[dict[str, Any]]:
+        return list(map(json.loads, predictions_file(self.recipe.folder(stage), split).read_bytes().splitlines()))
+
+    def _judged(self, records: list[dict[str, Any]], examples: list[Example]) -> list[dict[str, Any]]:
+        """Add the judge's results to the records of a split's texts, if a metric needs them."""
+        if not self._is_judged:
+            return records
+        results = _shared(self._judge.check, _cases(records, examples), lambda case: len(case.text))
+        return [record | result for record, result in zip(records, results, strict=True)]
+
     def _decode(self, stage: Stage, split: str, settings: dict[str, Any]) -> list[dict[str, Any]]:
         """Generate a split's texts with other decoding settings, unless the stage itself used the same ones."""
         examples, args = self.splits[split], self.recipe.config(stage)
         own = {**_NEUTRAL, **args.decoding, "candidates": 1}  # a stage's own scores never choose among candidates
         settings = {"candidates": 1, **settings}
         if all(key in own and own[key] == value for key, value in settings.items()):
-            return self._written_already(stage, split)
+            return check_cases(_cases(self._records(stage.name, split), examples), explain=False)
         reranks = (settings["candidates"] or 1) > 1 and stage.reward_funcs
         rewards = resolve_rewards(stage.reward_funcs, self.recipe.path.parent) if reranks else None
         folder = self.recipe.folder(stage.name)
@@ -104,18 +123,11 @@ class Scorer:
         with torch.autocast(generator.model.device.type, half, enabled=half is not None):  # as the stage decoded
             return _shared(lambda batch: generator(batch, **settings), examples, lambda example: len(example.table))
 
-    def _written_already(self, stage: Stage, split: str) -> list[dict[str, Any]]:
-        """Return the texts that the stage saved, in the form that `TableToText` returns."""
-        saved = map(json.loads, predictions_file(self.recipe.folder(stage.name), split).read_bytes().splitlines())
-        return [
-            {"text": line["text"], **check_text(example.table, line["text"], line["cut_off"])}
-            for line, example in zip(saved, self.splits[split], strict=True)
-        ]
-
-    def _figures(self, texts: list[str], examples: list[Example], protocol: str) -> dict[str, float]:
-        metrics = self.scoring.metrics
+    def _figures(self, records: list[dict[str, Any]], examples: list[Example], protocol: str) -> dict[str, float]:
+        metrics, texts = self.scoring.metrics, [record["text"] for record in records]
         perplexities = _shared(self._language_model.perplexities, texts, len) if "perplexity" in metrics else None
-        figures = Scoresheet(texts, examples, protocol, self._extra_metrics, perplexities).figures()
+        judged = records if self._is_judged else None
+        figures = Scoresheet(texts, examples, protocol, self._extra_metrics, perplexities, judged).figures()
         if "omissions" in metrics:
             found = [m for text, e in zip(texts, examples, strict=True) for m in mentions(e.table, text) if m.required]
             figures |= {"omitted": sum(not mention.spans for mention in found), "values": len(found)}
@@ -126,6 +138,19 @@ class Scorer:
         model = LanguageModel()
         model.to(PartialState().device)
         return model
+
+    @functools.cached_property
+    def _judge(self) -> Judge:
+        style = HouseStyle.learn(self._train)
+        return Judge.from_pretrained(self.scoring.judge, house_style=style, device=PartialState().device)
+
+
+def _cases(records: list[dict[str, Any]], examples: list[Example]) -> list[Case]:
+    """Pair saved texts with their tables. A stage's records have the key "cut_off", and a decoder's that problem."""
+    return [
+        Case(example.table, record["text"], record.get("cut_off", "cut_off" in record.get("problems", ())))
+        for record, example in zip(records, examples, strict=True)
+    ]
 
 
 def _shared(work: Callable[[list[Any]], Any], items: list[Any], length: Callable[[Any], int]) -> list[Any]:

@@ -80,7 +80,9 @@ def _write(results: list[list[Result]], examples: Examples, args: argparse.Names
     if suffix in (".html", ".htm"):
         from irltt.reports.page import write_checked
 
-        records = [result | {"table": each.table} for each, own in zip(examples, results, strict=True) for result in own]
+        records = [
+            result | {"table": each.table} for each, own in zip(examples, results, strict=True) for result in own
+        ]
         write_checked(Path(args.data).name, records, args.output)
     elif suffix in (".csv", ".tsv", ".xlsx"):
         from irltt.tables.io.writers import Additions, write_results

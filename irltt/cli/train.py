@@ -1,4 +1,4 @@
-"""The command `train` runs a recipe for a generator, an extractor or an energy network."""
+"""The command `train` runs a recipe for a generator, an extractor, a judge or an energy network."""
 
 import argparse
 from pathlib import Path
@@ -11,6 +11,7 @@ from irltt.recipe.document import parse_overrides
 from irltt.recipe.schema import generator_recipe, load_document
 from irltt.recipe.splits import load_splits
 from irltt.recipe.summary import print_energy_summary, print_summary
+from irltt.saved import ENERGY_KINDS
 
 
 def train(args: argparse.Namespace) -> None:
@@ -20,12 +21,12 @@ def train(args: argparse.Namespace) -> None:
     if task == "generator":
         _train_generator(path, document, args)
     elif args.dry_run:
-        trial = "an extractor with --max_steps 2" if task == "extractor" else "an energy network with --max_steps 20"
+        trial = "an energy network with --max_steps 20" if task in ENERGY_KINDS else f"the {task} with --max_steps 2"
         raise InputError(f"--dry-run is for recipes that train a generator; try {trial}")
-    elif task == "extractor":
-        _train_extractor(path, document, args)
-    else:
+    elif task in ENERGY_KINDS:
         _train_energy_network(task, path, document, args)
+    else:
+        _tune_scoring_model(task, path, document, args)
 
 
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
@@ -40,11 +41,13 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
         on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
 
 
-def _train_extractor(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
-    from irltt.recipe.extractor import extractor_recipe, print_accuracy, run_extractor
+def _tune_scoring_model(task: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.recipe.tuning import run_tuning, tuning_recipe
+    from irltt.recipe.tuning_tasks import TUNING_TASKS
 
-    recipe = extractor_recipe(path, document)
-    on_main(print_accuracy, recipe, run_extractor(recipe, load_splits(recipe.base), args.overwrite))
+    recipe = tuning_recipe(TUNING_TASKS[task], path, document)
+    results = run_tuning(recipe, load_splits(recipe.base), args.overwrite)
+    on_main(print, recipe.task.describe(recipe.base.output_dir, results))
 
 
 def _train_energy_network(kind: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:

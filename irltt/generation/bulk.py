@@ -64,7 +64,11 @@ class Job:
         survey = self._survey(reader)
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
         options = repr([self.settings, self.only_missing])
-        identity: dict[str, str | None] = {"the input": survey.digest, "the model": self._model_digest(), "the options": options}
+        identity: dict[str, str | None] = {
+            "the input": survey.digest,
+            "the model": self._model_digest(),
+            "the options": options,
+        }
         identity["the judge"] = self._judge_digest()
         with exclusive(folder):
             on_main(_claim, folder, identity, overwrite)

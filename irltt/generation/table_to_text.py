@@ -53,7 +53,13 @@ class TableToText:
 
     @classmethod
     def from_pretrained(
-        cls, name: str | os.PathLike[str], *, device: Any = None, reward_funcs: Any = None, judge: Any = False, **kwargs: Any
+        cls,
+        name: str | os.PathLike[str],
+        *,
+        device: Any = None,
+        reward_funcs: Any = None,
+        judge: Any = False,
+        **kwargs: Any,
     ) -> "TableToText":
         """Load from a folder or the Hub.
 

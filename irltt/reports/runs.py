@@ -29,7 +29,9 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     """Read the `output_dir` of a recipe or of one `IRLTrainer`. Each stage's name gets `prefix` in front."""
     if (folder / RESULTS_FILE).is_file():
         if (stages := read_json(folder / RESULTS_FILE).get("stages")) is None:
-            raise InputError(f"{folder}: holds an extractor or a judge, and reports are on generators; see its {RESULTS_FILE}")
+            raise InputError(
+                f"{folder}: holds an extractor or a judge, and reports are on generators; see its {RESULTS_FILE}"
+            )
         return [_stage(folder / "stages" / name, prefix + name, result) for name, result in stages.items()]
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")

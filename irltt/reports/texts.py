@@ -61,15 +61,21 @@ def _marked(record: Record) -> MarkedText:
     words |= dict.fromkeys(places("stutter"), "problem") | dict.fromkeys(places("unsupported"), "unsupported")
     doubtful = places("doubtful")
     marks = [f"{words.get(place, '')} {'doubtful' * (place in doubtful)}".strip() for place in range(len(text))]
-    pieces = [("".join(text[place] for place in run), mark) for mark, run in groupby(range(len(text)), marks.__getitem__)]
+    pieces = [
+        ("".join(text[place] for place in run), mark) for mark, run in groupby(range(len(text)), marks.__getitem__)
+    ]
     notes = [each["message"] for each in findings if each["kind"] != "missing" and "column" in each]
     return MarkedText(record, [_marked_slot(slot, record) for slot in table], pieces, notes)
 
 
 def _marked_slot(slot: Slot, record: Record) -> tuple[str, str, str]:
-    lost = {(each.get("column"), each["value"]) for each in record["findings"] if each["kind"] in ("missing", "misplaced")}
+    lost = {
+        (each.get("column"), each["value"]) for each in record["findings"] if each["kind"] in ("missing", "misplaced")
+    }
     is_found = all(mention.spans for mention in mentions([slot], record["text"]))
     if "verdict" in record:  # a judge also knows other words for a value, and sees one in the wrong role
-        is_found = lost.isdisjoint([(slot["slot"], slot["value"]), (None, slot.get("subject"))]) and (is_found or is_required(slot))
+        is_found = lost.isdisjoint([(slot["slot"], slot["value"]), (None, slot.get("subject"))]) and (
+            is_found or is_required(slot)
+        )
     name = f"{slot['subject']} > {slot['slot']}" if "subject" in slot else slot["slot"]
     return name, slot["value"], "covered" if is_found else "missing" if is_required(slot) else "context"

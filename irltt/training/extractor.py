@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from transformers import DataCollatorWithPadding, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
+from transformers import TrainingArguments
 
 from irltt.errors import InputError
 from irltt.faithfulness.matching import find_value
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
-from irltt.runtime.progress import Progress
 from irltt.tables.example import Example
+from irltt.training.scoring_models import train_on_rows
 
 
 def _answerable(reader: Reconstruction, examples: Sequence[Example]) -> Iterator[tuple[str, str, list[str], Any]]:
@@ -48,13 +48,4 @@ def labelled_windows(reader: Reconstruction, examples: Sequence[Example]) -> lis
 def fine_tune(reader: Reconstruction, examples: Sequence[Example], args: TrainingArguments, checkpoint: Any) -> None:
     if not (rows := labelled_windows(reader, examples)):
         raise InputError("no training description mentions a value of the slots that are asked about; check slots")
-    collator = DataCollatorWithPadding(reader.tokenizer)
-    trainer = Trainer(reader.model, args, data_collator=collator, train_dataset=rows, processing_class=reader.tokenizer)
-    trainer.remove_callback(ProgressCallback)
-    trainer.remove_callback(PrinterCallback)
-    trainer.add_callback(Progress("extractor"))
-    trainer.train(checkpoint)
-    reader.model.eval()
-    if args.should_save:  # not `save_model`, whose `training_args.bin` would hold a token
-        reader.model.save_pretrained(args.output_dir)
-        reader.tokenizer.save_pretrained(args.output_dir)
+    train_on_rows(reader, rows, args, checkpoint, "extractor")

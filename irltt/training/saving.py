@@ -17,7 +17,13 @@ class ModelWriter:
     """Writes a generator's folder: the files that describe the model, and the model itself."""
 
     def __init__(
-        self, policy: Policy, args: IRLConfig, origin: SavedModel, columns: Columns, style: HouseStyle, validation_id: str
+        self,
+        policy: Policy,
+        args: IRLConfig,
+        origin: SavedModel,
+        columns: Columns,
+        style: HouseStyle,
+        validation_id: str,
     ) -> None:
         self.policy, self.args, self.style, self.validation_id = policy, args, style, validation_id
         prompt_format = args.prompt_format or origin.prompt_format

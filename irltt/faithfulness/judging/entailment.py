@@ -82,6 +82,10 @@ class Entailment(ScoringModel):
         answers = iter(self._best_of_windows(asked))
         return [min(islice(answers, len(own))) for own in pieces]
 
+    def fits(self, hypothesis: str) -> bool:
+        """Tell whether a hypothesis is short enough to be judged in one piece."""
+        return self._length(hypothesis) <= self.room // 3
+
     def windows(self, question: Question) -> Iterator[str]:
         """Yield the premise in parts that fit beside the hypothesis, the most promising part first."""
         opening = self._pieces(question.opening, self.room // 4)[0]  # it only names the subject, so a part will do
@@ -113,7 +117,8 @@ class Entailment(ScoringModel):
         for pair, logits in zip(new, self.logits(new), strict=True):
             others = logits.index_fill(0, torch.tensor(self.entailed), -torch.inf).logsumexp(0)
             contradiction = 0.0 if self.contradicted is None else float(logits.softmax(0)[self.contradicted])
-            self._answers[pair] = Answer(float(logits[self.entailed] - others), contradiction)
+            # The last digits depend on the batch that a pair was in.
+            self._answers[pair] = Answer(round(float(logits[self.entailed] - others), 3), round(contradiction, 3))
         return [self._answers[pair] for pair in pairs]
 
     @torch.no_grad()

@@ -102,7 +102,10 @@ def _as_cell(result: dict[str, Any], key: str) -> str | float:
     value = result.get(key, "")
     if isinstance(value, list) and key != "doubtful":
         kinds = _KINDS.get(key, value)
-        value = list(dict.fromkeys(each["message"] for each in result.get("findings", ()) if each["kind"] in kinds)) or value
+        value = (
+            list(dict.fromkeys(each["message"] for each in result.get("findings", ()) if each["kind"] in kinds))
+            or value
+        )
     return "; ".join(value) if isinstance(value, list) else value
 
 

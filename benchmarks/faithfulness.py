@@ -1,57 +1,166 @@
-"""How well the matcher tells faithful texts from damaged ones: `python benchmarks/faithfulness.py WEBNLG_DEV`."""
+"""How well the matcher and the judge agree with people: `python benchmarks/faithfulness.py DATA`.
 
+DATA holds the folders that docs/judge.md lists. The judge's thresholds were chosen on `--part development`.
+"""
+
+import argparse
 import json
 import random
-import sys
+import resource
+import time
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import correlation, fmean
+from typing import Any
 
+from irltt import Judge
+from irltt.cli.process import prepare_process
+from irltt.faithfulness.checks import FINDINGS, Case, check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
-from irltt.faithfulness.matching import mentions, missing_values, recall
-from irltt.faithfulness.search import Span
-from irltt.tables.example import Table
+from irltt.faithfulness.judging import DEFAULT_JUDGE
+from irltt.faithfulness.judging.damage import borrowed, swapped
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.faithfulness.matching import recall
+from irltt.metrics.agreement import auc, caught
+from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
 
+OWN_DATA = Path(__file__).parent / "data"
+Results = list[dict[str, Any]]
 
-def measure(path: Path, seed: int = 0) -> dict[str, float]:
-    """A text is flagged if it has anything unsupported. Swaps are made in the texts that are not."""
-    rng, examples = random.Random(seed), read_examples(path)
+
+def both(judge: Judge, cases: Sequence[Case]) -> dict[str, Results]:
+    """Give the judge's results, and the matcher's in the same form: its precision and recall stand for the scores."""
+    matched = [
+        {
+            "support": precision(table, text),
+            "coverage": recall(table, text),
+            "verdict": "review" if any(check_text(table, text)[key] for key in FINDINGS) else "ready",
+        }
+        for table, text, _ in cases
+    ]
+    return {"matcher": matched, "judge": judge.check(cases, progress=True)}
+
+
+def cases_of(examples: Sequence[Example]) -> list[Case]:
+    return [Case(example.table, example.references[0]) for example in examples]
+
+
+def part_of(path: Path, part: str) -> list[Example]:
+    """Take the texts of every other table, so that no table is in both parts."""
+    examples = read_examples(path)
+    tables = sorted({int(example.id.partition("-")[0]) for example in examples})
+    own = set(tables[part == "report" :: 2])
+    return [example for example in examples if int(example.id.partition("-")[0]) in own]
+
+
+def split(results: Sequence[Any], is_faulty: Sequence[bool]) -> list[list[Any]]:
+    """Return the results of the sound texts, and those of the faulty ones."""
+    return [[each for each, own in zip(results, is_faulty, strict=True) if own == side] for side in (False, True)]
+
+
+def flagged(results: Results) -> float:
+    return fmean(result["verdict"] == "review" for result in results)
+
+
+def wikidata(judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+    """Does `support` show the texts in which a person marked an error?"""
+    examples = part_of(args.data / "judged/wikidata.jsonl", args.part)
+    is_faulty = [example.extra["faulty"] for example in examples]
+    gpt4 = [-len(example.extra["gpt4_spans"]) for example in examples]
+    figures: dict[str, Any] = {"texts": len(examples), "faulty": sum(is_faulty), "gpt4": auc(*split(gpt4, is_faulty))}
+    for name, results in both(judge, cases_of(examples)).items():
+        figures[name] = auc(*split([result["support"] for result in results], is_faulty))
+    # People marked no omissions, so the verdict cannot be compared with their labels.
+    sound, faulty = split([bool(result["doubtful"]) for result in results], is_faulty)
+    return figures | {"faulty_with_a_doubtful_sentence": fmean(faulty), "sound_with_a_doubtful_sentence": fmean(sound)}
+
+
+def webnlg2020(judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+    """Pearson's correlation of `support` + `coverage` with people's ratings of correctness."""
+    examples = part_of(args.data / "judged/webnlg2020.jsonl", args.part)
+    scores = {name: [example.extra[name] for example in examples] for name in ("factspotter", "bleurt")}
+    for name, results in both(judge, cases_of(examples)).items():
+        scores[name] = [result["support"] + result["coverage"] for result in results]
+    ratings = [example.extra["correctness"] for example in examples]
+    return {"texts": len(examples)} | {name: correlation(own, ratings) for name, own in scores.items()}
+
+
+def shop(checked: Path, approved: Path, judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+    """Count the texts for review by the kind of fault that their id names, with and without the shop's house style."""
+    examples = read_examples(args.data / checked)
+    kinds = [example.id.rstrip("0123456789") for example in examples]
+    styled = Judge(judge.entailment, HouseStyle.learn(read_examples(args.data / approved)))
+    systems = both(judge, cases_of(examples)) | {"judge_with_house_style": styled.check(cases_of(examples))}
+    counts = {
+        name: Counter(kind for kind, result in zip(kinds, results, strict=True) if result["verdict"] == "review")
+        for name, results in systems.items()
+    }
+    return {"texts": len(examples), "kinds": Counter(kinds), **counts}
+
+
+def swaps(files: dict[str, str], judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+    """How many references with two values swapped get a lower `support` than nine in ten of the sound ones?"""
+    rng, examples = random.Random(0), list(read_examples(args.data / files[args.part]))
+    drawn = [Case(example.table, rng.choice(example.references)) for example in rng.sample(examples, len(examples))]
+    pairs = [(case, copy) for case in drawn if (copy := swapped(case.table, case.text, [], rng))][: args.swaps]
+    cases = [case for case, _ in pairs] + [Case(copy.table, copy.text) for _, copy in pairs]
+    figures: dict[str, Any] = {"texts": len(cases)}
+    for name, results in both(judge, cases).items():
+        sides = results[: len(pairs)], results[len(pairs) :]
+        figures[name] = {
+            "by_support": caught(*([each["support"] for each in side] for side in sides), 0.1),
+            "by_the_sum": caught(*([each["support"] + each["coverage"] for each in side] for side in sides), 0.1),
+            "sound_for_review": flagged(sides[0]),
+            "swapped_for_review": flagged(sides[1]),
+        }
+    return figures
+
+
+def references(judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+    """What does the matcher alone find in faithful texts, and in those with a value from another table?"""
+    rng, examples = random.Random(0), read_examples(args.data / "webnlg2017/dev")
     pairs = [(example.table, text) for example in examples for text in example.references]
-    clean = [(table, text) for table, text in pairs if not unsupported_claims(table, text)]
-    values = [slot["value"] for example in examples for slot in example.table]
-    across, within = [], []
-    for table, text in clean:
-        spans = _value_spans(table, text)
-        if spans:
-            start, end = rng.choice(spans)
-            own = {mention.value for mention in mentions(table, "")}
-            foreign = next(value for value in iter(lambda: rng.choice(values), None) if value not in own)
-            across.append(_noticed(table, text, text[:start] + foreign + text[end:]))
-        if apart := [(first, second) for first in spans for second in spans if first[1] <= second[0]]:
-            (a, b), (c, d) = rng.choice(apart)
-            within.append(_noticed(table, text, text[:a] + text[c:d] + text[b:c] + text[a:b] + text[d:]))
+    clean, tables = [pair for pair in pairs if not unsupported_claims(*pair)], [example.table for example in examples]
+    copies = [copy for pair in clean if (copy := borrowed(*pair, tables, rng))]
     return {
-        "texts": len(pairs),
+        "references": len(pairs),
         "recall": fmean(recall(*pair) for pair in pairs),
         "precision": fmean(precision(*pair) for pair in pairs),
-        "flagged": 1 - len(clean) / len(pairs),
-        "flagged_after_swap_from_another_table": fmean(flagged for flagged, _ in across),
-        "flagged_or_missing_after_swap_from_another_table": fmean(map(any, across)),
-        "flagged_after_swap_within_the_table": fmean(flagged for flagged, _ in within),
-        "flagged_or_missing_after_swap_within_the_table": fmean(map(any, within)),
+        "with_anything_unsupported": 1 - len(clean) / len(pairs),
+        "borrowed_values_unsupported": fmean(bool(unsupported_claims(copy.table, copy.text)) for copy in copies),
     }
 
 
-def _value_spans(table: Table, text: str) -> list[Span]:
-    objects = {slot["value"] for slot in table}
-    return [mention.spans[0] for mention in mentions(table, text) if mention.spans and mention.value in objects]
+SETS: dict[str, Any] = {
+    "references": references,
+    "shop": partial(shop, Path("shop/checked.csv"), Path("shop/products.csv")),
+    "outdoor": partial(shop, OWN_DATA.resolve() / "outdoor_checked.csv", OWN_DATA.resolve() / "outdoor_products.csv"),
+    "wikidata": wikidata,
+    "webnlg2020": webnlg2020,
+    "webnlg_swaps": partial(swaps, {"development": "webnlg2017/dev", "report": "webnlg2017/test"}),
+    "e2e_swaps": partial(swaps, {"development": "e2e/devset.csv", "report": "e2e/testset_w_refs.csv"}),
+}
 
 
-def _noticed(table: Table, text: str, damaged: str) -> tuple[bool, bool]:
-    return bool(unsupported_claims(table, damaged)), len(missing_values(table, damaged)) > len(
-        missing_values(table, text)
-    )
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--part", choices=["development", "report"], default="report")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--judge", default=DEFAULT_JUDGE, metavar="MODEL")
+    parser.add_argument("--swaps", type=int, default=100, help="the number of texts to damage")
+    args = parser.parse_args()
+    prepare_process()
+    judge = Judge.from_pretrained(args.judge)
+    for name in args.sets:
+        start = time.perf_counter()
+        figures = SETS[name](judge, args)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print(json.dumps({"set": name, **figures, "seconds": time.perf_counter() - start, "peak_mb": peak}), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1])), indent=2))
+    main()

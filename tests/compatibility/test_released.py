@@ -13,9 +13,10 @@ from helpers import ROOT, python
 from transformers import TrainingArguments
 
 from irltt import IRLConfig
-from irltt.recipe.extractor import extractor_recipe
 from irltt.recipe.schema import generator_recipe
 from irltt.recipe.structured import energy_recipe
+from irltt.recipe.tuning import tuning_recipe
+from irltt.recipe.tuning_tasks import TUNING_TASKS
 from irltt.structured import SPENConfig
 
 HERE = Path(__file__).parent
@@ -95,7 +96,8 @@ def test_every_key_of_an_energy_networks_recipe_parses(release, task, options):
 
 def test_every_key_of_an_extractors_recipe_parses():
     options = {"slots": ["name"], "questions": {"name": "Who?"}}
-    recipe = extractor_recipe(Path("recipe.yaml"), PLACES | options | {"data": dict(FILES), "learning_rate": 0.1})
+    document = PLACES | options | {"data": dict(FILES), "learning_rate": 0.1}
+    recipe = tuning_recipe(TUNING_TASKS["extractor"], Path("recipe.yaml"), document)
     assert (recipe.options, recipe.settings) == (options, {"learning_rate": 0.1})
 
 

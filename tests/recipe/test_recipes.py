@@ -8,11 +8,12 @@ from irltt import TableToText
 from irltt.policies.base import Policy
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.dry_run import project
-from irltt.recipe.extractor import extractor_recipe
 from irltt.recipe.run import run_recipe
 from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.recipe.structured import energy_recipe
+from irltt.recipe.tuning import tuning_recipe
+from irltt.recipe.tuning_tasks import TUNING_TASKS
 from irltt.storage import json_lines
 from irltt.structured.config import OBJECTIVES
 
@@ -49,8 +50,8 @@ def test_every_shipped_recipe_parses(path):
     task, _, document = load_document(
         str(path), {"data.train": "mine.csv"} if path.stem in ("your_data", "compare") else {}
     )
-    if task == "extractor":
-        assert len(extractor_recipe(path, document).options["slots"]) == 4
+    if task in TUNING_TASKS:
+        assert tuning_recipe(TUNING_TASKS[task], path, document).settings["num_train_epochs"] == 1
     elif task != "generator":
         recipe = energy_recipe(task, path, document).base
         assert all(recipe.config(stage).objective in OBJECTIVES for stage in recipe.stages)

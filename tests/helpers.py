@@ -110,3 +110,28 @@ def python(*words, cwd=None, env=None, check=True):
     done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=300, input="")
     assert done.returncode == 0 or not check, done.stderr[-4000:]
     return done
+
+
+NLI_LABELS = ("entailment", "neutral", "contradiction")
+
+
+def tiny_judge(folder, says=None, labels=NLI_LABELS, window=512):
+    """Save a tiny DeBERTa for NLI. If it `says` a label, it gives that one a logit of 6 and the others 0, always."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    as_in_v3 = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["p2c", "c2p"]}
+    as_in_v3 |= {"position_buckets": 16, "share_att_key": True, "norm_rel_ebd": "layer_norm", "type_vocab_size": 0}
+    names = {"id2label": dict(enumerate(labels)), "max_position_embeddings": window, "pooler_hidden_size": 16}
+    config = hf.DebertaV2Config(vocab_size=500, initializer_range=0.3, **sizes, **as_in_v3, **names)
+    model = hf.DebertaV2ForSequenceClassification(config)
+    if says:
+        model.classifier.weight.data.zero_()
+        model.classifier.bias.data = torch.tensor([6.0 * (label == says) for label in labels])
+    model.save_pretrained(folder)
+    tokenizer = tiny_tokenizer(causal=False)
+    marks = [("</s>", 1), ("<s>", 2)]
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "<s> $A </s>", "<s> $A </s> $B </s>", marks
+    )
+    tokenizer.save_pretrained(folder)
+    return str(folder)

@@ -48,7 +48,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
     task, _, document = load_document(
-        str(path), {"data.train": "mine.csv"} if path.stem in ("your_data", "compare") else {}
+        str(path), {"data.train": "mine.csv"} if path.stem in ("your_data", "your_judge", "compare") else {}
     )
     if task in TUNING_TASKS:
         assert tuning_recipe(TUNING_TASKS[task], path, document).settings["num_train_epochs"] == 1

@@ -115,7 +115,7 @@ def check_text(table: Table, text: str, cut_off: bool = False, explain: bool = F
 def check_cases(
     cases: Sequence[Case], judge: Any = None, explain: bool = True, progress: bool = False
 ) -> list[dict[str, Any]]:
-    """Return each case's text together with its findings: those of a `Judge` if there is one, or else `check_text`'s."""
+    """Return each case's text with its findings: those of a `Judge` if there is one, or else `check_text`'s."""
     results = judge.check(cases, progress) if judge else (check_text(*case, explain=explain) for case in cases)
     return [{"text": case.text, **result} for case, result in zip(cases, results, strict=True)]
 

@@ -28,10 +28,12 @@ _OPENING = rf"(?<![^\s(\[={_EAST_ASIAN}])"  # elsewhere a hyphen joins two thing
 _MINUS = rf"(?:{_OPENING}|(?<={_CURRENCY})(?<![0-9].))[-−]"
 _AFTER_SIGN = rf"(?:[a-z]{{0,2}}{_CURRENCY}\s?|(?:{_CURRENCY_CODE})\s?)?"
 _FIGURE = rf"(?<![^\s(\[=~<>+−\-$£€¥{_EAST_ASIAN}])\.[0-9]++(?!\.[0-9])|{FIGURE}"
+_MANTISSA = r"[1-9]\.[0-9]++(?=e\+?[0-9]{1,2}\b)"  # of 1.8E9; without its point, 2E4 may be a code
 _SCALE_WORD = "thousand|million|billion|trillion"
 _NUMBER = rf"""
     (?P<number>
-        (?P<sign>{_MINUS}{_AFTER_SIGN})? (?P<figure>{_FIGURE})
+        (?P<sign>{_MINUS}{_AFTER_SIGN})? (?P<figure>(?P<mantissa>{_MANTISSA})|{_FIGURE})
+        (?(mantissa)e\+?(?P<exponent>[0-9]+))
         (?:{dates.ORDINAL}(?![a-z]))? (?:\s(?P<scale>{_SCALE_WORD})\b)?
     )
 """
@@ -139,7 +141,7 @@ def _terms(matches: list[re.Match[str]], day_first: bool) -> Iterator[Term]:
         elif kind == "initials":
             yield Term(fold(match[0]).replace(".", "") or match[0], "word", *match.span())
         elif kind == "number":
-            yield Term(_signed(*match.group("sign", "figure", "scale")), "number", *match.span())
+            yield Term(_signed(*match.group("sign", "figure", "scale", "exponent")), "number", *match.span())
         elif kind == "loose_number":
             yield Term(_signed(*match.group("loose_sign", "loose_figure", "loose_scale")), "number", *match.span())
         elif kind == "time":
@@ -155,8 +157,8 @@ def _word_key(word: str) -> str:
     return _WORD_KEYS.get(key := fold(word), key)
 
 
-def _signed(sign: str | None, figure: str, scale: str | None) -> str:
-    return "-" * bool(sign) + read_figure(figure, power_of(scale) if scale else 0)
+def _signed(sign: str | None, figure: str, scale: str | None, exponent: str | None = None) -> str:
+    return "-" * bool(sign) + read_figure(figure, (power_of(scale) if scale else 0) + int(exponent or 0))
 
 
 def _numeral_terms(match: re.Match[str]) -> list[Term]:

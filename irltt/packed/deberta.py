@@ -33,13 +33,13 @@ class DebertaPath:
         buckets = (self.encoder.get_rel_pos(packing.mask[..., None])[0] + span).clamp(0, 2 * span - 1)
         used = slice(int(buckets.min()), int(buckets.max()) + 1)
         index, padding = buckets - used.start, packing.padding_bias().to(states.dtype)
-        for block, distances in zip(self.encoder.layer, self._projected, strict=True):
+        for block, (as_query, as_key) in zip(self.encoder.layer, self._projected, strict=True):
             own = block.attention.self
             query, key, value = (
                 packing.spread(_heads(own, part(states))) for part in (own.query_proj, own.key_proj, own.value_proj)
             )
             scale = (3 * own.attention_head_size) ** -0.5
-            bias = _distance_scores(query, key, *(part[:, used] for part in distances), index).mul_(scale)
+            bias = _distance_scores(query, key, as_query[:, used], as_key[:, used], index).mul_(scale)
             mixed = packing.gather(attention(query, key, value, bias.add_(padding), scale, 0))
             if block is self.encoder.layer[-1]:  # the classifier reads only each sequence's first token
                 mixed, states = mixed[packing.positions == 0], states[packing.positions == 0]

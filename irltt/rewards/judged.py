@@ -45,7 +45,7 @@ class Support(JudgedReward):
 
 
 class Coverage(JudgedReward):
-    """Rewards a text that states each fact of its table, in its right role. This is the judge's `coverage`, from 0 to 1.
+    """Rewards a text that states each fact in its right role. This is the judge's `coverage`, from 0 to 1.
 
     Args:
         model: An entailment (NLI) model's folder or name on the Hub.

@@ -59,7 +59,7 @@ def fine_tune(judge: Judge, examples: Sequence[Example], args: TrainingArguments
 
 def labelled_questions(judge: Judge, examples: Sequence[Example], seed: int) -> dict[Question, list[int]]:
     """Return questions as the judge asks them, each with a 1 for every label of the model's that would be right."""
-    entailment, labelled = judge.entailment, {}
+    entailment, labelled = judge.entailment, dict[Question, list[int]]()
     labels = range(entailment.model.config.num_labels)
     entailed = [int(label == entailment.entailed) for label in labels]
     not_entailed = [1 - each for each in entailed]

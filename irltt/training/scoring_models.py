@@ -16,7 +16,7 @@ def train_on_rows(
     label: str,
     **options: Any,
 ) -> None:
-    """Train on `rows` of model inputs with their labels, and save the model. `options` are further ones of `Trainer`."""
+    """Train on `rows` of model inputs with their labels, and save the model. `options` go to `Trainer`."""
     model, tokenizer = scorer.model, scorer.tokenizer
     collator = DataCollatorWithPadding(tokenizer)
     trainer = Trainer(model, args, data_collator=collator, train_dataset=rows, processing_class=tokenizer, **options)

@@ -29,6 +29,8 @@ from irltt.tables.io.roles import read_roles
         ("01/02/2024", "1 February 2024", True),
         ("1,000", "1000.0 m", True),
         ("1.5 million", "1,500,000", True),
+        ("1.086E+08", "108.6 million", True),
+        ("2E4", "20000", False),
         ("12,50", "€12.5", True),
         ("5", "five of them", True),
         ("5", "5kg", True),

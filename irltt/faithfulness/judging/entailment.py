@@ -128,7 +128,8 @@ class Entailment(ScoringModel):
             return []
         encoded = self.tokenizer(*map(list, zip(*pairs, strict=True)), verbose=False)
         rows = [{name: column[number] for name, column in encoded.items()} for number in range(len(pairs))]
-        lengths, found = list(map(len, encoded["input_ids"])), {}
+        lengths = list(map(len, encoded["input_ids"]))
+        found: dict[int, Tensor] = {}
         for batch in self.batches(sorted(range(len(pairs)), key=lengths.__getitem__), lengths.__getitem__):
             found |= dict(zip(batch, self._forward([rows[number] for number in batch]).float().cpu(), strict=True))
         return [found[number] for number in range(len(pairs))]

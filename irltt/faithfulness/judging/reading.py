@@ -83,7 +83,7 @@ class Reading:
         return (phrase.strip(" ,;:.") + "." for phrase in kept.split("\n") if len(phrase.split()) > 2)
 
     def _statement(self, fact: Fact) -> Statement:
-        """A value that the matcher found is judged in its own sentences, and the last one before to name its subject."""
+        """A value that the text has is judged in its own sentences, with the last one that names its subject."""
         spans = self._mention(fact).spans
         if own := {self._numbers[start] for start, _ in spans if start in self._numbers}:
             named = [number for number in self._sentences_with(fact.subject) if number <= min(own)]

@@ -75,7 +75,7 @@ def labelled_questions(judge: Judge, examples: Sequence[Example], seed: int) -> 
 
 
 def _wrong_in(copy: Damaged, reading: Reading) -> Iterator[Question]:
-    for (start, end), question, is_a_claim, _ in reading.sentences:
+    for (start, end), question, is_a_claim, *_ in reading.sentences:
         if is_a_claim and any(start <= place < end for place in copy.wrong):
             yield question
     yield from (each.question() for each in reading.statements if each.fact.slot in copy.unstated)

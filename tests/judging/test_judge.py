@@ -33,7 +33,7 @@ def test_a_sentence_that_is_not_entailed_is_doubtful(saying):
     result = saying("neutral")(MIRA, SOUND)
     assert (result["doubtful"], result["verdict"]) == (["Mira is made of oak.", "Its colour is red."], "review")
     assert [SOUND[each["start"] : each["end"]] for each in result["findings"]] == result["doubtful"]
-    assert result["support"] < 0.1
+    assert result["support"] < 0.5
 
 
 def test_a_contradicted_value_is_misplaced(saying):

@@ -46,7 +46,7 @@ def gather(entailment: Entailment, readings: Sequence[Reading]) -> list[Evidence
     for (own, twin), answers in zip(twins, ask([list(twin.values()) for _, twin in twins]), strict=True):
         lead = sum(own.statements[at].log_odds - answer.log_odds for at, answer in zip(twin, answers, strict=True))
         for at in twin:
-            own.leads[at] = min(lead / len(twin), own.leads.get(at, lead / len(twin)))
+            own.leads[at] = min(lead / 2, own.leads.get(at, lead / 2))  # a swap with the subject is half the evidence
     return found
 
 

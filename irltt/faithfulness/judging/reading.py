@@ -14,6 +14,7 @@ from irltt.faithfulness.typed import answer_of, is_required
 from irltt.tables.example import Table
 
 _SHORT_QUESTION = re.compile(r"(?:\S+\s+){0,5}\S+\?")
+_LONG_WORD = re.compile(r"\w{4,}")
 _BARE_NUMBER = re.compile(r"[-−\d\s.,]+")
 
 
@@ -24,6 +25,7 @@ class Sentence(NamedTuple):
     question: Question
     is_a_claim: bool  # a house phrase or a rhetorical question is none, and need only contradict nothing
     house_phrases: tuple[str, ...]  # that it holds among other words
+    new_words: int  # of four letters or more, that begin like no word of the table
 
 
 class Statement(NamedTuple):
@@ -52,6 +54,8 @@ class Reading:
         facts = list(map(self._as_the_text_spells_it, facts_of(table)))
         self._premise = as_premise(facts, self.subject)
         self._answers = as_premise((fact for fact in facts if answer_of(fact.slot) is not None), self.subject)
+        self._stems = {word[:4].lower() for part in (self.subject, *self._premise) for word in _LONG_WORD.findall(part)}
+        self._explained = self._in_style | {at for each in self.mentions for span in each.spans for at in range(*span)}
         self.sentences = list(map(self._sentence, self._spans))
         self.statements = [self._statement(fact) for fact in facts if is_required(fact.slot)]
 
@@ -75,8 +79,13 @@ class Reading:
         words, opening = self.text[slice(*span)], f"This is about {self.subject}."
         hypothesis = as_statement(words, without_note(self.subject))
         if self.is_house_style(span) or (_SHORT_QUESTION.fullmatch(words) and not any(map(str.isdigit, words))):
-            return Sentence(span, Question(self._answers, hypothesis, opening), False, ())
-        return Sentence(span, Question(self._premise, hypothesis, opening), True, tuple(self._house_phrases(span)))
+            return Sentence(span, Question(self._answers, hypothesis, opening), False, (), 0)
+        question = Question(self._premise, hypothesis, opening)
+        return Sentence(span, question, True, tuple(self._house_phrases(span)), self._count_new_words(span))
+
+    def _count_new_words(self, span: Span) -> int:
+        words = (word for word in _LONG_WORD.finditer(self.text, *span) if word.start() not in self._explained)
+        return sum(word[0][:4].lower() not in self._stems for word in words)
 
     def _house_phrases(self, span: Span) -> Iterator[str]:
         kept = "".join(self.text[place] if place in self._in_style else "\n" for place in range(*span))

@@ -10,7 +10,7 @@ _INITIAL = r"(?<!\d )\b[A-Z]"  # which the unit of "40 W." is not
 _NOT_AFTER_ONE = "".join(rf"(?<!\b{word})" for word in (_INITIAL, *_ABBREVIATIONS))
 _SENTENCE_END = re.compile(rf"(?:{_NOT_AFTER_ONE}\.|[!?])[\"”’')\]]{{0,3}}(?=\s)|[。！？؟۔।॥။។\n]")
 _PRONOUN = re.compile(r"(?i)\b(?:(?P<own>its|his|their)|(?P<short>it|he|she)['’]s|it|he|she|they|(?<![\w,] )her)\b")
-_GREETING = re.compile(r"(?i)(?:meet|introducing|presenting|discover|say hello to|hello,?)\s+")
+_GREETING = re.compile(r"(?i)(?:oh,? )?(?:meet|introducing|presenting|discover|say hello to|hello,?)\s+")
 
 
 def sentence_spans(text: str, values: Sequence[Span]) -> list[Span]:

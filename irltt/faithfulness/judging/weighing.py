@@ -5,19 +5,24 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
+from numpy import logaddexp
+
 from irltt.faithfulness.checks import Finding, as_result
 from irltt.faithfulness.judging.entailment import Answer
 from irltt.faithfulness.judging.evidence import Evidence
 from irltt.faithfulness.judging.reading import Sentence
 from irltt.faithfulness.typed import answer_of
 
-# These were chosen on the development part of each data set in benchmarks/faithfulness.py.
-DOUBTFUL_BELOW = -1.5  # a sentence's log-odds of being entailed; its score there is 0.5
-MISPLACED_BELOW = -2.0  # a fact's lead over its twin
-PARAPHRASE_ABOVE = 1.5  # the log-odds of a fact whose value the matcher did not find
-CONTRADICTED_ABOVE = 0.9  # a probability
-_SOFTNESS = 1.5  # the model is far surer than it is right, so its log-odds are divided by this
-_FOR_AN_UNSUPPORTED_CLAIM = 0.7
+# All of these were chosen on the development parts of the data in benchmarks/faithfulness.py.
+_DOUBTFUL_BELOW = -1.5  # a sentence's log-odds of being entailed
+_STATED_ABOVE = 1.5  # a fact's
+_MISPLACED_BELOW = -1.0  # a fact's lead over its twin
+_CONTRADICTED_ABOVE = 0.9  # a probability
+_CERTAIN = 5.0  # log-odds; each unit below this costs a sentence the sum of the next three
+_COST, _COST_OF_A_NEW_WORD, _COST_IF_CONTRADICTED = 0.06, 0.02, 0.15
+_MOST_NEW_WORDS = 8
+_COST_OF_A_CLAIM, _COST_OF_A_TWINS_LEAD = 0.2, 0.4
+_SOFTNESS = 1.5  # the model is surer than it is right, so a fact's log-odds are divided by this
 
 
 def weigh(evidence: Evidence, faults: list[Finding]) -> dict[str, Any]:
@@ -36,54 +41,56 @@ def weigh(evidence: Evidence, faults: list[Finding]) -> dict[str, Any]:
 
 
 def _support(evidence: Evidence, unsupported: int) -> float:
-    """Multiply the chances that each sentence is borne out, that no values are swapped, and that no claim is wrong."""
+    """Add up the costs of unsure sentences, unsupported claims and swapped values, and map the sum onto 1 to 0."""
     if not evidence.sentences:
         return 0.0
-    sentences = math.prod(map(_sentence_score, evidence.reading.sentences, evidence.sentences))
-    placing = min((_placing(evidence, at) for at in range(len(evidence.statements))), default=1.0)
-    return sentences * placing * _FOR_AN_UNSUPPORTED_CLAIM**unsupported
+    costs = [_cost(sentence, answer) for sentence, answer in _claims(evidence)]
+    # One bad sentence spoils a text, as a sum says. Yet a long text has more harmless doubts, as a mean says.
+    sentences = sum(costs) / max(1, len(costs)) ** 0.75
+    swap = -min([0.0, *evidence.leads.values()])
+    return math.exp(-sentences - _COST_OF_A_CLAIM * unsupported - _COST_OF_A_TWINS_LEAD * swap)
+
+
+def _cost(sentence: Sentence, answer: Answer) -> float:
+    """A doubt is the more likely to be right, the more words the sentence has that its table lacks."""
+    doubt = float(logaddexp(0, _CERTAIN - answer.log_odds))
+    new_words = min(sentence.new_words, _MOST_NEW_WORDS)
+    return doubt * (_COST + _COST_OF_A_NEW_WORD * new_words + _COST_IF_CONTRADICTED * answer.contradiction)
 
 
 def _coverage(evidence: Evidence) -> float:
-    """Average the chances that each fact is stated. To have the value is half the credit, unless it is misplaced."""
+    """Average the chances that each fact is stated."""
     if not evidence.sentences:
         return 0.0
     scores = [
-        (1 + _score(answer.log_odds)) / 2 * _placing(evidence, at) if each.spans else _score(answer.log_odds)
-        for at, (each, answer) in enumerate(zip(evidence.reading.statements, evidence.statements, strict=True))
+        0.0 if _is_misplaced(evidence, at) else (1 + math.tanh((answer.log_odds - _STATED_ABOVE) / _SOFTNESS / 2)) / 2
+        for at, answer in enumerate(evidence.statements)
     ]
     return fmean(scores) if scores else 1.0
 
 
-def _score(log_odds: float, even_at: float = DOUBTFUL_BELOW) -> float:
-    return (1 + math.tanh((log_odds - even_at) / _SOFTNESS / 2)) / 2  # the logistic function, without an overflow
-
-
-def _sentence_score(sentence: Sentence, answer: Answer) -> float:
-    is_harmless = not sentence.is_a_claim and answer.contradiction <= CONTRADICTED_ABOVE
-    return 1.0 if is_harmless else _score(answer.log_odds)
-
-
-def _placing(evidence: Evidence, at: int) -> float:
-    """The chance that a value which the text has stands in its own role."""
-    if not evidence.reading.statements[at].spans:
-        return 1.0
-    uncontradicted = 1 - evidence.statements[at].contradiction / 2 / CONTRADICTED_ABOVE
-    return min(uncontradicted, _score(evidence.leads.get(at, math.inf), MISPLACED_BELOW))
+def _claims(evidence: Evidence) -> list[tuple[Sentence, Answer]]:
+    pairs = zip(evidence.reading.sentences, evidence.sentences, strict=True)
+    return [(own, answer) for own, answer in pairs if own.is_a_claim or answer.contradiction > _CONTRADICTED_ABOVE]
 
 
 def _doubtful(evidence: Evidence) -> Iterator[Finding]:
     """Yield the sentences that the table does not bear out, the worst first."""
-    sentences, text = evidence.reading.sentences, evidence.reading.text
-    scores = map(_sentence_score, sentences, evidence.sentences)
-    for score, (start, end) in sorted(zip(scores, (each.span for each in sentences), strict=True)):
-        if score < 0.5:
-            yield Finding("doubtful", words=text[start:end], start=start, end=end)
+    for log_odds, (start, end) in sorted((answer.log_odds, sentence.span) for sentence, answer in _claims(evidence)):
+        if log_odds < _DOUBTFUL_BELOW:
+            yield Finding("doubtful", words=evidence.reading.text[start:end], start=start, end=end)
+
+
+def _is_misplaced(evidence: Evidence, at: int) -> bool:
+    """Tell whether the text has a fact's value, and yet says something else with it."""
+    log_odds, contradiction = evidence.statements[at]
+    is_swapped = log_odds < _STATED_ABOVE and evidence.leads.get(at, 0.0) < _MISPLACED_BELOW
+    return bool(evidence.reading.statements[at].spans) and (is_swapped or contradiction > _CONTRADICTED_ABOVE)
 
 
 def _misplaced(evidence: Evidence) -> Iterator[Finding]:
     for at, (fact, spans, _) in enumerate(evidence.reading.statements):
-        if _placing(evidence, at) < 0.5:
+        if _is_misplaced(evidence, at):
             column, value, (start, end) = fact.slot["slot"], fact.slot["value"], spans[0]
             if answer_of(fact.slot) is None:
                 yield Finding("misplaced", column, value, evidence.reading.text[start:end], start, end)
@@ -103,4 +110,4 @@ def _is_excused(finding: Finding, evidence: Evidence) -> bool:
         for (fact, _, _), answer in zip(reading.statements, evidence.statements, strict=True)
         if (finding.column, finding.value) == (fact.slot["slot"], fact.slot["value"])
     ]
-    return bool(odds and evidence.sentences) and min(odds) > PARAPHRASE_ABOVE
+    return bool(odds and evidence.sentences) and min(odds) > _STATED_ABOVE

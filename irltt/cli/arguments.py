@@ -59,6 +59,7 @@ def _add_generate(commands: Any) -> None:
     generate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
+    generate.add_argument("--explain", action="store_true", help="give each finding's column and words")
     generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
     _add_data(generate, takes_a_model=True)
     _add_decoding(generate)

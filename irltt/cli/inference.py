@@ -19,7 +19,8 @@ def generate(args: argparse.Namespace) -> None:
     generator = load_generator(args)
     generator.judge = load_judge(args, generator.house_style, generator.model.device)
     options = reading_options(args, generator.columns)
-    job = Job(generator, lambda: Reader(**options), decoding_settings(args), args.batch_size, args.only_missing)
+    settings = decoding_settings(args)
+    job = Job(generator, lambda: Reader(**options), settings, args.batch_size, args.only_missing, args.explain)
     if args.output and not args.output.is_char_device():
         job.to_file(args.output, args.overwrite)
     else:

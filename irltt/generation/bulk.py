@@ -46,6 +46,7 @@ class Job:
     settings: dict[str, Any]  # for `TableToText`
     batch_size: int = 16
     only_missing: bool = False
+    explain: bool = False  # as a judge always does
 
     def to_stdout(self) -> None:
         """Print the results as JSON Lines, a window at a time."""
@@ -63,7 +64,7 @@ class Job:
         check_output(output, reader := self.open_reader())
         survey = self._survey(reader)
         state, folder = PartialState(), output.with_name(f".{output.name}.work")
-        options = repr([self.settings, self.only_missing])
+        options = repr([self.settings, self.only_missing, *["explain"] * self.explain])
         identity: dict[str, str | None] = {
             "the input": survey.digest,
             "the model": self._model_digest(),
@@ -122,11 +123,11 @@ class Job:
             for number, entry in enumerate(window)
             if self.only_missing and entry.example and entry.example.references
         }
-        checked = zip(kept, check_cases(list(kept.values()), self.generator.judge), strict=True)
+        checked = zip(kept, check_cases(list(kept.values()), self.generator.judge, self.explain), strict=True)
         done = {number: result | {"kept": True} for number, result in checked}
         results = [done.get(number) or self._refusal(entry) for number, entry in enumerate(window)]
         examples = [entry.example for entry, result in zip(window, results, strict=True) if result is None]
-        settings = {"batch_size": self.batch_size, "progress": False, "explain": True, **self.settings}
+        settings = {"batch_size": self.batch_size, "progress": False, "explain": self.explain, **self.settings}
         written = iter(self.generator(examples, **settings))
         return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
 
@@ -140,7 +141,8 @@ class Job:
                 entry.error = str(error)
         logger.warning("%s: %s", entry.place, entry.error)
         judged = {"doubtful": [], "support": 0.0, "coverage": 0.0, "verdict": "review"} if self.generator.judge else {}
-        return {"text": "", **{key: [] for key in FINDINGS}, **judged, "findings": [], "error": entry.error}
+        lists = (*FINDINGS, "findings") if judged or self.explain else FINDINGS
+        return {"text": "", **{key: [] for key in lists}, **judged, "error": entry.error}
 
 
 def _digest(model: Any, *settings: Any) -> str:

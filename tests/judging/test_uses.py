@@ -86,8 +86,8 @@ def test_mistakes_in_the_flags(cli, folder, flags, message):
 
 @pytest.mark.parametrize("output", ["out.csv", "out.html"])
 def test_check_without_a_judge_imports_no_torch(folder, output):
-    code = f"import sys, irltt.cli as c; c.main(['check', 'in.csv', '--output', '{output}']); print('torch' in sys.modules)"
-    assert python("-c", code, cwd=folder).stdout == "False\n"
+    code = "import sys, irltt.cli; irltt.cli.main(sys.argv[1:]); print('torch' in sys.modules)"
+    assert python("-c", code, "check", "in.csv", "--output", output, cwd=folder).stdout == "False\n"
 
 
 def test_a_model_remembers_its_house_style_through_a_stage_without_descriptions(warm_start, folder):
@@ -107,6 +107,12 @@ def test_generate_judges_new_and_kept_texts(cli, warm_start, folder):
     results = list(map(json.loads, out.splitlines()))
     assert [(each["verdict"], "kept" in each) for each in results] == [("review", True), ("review", False)]
     assert [" ".join(each["doubtful"]) for each in results] == [each["text"] for each in results]
+
+
+def test_generate_names_columns_in_a_sheet_if_it_is_asked_to(cli, warm_start, folder):
+    for flags, missing in [([], "half"), (["--explain"], "coverage: half")]:
+        cli("generate", warm_start, "in.csv", "--only-missing", "--output", "out.csv", *flags)
+        assert rows_of("out.csv")[1]["missing"] == missing
 
 
 def test_the_rewards_share_a_model_train_and_rerank(warm_start, folder):

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import pytest
-from helpers import python, table, towns, train
+from helpers import python, table, tiny_judge, towns, train
 
 from irltt.reports.charts import COLORS, Chart
 from irltt.reports.page import write_report
@@ -77,6 +77,19 @@ def test_the_report_shows_runs_side_by_side_and_marks_the_worst_text_first(cli, 
     assert marked == {"covered": ["Ada", "Ada"], "missing": ["1815"], "unsupported": ["Oslo"], "problem": ["cut off"]}
     assert texts(best, ".//p[@class='text']") == [HOSTILE]
     assert "does not prove a text right" in "".join(page.itertext())
+
+
+def test_a_page_of_judged_texts_marks_doubtful_sentences_worst_first(cli, tmp_path):
+    rows = [{"name": "Ada", "text": "Is that Ada?"}, {"name": "Bo", "text": "Who is Bo? A poet of 1 < 2 & more."}]
+    (tmp_path / "in.jsonl").write_text(json_lines(rows))
+    judge = tiny_judge(tmp_path / "judge", "neutral")
+    assert cli("check", tmp_path / "in.jsonl", "--judge", judge, "--output", tmp_path / "page.html")[0] == 0
+    page = rendered(tmp_path / "page.html", tmp_path)
+    assert texts(page, ".//title") == ["irltt report: in.jsonl"]
+    worst, best = page.iter("article")
+    assert (texts(worst, ".//span[@class='review']"), texts(best, ".//span[@class='ready']")) == (["review"], ["ready"])
+    marked = "".join(span.text for span in worst.iter("span") if "doubtful" in span.get("class"))
+    assert marked == texts(worst, ".//p[@class='text']")[0].removeprefix("Who is Bo? ") != ""
 
 
 def write_run(folder, names):

@@ -74,6 +74,12 @@ def test_the_tables_of_results_are_those_of_the_results_files(name):
     assert runpy.run_path(str(ROOT / "recipes/results_page.py"))["filled"](emptied) == page != emptied
 
 
+def test_the_judges_page_gives_what_it_says(capsys):
+    [code] = blocks("docs/judge.md", "python")
+    exec(code, {})
+    assert capsys.readouterr().out == code.rpartition("# ")[2]
+
+
 def test_the_code_for_energy_networks_runs(folder, cli, capsys):
     (folder / "notes.txt").write_text("Ada Lovelace, 1843.\nAlan Turing, 1936.\n")
     rules, recipe = blocks("docs/structured.md", "yaml")

@@ -161,9 +161,15 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
 def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:
     group = command.add_argument_group("judging what the texts mean")
     about = f"ask an entailment model; the default, {DEFAULT_JUDGE}, is for English"
-    group.add_argument("--judge", nargs="?", const=DEFAULT_JUDGE, metavar="MODEL", help=about)
+    group.add_argument("--judge", nargs="?", const=DEFAULT_JUDGE, type=_model, metavar="MODEL", help=about)
     about = f"approved descriptions or a model, whose recurring phrases are no claims; or none (default: {usual_style})"
     group.add_argument("--house-style", metavar="SOURCE", help=about)
+
+
+def _model(text: str) -> str:
+    if Path(text).is_file() or Path(text, "irltt_config.json").is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not an entailment model; for the default one, put --judge last")
+    return text
 
 
 def _positive(text: str) -> int:

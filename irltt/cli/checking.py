@@ -11,7 +11,7 @@ from typing import Any
 from irltt.cli.options import check_output_file, load_judge, reading_options, texts_in
 from irltt.cli.output import write_records
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings
+from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
 from irltt.tables.columns import Examples
 from irltt.tables.io.added_columns import GENERATED_TEXT
 from irltt.tables.io.readers import Entry, Reader
@@ -30,8 +30,9 @@ def check(args: argparse.Namespace) -> int:
     _check_output(args, reader)
     examples = reader.read_all()
     texts = _texts(examples, args)
-    judge = load_judge(args, args.judge and _own_style(examples, args))
-    cases = [Case(example.table, text) for example, own in zip(examples, texts, strict=True) for text in own]
+    judge = load_judge(args, None, examples, 0 if args.predictions else _SHARE_IN_CHECKED_TEXTS)
+    cut_off = _still_cut_off(reader, args) - {""}
+    cases = [Case(each.table, text, text in cut_off) for each, own in zip(examples, texts, strict=True) for text in own]
     checked = iter(check_cases(cases, judge, progress=True))
     results = [[{"id": each.id, **next(checked)} for _ in own] for each, own in zip(examples, texts, strict=True)]
     _write(results, examples, args)
@@ -55,8 +56,6 @@ def _check_output(args: argparse.Namespace, reader: Reader) -> None:
         from irltt.tables.io.writers import check_output
 
         check_output(args.output, reader)
-        if args.predictions and args.output.resolve() == args.predictions.resolve():
-            raise InputError(f"{args.output}: holds the texts to check; choose another --output")
 
 
 def _texts(examples: Examples, args: argparse.Namespace) -> list[list[str]]:
@@ -69,10 +68,14 @@ def _texts(examples: Examples, args: argparse.Namespace) -> list[list[str]]:
     return [example.references or [""] for example in examples]
 
 
-def _own_style(examples: Examples, args: argparse.Namespace) -> Any:
-    from irltt.faithfulness.judging.style import HouseStyle
-
-    return HouseStyle.learn(examples) if args.predictions else HouseStyle.learn(examples, _SHARE_IN_CHECKED_TEXTS)
+def _still_cut_off(reader: Reader, args: argparse.Namespace) -> set[str]:
+    """Return the texts that `irltt generate` marked as cut off in this sheet, unless the user has ended them since."""
+    added = reader.sheet.added if reader.sheet else {}
+    if "problems" not in added:
+        return set()
+    rows = (row for entry in Reader(**reading_options(args)) for row in entry.rows)
+    cells = (cell for row in rows if "cut_off" in row.text(added["problems"]) for cell in row.texts)
+    return {cell for cell in cells if not cell.endswith((*".!?。",))}
 
 
 def _write(results: list[list[Result]], examples: Examples, args: argparse.Namespace) -> None:
@@ -100,11 +103,4 @@ def _by_row(reader: Reader, results: list[list[Result]]) -> Iterator[tuple[Entry
         if len(own) == len(entry.rows) and not reader.is_shop_export:
             yield from ((replace(entry, rows=[row]), result) for row, result in zip(entry.rows, own, strict=True))
         else:
-            yield entry, {key: _worst([result[key] for result in own]) for key in own[0]}
-
-
-def _worst(values: list[Any]) -> Any:
-    """Join one key of several results: all the findings, the lowest score, or "review" if any verdict is that."""
-    if isinstance(values[0], list):
-        return [finding for own in values for finding in own]
-    return "review" if "review" in values else min(values)
+            yield entry, worst_of(own)

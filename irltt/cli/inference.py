@@ -17,7 +17,7 @@ def generate(args: argparse.Namespace) -> None:
 
     check_output_file(args.output, args)
     generator = load_generator(args)
-    generator.judge = load_judge(args, generator.house_style, generator.model.device)
+    generator.judge = load_judge(args, generator.house_style, device=generator.model.device)
     options = reading_options(args, generator.columns)
     settings = decoding_settings(args)
     job = Job(generator, lambda: Reader(**options), settings, args.batch_size, args.only_missing, args.explain)

@@ -36,18 +36,27 @@ def texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[s
     return read_descriptions(path, examples, **options)
 
 
-def load_judge(args: argparse.Namespace, usual_style: Any, device: Any = None) -> Any:
-    """Return the `Judge` that the flags ask for, or `None`. `--house-style` takes the place of `usual_style`."""
+def load_judge(
+    args: argparse.Namespace, saved_style: Any, examples: Any = (), least_share: float = 0, device: Any = None
+) -> Any:
+    """Return the `Judge` that the flags ask for, or `None`.
+
+    Without `--house-style`, its style is `saved_style` or, failing that, is learned from `examples`.
+    """
     if not args.judge:
         if args.house_style:
             raise InputError("--house-style is for the judge; add --judge")
         return None
     from irltt.cli.process import prepare_process
     from irltt.faithfulness.judging.judge import Judge
+    from irltt.faithfulness.judging.style import HouseStyle
 
     prepare_process()
-    style = usual_style if args.house_style is None else None if args.house_style == "none" else args.house_style
-    if isinstance(style, str) and Path(style).is_file() and "data" in args:  # it has the same columns as the data
+    if (style := args.house_style) is None:
+        style = saved_style or HouseStyle.learn(examples, least_share)
+    elif style == "none":
+        style = None
+    elif Path(style).is_file() and "data" in args:  # it has the same columns as the data
         style = read_examples(style, saved=read_roles(**vars(args)))
     return Judge.from_pretrained(args.judge, house_style=style, device=device)
 
@@ -55,6 +64,7 @@ def load_judge(args: argparse.Namespace, usual_style: Any, device: Any = None) -
 def check_output_file(output: Path | None, args: argparse.Namespace) -> None:
     """Refuse an output file that is the input or cannot be written. `None` stands for standard output."""
     if output:
-        if output.resolve() == Path(args.data).resolve():
+        inputs = (getattr(args, name, None) for name in ("data", "predictions", "house_style"))
+        if output.resolve() in (Path(name).resolve() for name in inputs if name):
             raise InputError(f"{output}: is the input; choose another --output")
         check_writable(output)

@@ -31,7 +31,7 @@ def evaluate(args: argparse.Namespace) -> None:
         logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)
     if not set(JUDGED).isdisjoint(args.metrics):
         args.judge = args.judge or DEFAULT_JUDGE
-    judge = load_judge(args, generator.house_style if args.model and generator.house_style else examples)
+    judge = load_judge(args, generator.house_style if args.model else None, examples)
     if args.model is not None:
         with located(args.data):
             written = generator(examples, batch_size=args.batch_size, **decoding_settings(args))

@@ -120,6 +120,18 @@ def check_cases(
     return [{"text": case.text, **result} for case, result in zip(cases, results, strict=True)]
 
 
+def worst_of(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Join the results of one table's texts: the first text with all the findings, and the worst scores and verdict."""
+    joined = dict(results[0])
+    for key, first in joined.items():
+        values = [result[key] for result in results]
+        if isinstance(first, list):
+            joined[key] = [finding for own in values for finding in own]
+        elif isinstance(first, float):
+            joined[key] = min(values)
+    return joined | {"verdict": "review"} if any(each.get("verdict") == "review" for each in results) else joined
+
+
 def labels_of(result: Mapping[str, Any]) -> list[str]:
     """Name all that a text's result counts towards in a summary: "texts", its kinds of finding, and its verdict."""
     found = [key for key in (*FINDINGS, "doubtful", "error") if result.get(key)]

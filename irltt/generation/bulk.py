@@ -16,7 +16,7 @@ from accelerate import PartialState
 from tqdm import tqdm
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings
+from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
 from irltt.generation.table_to_text import TableToText
 from irltt.processes import exclusive, on_main
 from irltt.storage import json_lines, read_json, write_json, write_text
@@ -118,18 +118,19 @@ class Job:
         return results
 
     def _describe(self, window: list[Entry]) -> list[dict[str, Any]]:
-        kept = {
-            number: Case(entry.example.table, entry.example.references[0])
-            for number, entry in enumerate(window)
-            if self.only_missing and entry.example and entry.example.references
-        }
-        checked = zip(kept, check_cases(list(kept.values()), self.generator.judge, self.explain), strict=True)
-        done = {number: result | {"kept": True} for number, result in checked}
-        results = [done.get(number) or self._refusal(entry) for number, entry in enumerate(window)]
+        results = [self._kept(entry) or self._refusal(entry) for entry in window]
         examples = [entry.example for entry, result in zip(window, results, strict=True) if result is None]
         settings = {"batch_size": self.batch_size, "progress": False, "explain": self.explain, **self.settings}
         written = iter(self.generator(examples, **settings))
         return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
+
+    def _kept(self, entry: Entry) -> dict[str, Any] | None:
+        """Return the result of a table that keeps its description. A verdict must hold for all that it has."""
+        if not (self.only_missing and (example := entry.example) and example.references):
+            return None
+        judge = self.generator.judge
+        cases = [Case(example.table, text) for text in example.references[: None if judge else 1]]
+        return worst_of(check_cases(cases, judge, self.explain)) | {"kept": True}
 
     def _refusal(self, entry: Entry) -> dict[str, Any] | None:
         """Return the result of a row that cannot be described, and `None` for any other."""

@@ -65,6 +65,10 @@ def test_no_word_of_a_long_hypothesis_is_dropped(tmp_path, monkeypatch, separato
     assert all(len(entailment.tokenizer(*pair)["input_ids"]) <= 96 for pair in pairs)
 
 
+def test_a_special_token_in_a_text_is_text(tmp_path):
+    assert Entailment(tiny_judge(tmp_path)).tokenizer("Was <s>£50</s>.", "B.")["input_ids"].count(1) == 2
+
+
 def test_a_question_reaches_the_model_once(tmp_path, monkeypatch):
     entailment = Entailment(tiny_judge(tmp_path))
     pairs, question = asked(entailment, monkeypatch), Question(("A.",), "B.")

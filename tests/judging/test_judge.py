@@ -10,6 +10,7 @@ from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
+from irltt.tables.io.readers import read_examples
 
 MIRA = {"name": "Mira", "material": "oak", "colour": "red"}
 SOUND = "Mira is made of oak. Its colour is red."
@@ -84,6 +85,28 @@ def test_an_unsure_fact_is_misplaced_only_if_its_twin_does_better(twin, missing)
     assert weigh(evidence, find_faults(table(**MIRA), SOUND))["missing"] == missing
 
 
+def test_a_house_phrase_in_a_longer_sentence_does_not_overrule_the_table():
+    class Literal:
+        def ask(self, questions):
+            return [Answer(5.0) if "Hearth" in each.premise[-1] else Answer(-5.0, self.opposes) for each in questions]
+
+    text, style, model = "Mira is red, made with love by Hearth.", HouseStyle.learn(read_examples(APPROVED)), Literal()
+    for model.opposes, doubtful in [(0.0, []), (1.0, [text])]:
+        [evidence] = gather(model, [Reading(table(**MIRA), text, style)])
+        assert weigh(evidence, [])["doubtful"] == doubtful
+
+
+def test_only_a_short_question_without_a_value_is_no_claim_and_it_still_costs_support(saying):
+    texts = ["Going somewhere?", "Mira oak?", "Did we mention it is waterproof?"]
+    results = saying("neutral")([MIRA] * 3, texts)
+    assert [result["doubtful"] for result in results] == [[], texts[1:2], texts[2:]]
+    assert results[0]["support"] < 0.9
+
+
+def test_punctuation_alone_is_an_empty_text(saying):
+    assert saying("entailment")({"waterproof": "no"}, "...")["problems"] == ["empty"]
+
+
 def test_a_batch_gives_what_single_calls_give(tmp_path):
     judge, texts = Judge.from_pretrained(tiny_judge(tmp_path)), [SOUND, "Mira.", "It is oak, and red. " * 9]
     together = judge(load_tables([MIRA] * 3), texts)
@@ -142,6 +165,11 @@ def test_the_default_model_names_the_sentence_at_fault(default, right, wrong):
 def test_the_default_model_sees_two_values_swapped(default):
     ada = {"name": "Ada", "birth_place": "Oslo", "death_place": "Rome"}
     assert default(ada, "Ada was born in Rome and died in Oslo.")["missing"] == ["Oslo", "Rome"]
+
+
+def test_the_default_model_tells_which_of_two_equal_values_is_stated(default):
+    chest = {"name": "Mira", "doors": "2", "drawers": "2"}
+    assert [each["message"] for each in default(chest, "Mira has 2 doors.")["findings"]] == ["drawers: 2"]
 
 
 def test_the_default_model_reads_the_end_of_a_long_table(default):

@@ -57,6 +57,34 @@ def test_a_judged_sheet_keeps_the_users_column_and_can_be_checked_again(cli, fol
     assert [row["irltt_verdict"] for row in rows_of("plain.csv")] == ["", ""]  # no verdict outlives its check
 
 
+@pytest.mark.parametrize("deleted", ["doubtful", "problems", "support"])
+def test_a_sheet_is_still_known_after_an_added_column_is_deleted(cli, folder, deleted):
+    (folder / "in.csv").write_text("name,text\nAlva,Alva is here.\n")
+    cli("check", "in.csv", "--judge", "entailment", "--output", "out.csv")
+    [row] = rows_of("out.csv")
+    kept = {name: cell for name, cell in row.items() if name != deleted}
+    (folder / "edited.csv").write_text(f"{','.join(kept)}\n{','.join(kept.values())}\n")
+    cli("check", "edited.csv", "--judge", "neutral", "--output", "again.csv")
+    [again] = rows_of("again.csv")
+    assert (again.keys(), again["verdict"], again["missing"]) == (row.keys(), "review", "")
+
+
+def test_a_text_stays_cut_off_until_the_user_ends_it(cli, folder):
+    header = "name,generated_text,missing,unsupported,problems,error"
+    (folder / "in.csv").write_text(
+        f"{header}\nAlva,Alva is,,,cut_off,\nBrio,Brio is here.,,,cut_off,\nCo,,,,,too long\n"
+    )
+    cli("check", "in.csv", "--output", "out.csv")
+    found = [(row["problems"], row["error"]) for row in rows_of("out.csv")]
+    assert found == [("cut_off", ""), ("", ""), ("empty", "too long")]
+
+
+def test_a_kept_table_is_ready_only_if_all_its_texts_are(cli, warm_start, folder):
+    (folder / "in.csv").write_text("id,name,text\n1,Alva,Alva is here.\n1,Alva,Alva is from Oslo.\n")
+    result = json.loads(cli("generate", warm_start, "in.csv", "--only-missing", "--judge", "entailment")[1])
+    assert (result["unsupported"], result["verdict"]) == (["Oslo"], "review")
+
+
 def test_scores_are_numbers_in_a_workbook_even_if_they_are_zero(cli, folder):
     (folder / "in.csv").write_text("name,text\nAlva,Alva.\nBrio,\n")
     cli("check", "in.csv", "--judge", "entailment", "--output", "out.xlsx")
@@ -74,6 +102,7 @@ def test_each_of_a_tables_texts_gets_its_own_findings(cli, folder):
     ("flags", "message"),
     [
         (["--output", "in.csv"], "is the input"),
+        (["--judge", "neutral", "--house-style", "out.csv", "--output", "out.csv"], "is the input"),
         (["--house-style", "in.csv"], "add --judge"),
         (["--judge", "./nowhere"], "./nowhere: no such folder"),
         (["--judge", "neutral", "--house-style", "absent.csv"], "house style: absent.csv"),

@@ -43,6 +43,10 @@ class Answer(NamedTuple):
     log_odds: float
     contradiction: float = 0.0
 
+    @property
+    def is_contradicted(self) -> bool:
+        return self.contradiction > 0.9
+
 
 class Entailment(ScoringModel):
     """An entailment model that answers questions in batches. It remembers its latest answers.
@@ -56,8 +60,9 @@ class Entailment(ScoringModel):
         self, model: str, batch_size: int | None = None, dtype: DType = "float32", revision: str | None = None
     ) -> None:
         super().__init__(AutoModelForSequenceClassification, model, batch_size, dtype, revision)
-        positions = getattr(self.model.config, "max_position_embeddings", _LONGEST_WINDOW + 2) - 2  # RoBERTa skips two
-        window = min(_LONGEST_WINDOW, self.tokenizer.model_max_length, positions)
+        positions = getattr(self.model.config, "max_position_embeddings", 0) - 2  # RoBERTa skips two, XLNet has -1
+        window = min(size for size in (_LONGEST_WINDOW, self.tokenizer.model_max_length, positions) if size > 0)
+        self.tokenizer.split_special_tokens = True  # a text's own "</s>" is text
         self.room = window - self.tokenizer.num_special_tokens_to_add(pair=True)
         if self.tokenizer.pad_token is None:
             self.batch_size = 1

@@ -37,7 +37,7 @@ def gather(entailment: Entailment, readings: Sequence[Reading]) -> list[Evidence
     found = list(map(Evidence, readings, sentences, statements))
 
     retries = [(own, at) for own in found for at, each in enumerate(own.reading.sentences) if each.house_phrases]
-    retries = [(own, at) for own, at in retries if own.sentences[at].log_odds < _SURE]
+    retries = [(own, at) for own, at in retries if _is_only_unsure(own.sentences[at])]
     again = entailment.ask([_with_house_phrases(own.reading.sentences[at]) for own, at in retries])
     for (own, at), answer in zip(retries, again, strict=True):
         own.sentences[at] = max(own.sentences[at], answer)
@@ -48,6 +48,10 @@ def gather(entailment: Entailment, readings: Sequence[Reading]) -> list[Evidence
         for at in twin:
             own.leads[at] = min(lead / 2, own.leads.get(at, lead / 2))  # a swap with the subject is half the evidence
     return found
+
+
+def _is_only_unsure(answer: Answer) -> bool:
+    return answer.log_odds < _SURE and not answer.is_contradicted  # no house phrase may overrule the table
 
 
 def _with_house_phrases(sentence: Sentence) -> Question:

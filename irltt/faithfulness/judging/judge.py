@@ -1,5 +1,6 @@
 """`Judge`: say which texts are ready to publish, by what they mean."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,8 @@ from irltt.scoring_model import DType
 from irltt.tables.example import Table
 from irltt.tables.io.readers import read_examples
 from irltt.tables.io.sources import READERS
+
+logger = logging.getLogger(__name__)
 
 _TEXTS_AT_ONCE = {"cpu": 16, "accelerator": 128}  # their questions are batched together
 
@@ -124,6 +127,9 @@ def as_judge(judge: Any, house_style: HouseStyle, device: Any = None) -> Judge:
 def _as_house_style(source: Any) -> HouseStyle:
     if source is None or isinstance(source, HouseStyle):
         return source or HouseStyle()
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in READERS:
-        return HouseStyle.from_pretrained(source)
-    return HouseStyle.learn(read_examples(source))
+    is_a_model = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in READERS
+    style = HouseStyle.from_pretrained(source) if is_a_model else HouseStyle.learn(read_examples(source))
+    if not style:
+        why = f"{source} has none saved" if is_a_model else "no phrase recurs in three of its descriptions"
+        logger.warning("there is no house style, because %s", why)
+    return style

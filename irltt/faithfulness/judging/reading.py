@@ -10,10 +10,10 @@ from irltt.faithfulness.judging.sentences import as_statement, sentence_spans
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.search import Span
-from irltt.faithfulness.typed import answer_of, is_required
+from irltt.faithfulness.typed import is_required
 from irltt.tables.example import Table
 
-_SHORT_QUESTION = re.compile(r"(?:\S+\s+){0,5}\S+\?")
+_SHORT_QUESTION = re.compile(r"(?:\S+\s+){0,3}\S+\?")
 _LONG_WORD = re.compile(r"\w{4,}")
 _BARE_NUMBER = re.compile(r"[-−\d\s.,]+")
 
@@ -53,7 +53,6 @@ class Reading:
         self._numbers = {place: number for number, span in enumerate(self._spans) for place in range(*span)}
         facts = list(map(self._as_the_text_spells_it, facts_of(table)))
         self._premise = as_premise(facts, self.subject)
-        self._answers = as_premise((fact for fact in facts if answer_of(fact.slot) is not None), self.subject)
         self._stems = {word[:4].lower() for part in (self.subject, *self._premise) for word in _LONG_WORD.findall(part)}
         self._explained = self._in_style | {at for each in self.mentions for span in each.spans for at in range(*span)}
         self.sentences = list(map(self._sentence, self._spans))
@@ -78,10 +77,17 @@ class Reading:
     def _sentence(self, span: Span) -> Sentence:
         words, opening = self.text[slice(*span)], f"This is about {self.subject}."
         hypothesis = as_statement(words, without_note(self.subject))
-        if self.is_house_style(span) or (_SHORT_QUESTION.fullmatch(words) and not any(map(str.isdigit, words))):
-            return Sentence(span, Question(self._answers, hypothesis, opening), False, (), 0)
+        is_a_claim = not (self.is_house_style(span) or self._is_rhetorical(span))
+        phrases = tuple(self._house_phrases(span)) if is_a_claim else ()
         question = Question(self._premise, hypothesis, opening)
-        return Sentence(span, question, True, tuple(self._house_phrases(span)), self._count_new_words(span))
+        return Sentence(span, question, is_a_claim, phrases, self._count_new_words(span))
+
+    def _is_rhetorical(self, span: Span) -> bool:
+        """Tell whether a sentence is a short question with no value in it, such as "Going somewhere?"."""
+        if not _SHORT_QUESTION.fullmatch(self.text, *span):
+            return False
+        values = (own for each in self.mentions if each.value != self.subject for own in each.spans)
+        return not any(span[0] <= start < span[1] for start, _ in values)
 
     def _count_new_words(self, span: Span) -> int:
         words = (word for word in _LONG_WORD.finditer(self.text, *span) if word.start() not in self._explained)

@@ -65,8 +65,8 @@ class HouseStyle:
         return HouseStyle({words: self.phrases.get(words, []) + both[words] for words in both})
 
     @classmethod
-    def learn(cls, examples: Iterable[Example], least_share: float = _LEAST_SHARE) -> "HouseStyle":
-        """Find the phrases in the references of at least three different tables, and of `least_share` of them all."""
+    def learn(cls, examples: Iterable[Example], least_share: float = 0) -> "HouseStyle":
+        """Find the phrases in the references of at least three different tables, and of 2% or `least_share` of all."""
         described = list({repr(each.table): each for each in examples if each.references}.values())
         described = described[:: -(-len(described) // _MOST_TABLES) or 1]
         rows: dict[str, set[int]] = defaultdict(set)
@@ -76,7 +76,7 @@ class HouseStyle:
         traits = [_traits(each.table) for each in described]
         overall = Counter(trait for own in traits for trait in own)
         condition = functools.cache(lambda own: _condition([traits[number] for number in own], overall, len(traits)))
-        fewest = max(_FEWEST_TABLES, least_share * len(described))
+        fewest = max(_FEWEST_TABLES, max(_LEAST_SHARE, least_share) * len(described))
         return cls({_digest(words): [condition(frozenset(own))] for words, own in rows.items() if len(own) >= fewest})
 
     @classmethod

@@ -1,6 +1,7 @@
 """Turn the model's answers and the matcher's findings into a text's scores, findings and verdict."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
@@ -17,18 +18,20 @@ from irltt.faithfulness.typed import answer_of
 _DOUBTFUL_BELOW = -1.5  # a sentence's log-odds of being entailed
 _STATED_ABOVE = 1.5  # a fact's
 _MISPLACED_BELOW = -1.0  # a fact's lead over its twin
-_CONTRADICTED_ABOVE = 0.9  # a probability
 _CERTAIN = 5.0  # log-odds; each unit below this costs a sentence the sum of the next three
 _COST, _COST_OF_A_NEW_WORD, _COST_IF_CONTRADICTED = 0.06, 0.02, 0.15
 _MOST_NEW_WORDS = 8
 _COST_OF_A_CLAIM, _COST_OF_A_TWINS_LEAD = 0.2, 0.4
+_COST_OF_A_QUESTION = 0.2  # or a model in training could learn to put its inventions as questions
 _SOFTNESS = 1.5  # the model is surer than it is right, so a fact's log-odds are divided by this
 
 
 def weigh(evidence: Evidence, faults: list[Finding]) -> dict[str, Any]:
     """Return the judge's result for one text. `faults` are what the matcher found in it."""
     findings = [each for each in faults if not _is_excused(each, evidence)]
-    findings += [*_misplaced(evidence), *_doubtful(evidence)]
+    findings += [*_unstated(evidence), *_doubtful(evidence)]
+    if not evidence.sentences and Finding("empty") not in findings:  # it is all punctuation
+        findings.append(Finding("empty"))
     result = as_result(findings, explain=True)
     explained = result.pop("findings")
     return result | {
@@ -47,8 +50,11 @@ def _support(evidence: Evidence, unsupported: int) -> float:
     costs = [_cost(sentence, answer) for sentence, answer in _claims(evidence)]
     # One bad sentence spoils a text, as a sum says. Yet a long text has more harmless doubts, as a mean says.
     sentences = sum(costs) / max(1, len(costs)) ** 0.75
+    questions = _COST_OF_A_QUESTION * sum(
+        not each.is_a_claim and each.new_words > 0 for each in evidence.reading.sentences
+    )
     swap = -min([0.0, *evidence.leads.values()])
-    return math.exp(-sentences - _COST_OF_A_CLAIM * unsupported - _COST_OF_A_TWINS_LEAD * swap)
+    return math.exp(-sentences - questions - _COST_OF_A_CLAIM * unsupported - _COST_OF_A_TWINS_LEAD * swap)
 
 
 def _cost(sentence: Sentence, answer: Answer) -> float:
@@ -71,7 +77,7 @@ def _coverage(evidence: Evidence) -> float:
 
 def _claims(evidence: Evidence) -> list[tuple[Sentence, Answer]]:
     pairs = zip(evidence.reading.sentences, evidence.sentences, strict=True)
-    return [(own, answer) for own, answer in pairs if own.is_a_claim or answer.contradiction > _CONTRADICTED_ABOVE]
+    return [(own, answer) for own, answer in pairs if own.is_a_claim or answer.is_contradicted]
 
 
 def _doubtful(evidence: Evidence) -> Iterator[Finding]:
@@ -83,19 +89,23 @@ def _doubtful(evidence: Evidence) -> Iterator[Finding]:
 
 def _is_misplaced(evidence: Evidence, at: int) -> bool:
     """Tell whether the text has a fact's value, and yet says something else with it."""
-    log_odds, contradiction = evidence.statements[at]
-    is_swapped = log_odds < _STATED_ABOVE and evidence.leads.get(at, 0.0) < _MISPLACED_BELOW
-    return bool(evidence.reading.statements[at].spans) and (is_swapped or contradiction > _CONTRADICTED_ABOVE)
+    answer = evidence.statements[at]
+    is_swapped = answer.log_odds < _STATED_ABOVE and evidence.leads.get(at, 0.0) < _MISPLACED_BELOW
+    return bool(evidence.reading.statements[at].spans) and (is_swapped or answer.is_contradicted)
 
 
-def _misplaced(evidence: Evidence) -> Iterator[Finding]:
-    for at, (fact, spans, _) in enumerate(evidence.reading.statements):
-        if _is_misplaced(evidence, at):
-            column, value, (start, end) = fact.slot["slot"], fact.slot["value"], spans[0]
-            if answer_of(fact.slot) is None:
-                yield Finding("misplaced", column, value, evidence.reading.text[start:end], start, end)
-            else:  # the text has the column's words, and does not say this with them
-                yield Finding("missing", column, value)
+def _unstated(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the facts that the text does not state, although the matcher found their values."""
+    statements = evidence.reading.statements
+    columns = Counter(tuple(each.spans) for each in statements)
+    for at, (fact, spans, _) in enumerate(statements):
+        column, value = fact.slot["slot"], fact.slot["value"]
+        # One "20 cm" may stand for the width, the height or both, and only the model can tell.
+        is_anothers = columns[tuple(spans)] > len(spans) > 0 and evidence.statements[at].log_odds < 0
+        if is_anothers or (_is_misplaced(evidence, at) and answer_of(fact.slot) is not None):
+            yield Finding("missing", column, value)
+        elif _is_misplaced(evidence, at):
+            yield Finding("misplaced", column, value, evidence.reading.text[slice(*spans[0])], *spans[0])
 
 
 def _is_excused(finding: Finding, evidence: Evidence) -> bool:

@@ -14,37 +14,46 @@ _PROBLEMS = ("empty", "cut_off", "loops", "stutter")  # what `check_text` report
 
 def names_to_add(names: Sequence[str], added: dict[str, int]) -> dict[str, str]:
     """Give the name for each added column. If the user has a column of one of the names, its group gets a prefix."""
-    if added:
-        prefix = names[added["problems"]].removesuffix("problems")
-    else:
-        prefix = _PREFIX if any(name in names for name in _ADDED) else ""
-    judges_prefix = _PREFIX if any(name in names for name in JUDGE_COLUMNS) else prefix
-    return {key: prefix + key for key in _ADDED} | {key: judges_prefix + key for key in JUDGE_COLUMNS}
+
+    def prefix_of(group: Sequence[str]) -> str:
+        if known := [key for key in group if key in added]:
+            return names[added[known[0]]].removesuffix(known[0])
+        return _PREFIX if any(name in names for name in group) else ""
+
+    return {key: prefix_of(group) + key for group in (_ADDED, JUDGE_COLUMNS) for key in group}
 
 
 def find_added(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, int]:
     """Give the position of each column that irltt added, judging by the names and by the first `rows`."""
     positions = {name: position for position, name in enumerate(names)}  # of two with one name, the last was added
+    judged = _judges_columns(positions, rows := list(rows))
     for prefix in (_PREFIX, ""):
         found = {key: positions[prefix + key] for key in _ADDED if prefix + key in positions}
-        if all(key in found for key in CHECK_COLUMNS[:3]):
-            found |= _judges_columns(positions)
-            if prefix or _look_added(found, rows):
-                return found
+        is_whole = all(key in found for key in CHECK_COLUMNS[:3])
+        if (judged and len(found) > 1) or (is_whole and (prefix or _look_added(found, rows))):
+            return found | judged
+    return judged
+
+
+def _judges_columns(positions: dict[str, int], rows: list[Sequence[Any]]) -> dict[str, int]:
+    """A shop may have a "support" or a "coverage" of its own, so these count only beside the judge's other columns."""
+    for prefix in (_PREFIX, ""):
+        found = {key: positions[prefix + key] for key in JUDGE_COLUMNS if prefix + key in positions}
+        verdicts = {str(cell) for cell in _cells(rows, found["verdict"]) if cell} if "verdict" in found else set()
+        has_verdicts = verdicts and verdicts <= {"ready", "review"}
+        if len(found) > 1 and (prefix or "doubtful" in found or has_verdicts):
+            return found
     return {}
 
 
-def _judges_columns(positions: dict[str, int]) -> dict[str, int]:
-    """A shop may have a "support" or a "coverage" of its own, so these names count only beside "doubtful"."""
-    prefix = next((prefix for prefix in (_PREFIX, "") if prefix + JUDGE_COLUMNS[0] in positions), None)
-    keys = () if prefix is None else JUDGE_COLUMNS
-    return {key: positions[name] for key in keys if (name := f"{prefix}{key}") in positions}
+def _cells(rows: list[Sequence[Any]], column: int) -> list[Any]:
+    return [row[column] for row in rows if len(row) > column]
 
 
-def _look_added(found: dict[str, int], rows: Iterable[Sequence[Any]]) -> bool:
-    if GENERATED_TEXT in found or "verdict" in found:
+def _look_added(found: dict[str, int], rows: list[Sequence[Any]]) -> bool:
+    if GENERATED_TEXT in found:
         return True
-    cells = [row[found["problems"]] for row in rows if len(row) > found["problems"]]
+    cells = _cells(rows, found["problems"])
     if said := [str(cell) for cell in cells if cell]:
         kinds = {part.partition(': "')[0] for cell in said for part in cell.split("; ")}
         return any(problem in kinds or any(repr(problem) in cell for cell in said) for problem in _PROBLEMS)

@@ -93,8 +93,12 @@ def _result_columns(reader: Reader, additions: Additions) -> tuple[list[Any], di
         if key not in columns and is_wanted:
             columns[key] = len(header)
             header.append(name)
-    text_column = columns.pop(GENERATED_TEXT, None)
-    return header, columns | ({"text": text_column} if additions.texts and text_column is not None else {})
+    if additions.texts:
+        columns["text"] = columns[GENERATED_TEXT]
+    else:
+        del columns["error"]  # it tells why a row has no text, which is still so
+    columns.pop(GENERATED_TEXT, None)
+    return header, columns
 
 
 def _as_cell(result: dict[str, Any], key: str) -> str | float:

@@ -1,8 +1,9 @@
 import datetime
 import random
+from types import SimpleNamespace
 
 import pytest
-from faithfulness import measure
+from faithfulness import references
 from helpers import table
 
 from irltt import load_tables
@@ -156,11 +157,11 @@ def test_loops_and_empty_texts_are_named():
 
 
 def test_webnlgs_faithful_references_pass_and_swapped_values_do_not(data):
-    figures = measure(data / "webnlg2017/dev")
+    figures = references(None, SimpleNamespace(data=data))
     assert figures["recall"] >= 0.88
     assert figures["precision"] >= 0.95
-    assert figures["flagged"] <= 0.25
-    assert figures["flagged_after_swap_from_another_table"] >= 0.9
+    assert figures["with_anything_unsupported"] <= 0.25
+    assert figures["borrowed_values_unsupported"] >= 0.9
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """How well the matcher and the judge agree with people: `python benchmarks/faithfulness.py DATA`.
 
-DATA holds the folders that docs/judge.md lists. The judge's thresholds were chosen on `--part development`.
+DATA holds the folders that docs/faithfulness.md lists. The judge's thresholds were chosen on `--part development`.
 """
 
 import argparse

@@ -23,6 +23,7 @@ _COST, _COST_OF_A_NEW_WORD, _COST_IF_CONTRADICTED = 0.06, 0.02, 0.15
 _MOST_NEW_WORDS = 8
 _COST_OF_A_CLAIM, _COST_OF_A_TWINS_LEAD = 0.2, 0.4
 _COST_OF_A_QUESTION = 0.2  # or a model in training could learn to put its inventions as questions
+_USUAL_FACTS, _MOST_FACTS = 2, 4  # a fault counts in full with the first, and is shared among at most the second
 _SOFTNESS = 1.5  # the model is surer than it is right, so a fact's log-odds are divided by this
 
 
@@ -54,7 +55,9 @@ def _support(evidence: Evidence, unsupported: int) -> float:
         not each.is_a_claim and each.new_words > 0 for each in evidence.reading.sentences
     )
     swap = -min([0.0, *evidence.leads.values()])
-    return math.exp(-sentences - questions - _COST_OF_A_CLAIM * unsupported - _COST_OF_A_TWINS_LEAD * swap)
+    cost = sentences + questions + _COST_OF_A_CLAIM * unsupported + _COST_OF_A_TWINS_LEAD * swap
+    # A fault ruins the description of a single fact, and leaves most of a longer one right.
+    return math.exp(-cost * _USUAL_FACTS / min(max(1, len(evidence.statements)), _MOST_FACTS))
 
 
 def _cost(sentence: Sentence, answer: Answer) -> float:

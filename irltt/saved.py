@@ -56,6 +56,22 @@ def describe_setback(setback: dict[str, Any]) -> str:
     ).format_map(setback)
 
 
+def describe_evidence(evidence: dict[str, Any]) -> list[str]:
+    """Put the held-out test and the targets of a `SavedReward` into sentences."""
+    sentences = []
+    if test := evidence.get("held_out"):
+        sentences.append(
+            "On {tables} held-out demonstrations, each among {texts} texts, the learned reward ranks the demonstration "
+            "first in {learned:.0%}, and equal weights do in {uniform:.0%}.".format_map(test)
+        )
+    for name, each in evidence.get("targets", {}).items():
+        verb = "was met" if each["reached"] >= each["target"] else "was not met"
+        sentences.append(
+            f"The target of {each['target']:g} for {name} {verb}: its mean on {each['on']} is {each['reached']:.4g}."
+        )
+    return sentences
+
+
 @dataclass
 class SavedModel:
     """The content of `irltt_config.json`: how the model reads a table, and what its card says."""
@@ -67,6 +83,7 @@ class SavedModel:
     stages: list[dict[str, Any]] = field(default_factory=list)  # those that led here, with their validation scores
     card: dict[str, Any] = field(default_factory=dict)  # as the user stated it
     prompt_format: Any = None  # the arguments of a `PromptFormat`, unless the model has its kind's usual one
+    chat_template_kwargs: dict[str, Any] | None = None  # a dict, if the model was trained on conversations
 
     @property
     def has_reward(self) -> bool:
@@ -74,9 +91,11 @@ class SavedModel:
         return any(stage["stage"] in ("rl", "irl") for stage in self.stages[-1:])
 
     def save(self, folder: Path) -> None:
-        # Version 2 adds `prompt_format`, and 3 `required_columns`. Without them, every release can read the model.
-        version = 3 if "required_columns" in self.columns else 2 if self.prompt_format else 1
-        content = {key: value for key, value in asdict(self).items() if key != "prompt_format" or value}
+        # A model that uses none of the additions can be read by every release.
+        additions = {2: self.prompt_format, 3: "required_columns" in self.columns, 4: "prompts" in self.columns}
+        version = max((number for number, is_used in additions.items() if is_used), default=1)
+        optional = ("prompt_format", "chat_template_kwargs")
+        content = {key: value for key, value in asdict(self).items() if key not in optional or value is not None}
         write_json(folder / MODEL_FILE, content, version=version)
 
     @classmethod
@@ -84,7 +103,7 @@ class SavedModel:
         """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
         with reading(path, "irltt's description of a model"):
-            saved = cls(**read_json(path, newest=3)) if path else None
+            saved = cls(**read_json(path, newest=4)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
@@ -97,9 +116,15 @@ class SavedReward:
     weights: dict[str, float]
     scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes
     options: dict[str, dict[str, Any]] = field(default_factory=dict)  # of built-in rewards, such as their models
+    # From the conditional learner: each weight's 95% interval under "intervals", each reward's standard deviation
+    # within a table under "spreads", the ranking test under "held_out", and what was reached under "targets".
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "evidence" or value}
 
     def save(self, folder: Path) -> None:
-        write_json(folder / WEIGHTS_FILE, asdict(self))
+        write_json(folder / WEIGHTS_FILE, self.to_dict())
 
     @classmethod
     def load(cls, run: str) -> "SavedReward":
@@ -111,4 +136,4 @@ class SavedReward:
         with reading(path, "reward weights"):
             content = read_json(path)
             scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
-            return cls(content["weights"], scaling, content.get("options", {}))
+            return cls(content["weights"], scaling, content.get("options", {}), content.get("evidence", {}))

@@ -105,7 +105,11 @@ def flat(tensors):
 
 def python(*words, cwd=None, env=None, check=True):
     """Run Python in a new process."""
-    variables = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": str(ROOT / "tests")} | (env or {})
+    variables = (
+        os.environ
+        | {"OMP_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(map(str, [ROOT, ROOT / "tests"]))}
+        | (env or {})
+    )
     command = [sys.executable, *map(str, words)]
     done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=300, input="")
     assert done.returncode == 0 or not check, done.stderr[-4000:]

@@ -8,6 +8,7 @@ import shlex
 
 import pytest
 import yaml
+from chatting import chat_model
 from helpers import ROOT, tiny_policy
 
 from irltt import PromptFormat
@@ -53,6 +54,13 @@ def test_each_kind_of_part_is_added_as_the_architecture_page_shows(folder, capsy
     assert list(weights) == ["recall", "ends_with_a_stop"]
     assert weights["recall"] != 0.5
     assert (folder / "out/line/model.safetensors").is_file()
+
+
+def test_the_page_on_trl_runs(folder, capsys):
+    chat_model("HuggingFaceTB/SmolLM2-135M-Instruct")
+    exec("\n".join(blocks("docs/trl.md", "python")), {})
+    weights = [eval(line) for line in capsys.readouterr().out.splitlines() if line.startswith("{'length'")]
+    assert [own["length"] < 0 for own in weights] == [True, True]
 
 
 def test_the_guides_commands_fill_in_a_csv(folder, cli):

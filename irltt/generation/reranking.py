@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from irltt.faithfulness.judging.style import HouseStyle
-from irltt.rewards.reward_set import Completion, RewardSet
+from irltt.rewards.reward_set import NO_TRAINER, Completion, RewardSet
 from irltt.rewards.specs import BUILT_IN, resolve_rewards
 from irltt.saved import SavedReward
 
@@ -43,8 +43,7 @@ class Reranker:
     def best(self, candidates: Sequence[Completion]) -> Completion:
         """Return the candidate with the highest reward, or the first of several that tie."""
         self.rewards.columns = list(candidates[0].example.extra)
-        unused = {"trainer_state": None, "log_metric": lambda *_: None, "log_extra": lambda *_: None}
-        scores = self.rewards.scaled(self.rewards.raw(candidates, None, **unused))
+        scores = self.rewards.scaled(self.rewards.raw(candidates, None, **NO_TRAINER))
         # A component that does not apply to a candidate neither helps nor harms it.
         totals = (scores - scores.nanmean(0)).nan_to_num(0.0) @ self.weights
         return candidates[int(totals.argmax())]

@@ -12,7 +12,7 @@ from huggingface_hub import EvalResult, ModelCardData
 from more_itertools import always_iterable
 
 from irltt.errors import InputError, check_known
-from irltt.metrics.names import SCORES, format_score
+from irltt.metrics.names import REFERENCE_SCORES, SCORES, format_score, format_weight, weight_rows
 from irltt.saved import (
     ADAPTER,
     CARD_FILE,
@@ -23,6 +23,7 @@ from irltt.saved import (
     WEIGHTS_FILE,
     SavedModel,
     SavedReward,
+    describe_evidence,
     describe_setback,
     files_of,
     has_irltts_card,
@@ -68,7 +69,10 @@ def render_card(folder: Path, name: str) -> str:
     loader = jinja2.PackageLoader("irltt.hub", ".")
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
-    return environment.get_template("energy_card.md.jinja" if saved.kind in ENERGY_KINDS else "card.md.jinja").render(
+    environment.filters["weight"] = format_weight
+    reward = SavedReward.load(str(folder)) if (folder / WEIGHTS_FILE).is_file() else SavedReward({})
+    template = "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if "prompts" in saved.columns else "card"
+    return environment.get_template(f"{template}.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
         mark=CARD_MARK,
         title=title,
@@ -79,7 +83,9 @@ def render_card(folder: Path, name: str) -> str:
         stages=stages,
         setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
         score_names=_task_and_scores(saved)[1],
-        weights=SavedReward.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {},
+        weights=reward.weights,
+        intervals=weight_rows(reward.weights, reward.evidence) if "intervals" in reward.evidence else [],
+        evidence=describe_evidence(reward.evidence),
     )
 
 
@@ -96,6 +102,8 @@ def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
 
 
 def _task_and_scores(saved: SavedModel) -> tuple[str, tuple[str, ...]]:
+    if "prompts" in saved.columns:
+        return "text-generation", REFERENCE_SCORES
     return _ENERGY_TASKS.get(saved.kind, ("table-to-text", SCORES))
 
 

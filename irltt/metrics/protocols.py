@@ -17,6 +17,7 @@ from irltt.metrics.names import EXTRA_METRICS, JUDGED, PROTOCOLS, SCORES
 from irltt.metrics.overlap import bleu_statistics, repetition, rouge_l, sentence_bleu
 from irltt.metrics.parent import parent
 from irltt.tables.example import Example
+from irltt.tables.prompts import prompt_of
 
 _UNSEEN_IN_WEBNLG_2017 = {"Artist", "Athlete", "CelestialBody", "MeanOfTransportation", "Politician"}
 _13A = Tokenizer13a()
@@ -104,7 +105,7 @@ class Scoresheet:
 
 def _score(text: str, example: Example, protocol: str, extras: Sequence[str]) -> dict[str, float | list[int]]:
     row: dict[str, float | list[int]] = {"repetition": repetition(text)}
-    if example.table:
+    if example.table and not prompt_of(example.table):
         row["recall"] = (strict_recall if protocol == "paper" else recall)(example.table, text)
         row["precision"] = precision(example.table, text)
     if example.references:

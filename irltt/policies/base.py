@@ -14,6 +14,7 @@ from transformers import GenerationConfig, LogitsProcessorList
 
 from irltt.errors import InputError
 from irltt.packed.language import WeightedSequence
+from irltt.policies import chat
 from irltt.policies.decoding import OWN_SETTINGS
 from irltt.policies.modes import evaluating, through
 from irltt.policies.prompts import PromptFormat
@@ -22,6 +23,7 @@ from irltt.policies.search import NoLoops, Search
 from irltt.policies.spelling import decode_cut_off, decode_whole
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION
+from irltt.tables.prompts import prompt_of
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Policy(ABC):
         self.linearization = LINEARIZATION_VERSION  # a saved model keeps the one that it was trained on
         self.end_id: int = tokenizer.eos_token_id  # the token that the model is taught to end a text with
         self.further_stop_ids: list[int] = []  # those of one call; see `also_stopping_at`
+        self.chat_template_kwargs: dict[str, Any] | None = None  # a dict, once the data holds conversations
         self._special_tokens: tuple[str, ...] = ()  # the tokenizer's, if the prompt's template uses any of them
 
     def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
@@ -81,6 +84,8 @@ class Policy(ABC):
         return frozen
 
     def prompt(self, table: Table) -> str:
+        if own := prompt_of(table):
+            return chat.render(self.tokenizer, own, self.chat_template_kwargs)
         return self.prompt_format.render(table, self.linearization, self._special_tokens)
 
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
@@ -135,6 +140,8 @@ class Policy(ABC):
 
     def decode(self, table: Table, ids: Sequence[int]) -> str:
         """The text that `ids` spell. Its end token is no part of it, and neither is a half-written character."""
+        if prompt_of(table):  # as in TRL, where a completion keeps the space that joins it to its prompt
+            return self.tokenizer.decode(ids if not ids or self.is_cut_off(ids) else ids[:-1], skip_special_tokens=True)
         if ids and self.is_cut_off(ids):
             return decode_cut_off(self.tokenizer, ids, table)
         return decode_whole(self.tokenizer, ids[:-1])
@@ -235,6 +242,9 @@ class Policy(ABC):
         return self._tokenize(tables)["input_ids"]
 
     def _tokenize(self, tables: Sequence[Table], **settings: Any) -> Any:
+        if any(map(prompt_of, tables)):
+            prompts = [prompt_of(table) or self.prompt(table) for table in tables]
+            return chat.tokenize(self.tokenizer, prompts, self.chat_template_kwargs, **settings)
         if self._special_tokens:  # `prompt` has broken up those in the cells
             settings["split_special_tokens"] = False
         return self.tokenizer([self.prompt(table) for table in tables], verbose=False, **settings)

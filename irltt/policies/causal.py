@@ -10,6 +10,7 @@ from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
 from irltt.policies.prompts import PromptFormat
 from irltt.tables.example import Table
+from irltt.tables.prompts import prompt_of
 
 
 def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
@@ -61,7 +62,7 @@ class CausalPolicy(Policy):
         return None if self.max_positions is None else max(0, self.max_positions - input_length)
 
     def target(self, table: Table, text: str) -> list[int]:
-        gap = "" if self.prompt_format.template[-1].isspace() else " "
+        gap = "" if prompt_of(table) or self.prompt_format.template[-1].isspace() else " "
         return [*self.tokenizer(gap + text, add_special_tokens=False, verbose=False)["input_ids"], self.end_id]
 
     def fast_path(self) -> Any:

@@ -47,6 +47,7 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
     policy = policy_of(model, tokenizer)
     if saved:
         policy.set_input_format(saved.linearization, saved.prompt_format)
+        policy.chat_template_kwargs = saved.chat_template_kwargs
     return policy
 
 

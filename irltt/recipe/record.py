@@ -11,7 +11,7 @@ from typing import Any
 from irltt.importing import source_of
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
-from irltt.rewards.specs import BUILT_IN, Reward
+from irltt.rewards.specs import Reward, is_built_in
 from irltt.runtime.fingerprint import Fingerprint, data_digest, digest, of_settings
 from irltt.saved import SavedReward, files_of
 from irltt.storage import read_json, write_json
@@ -32,7 +32,7 @@ def stage_fingerprints(
         if ":" in (learner := own.get("weight_learner", "")):
             code.append(source_of(resolve_learner(learner, recipe.path.parent)))
         if isinstance(run := own.get("reward_weights"), str):
-            own["reward_weights"] = vars(SavedReward.load(run))
+            own["reward_weights"] = SavedReward.load(run).to_dict()
         prints[stage.name] = of_settings(own) | data | {"a reward's code": digest([*filter(None, code)])}
     return with_starts(recipe, prints)
 
@@ -60,7 +60,7 @@ def model_digest(model: str) -> str:
 
 def _source(reward: Reward) -> str:
     """Return the source of a user's reward. Built-in rewards are left out, so a run resumes after an upgrade."""
-    return "" if type(reward) in BUILT_IN.values() else source_of(reward)
+    return "" if is_built_in(reward) else source_of(reward)
 
 
 def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:

@@ -84,6 +84,7 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
     if tests:
         result["test"] = _written_and_scored(trainer, tests, "test")
     result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
+    result |= {"evidence": trainer.evidence} if trainer.evidence else {}
     if updates := [entry for entry in trainer.state.log_history if "irl/round" in entry]:
         result["last_reward_weights"] = {name: updates[-1][f"rewards/{name}/weight"] for name in trainer.reward_weights}
     return result | how_it_ended(recipe, stage, trainer)

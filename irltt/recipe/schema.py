@@ -21,6 +21,7 @@ from irltt.yaml_files import read_document
 _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
 RUN_KEYS = ("stages", "max_minutes")
 _CONFIG_TYPES = field_types(IRLConfig, without=["output_dir"])
+_CONFIG_TYPES["reward_weights"] |= list[float]  # in the config itself, `HfArgumentParser` could not take this type
 _STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"

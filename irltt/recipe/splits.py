@@ -2,18 +2,21 @@
 
 import logging
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from irltt.errors import InputError, check_known, located
 from irltt.recipe.data import Data
 from irltt.recipe.schema import Recipe
-from irltt.tables.columns import Columns, Examples
+from irltt.rewards.specs import how_to_tell_prompts
+from irltt.tables.columns import Examples
 from irltt.tables.example import Example
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.hub import is_hub_name
 from irltt.tables.io.readers import read_examples
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.synthetic import synthetic_towns
+from irltt.tables.prompts import prompt_of
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +36,15 @@ def load_splits(recipe: Recipe) -> Splits:
     data = _choose(recipe)
     columns = data.columns(recipe.data_dir, recipe.path.parent)
 
-    def read(name: str, **roles: Columns) -> list[Example]:
+    def read(name: str, **roles: Any) -> list[Example]:
         source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
         return read_examples(source, **roles, **{key: getattr(data, key) for key in vars(ReadOptions())})
 
-    pool = read(data.train, columns=columns) if data.train else synthetic_towns(data.synthetic or 0, data.split_seed)
+    if data.train:
+        pool = read(data.train, columns=columns, prompts=_how_to_tell_prompts(recipe))
+        columns = replace(columns, prompts=bool(prompt_of(pool[0].table)))
+    else:
+        pool = synthetic_towns(data.synthetic or 0, data.split_seed)
     sources = {"test": data.test, "validation": data.validation}
     with located(f"{recipe.path}: data"):
         shares = {name: source if isinstance(source, float) else 0.0 for name, source in sources.items()}
@@ -46,6 +53,15 @@ def load_splits(recipe: Recipe) -> Splits:
     with located(f"{recipe.path}: data"):
         kept = {name: _selected(name, part, data) for name, part in parts.items()}
     return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
+
+
+def _how_to_tell_prompts(recipe: Recipe) -> str:
+    """A recipe without stages trains a model that only reads tables, such as the judge."""
+    ways = []
+    for stage in recipe.stages:
+        with located(f"{recipe.path}: stage {stage.name!r}"):
+            ways.append(how_to_tell_prompts(stage.reward_funcs, recipe.path.parent))
+    return "detect" if "detect" in ways else "prefer" if ways else ""
 
 
 def _is_on_hub(recipe: Recipe, name: str) -> bool:

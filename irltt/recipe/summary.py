@@ -3,12 +3,14 @@
 from typing import Any
 
 from irltt.faithfulness.matching import missing_values
+from irltt.metrics.names import WEIGHT_HEADINGS, format_weight, weight_rows
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.reports.terminal import print_grid, print_table
-from irltt.saved import describe_setback, predictions_file
+from irltt.saved import describe_evidence, describe_setback, predictions_file
 from irltt.tables.io.predictions import read_predictions
+from irltt.tables.prompts import prompt_of
 
 
 def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> None:
@@ -30,16 +32,25 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         if weights := result["reward_weights"]:
             kind = "Learned" if result["stage"] == "irl" else "Fixed"
             guided = ", with targets or floors" if result["guided"] else ""
-            listed = ", ".join(f"{reward} {weight:.3f}" for reward, weight in weights.items())
-            print(f"\n{kind} reward weights ({name}{guided}): {listed}")
+            _print_weights(f"\n{kind} reward weights ({name}{guided}):", weights, result.get("evidence", {}))
     if examples:
         print(f"\nThe first {split} table")
         print_table([[slot["slot"], slot["value"]] for slot in examples[0].table])
         for name in results:
             text = read_predictions(predictions_file(recipe.folder(name), split), len(examples))[0]
             print(f"\n{name}: {text}")
-            print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
+            if not prompt_of(examples[0].table):
+                print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
     _print_ending(recipe, results)
+
+
+def _print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:
+    if "intervals" not in evidence:
+        print(title, ", ".join(f"{reward} {format_weight(weight)}" for reward, weight in weights.items()))
+        return
+    print(title)
+    print_table([list(WEIGHT_HEADINGS), *weight_rows(weights, evidence)])
+    print(*describe_evidence(evidence), sep="\n")
 
 
 def print_energy_summary(recipe: Recipe, results: dict[str, Any]) -> None:

@@ -48,6 +48,8 @@ class Chart:
 def training_charts(stage: StageRun) -> list[Chart]:
     """Return the charts of a stage's training, leaving out those for which it logged nothing."""
     charts = [Chart("Reward weights", "round", {n: _by_round(stage, f"rewards/{n}/weight") for n in stage.weights})]
+    if "spreads" in stage.evidence:  # the weights themselves are each on another scale
+        charts = [Chart("Influence of the rewards", "round", {name: _influence(stage, name) for name in stage.weights})]
     for name in stage.weights:
         means = {side: _by_round(stage, f"rewards/{name}/{side}") for side in ("expert", "policy")}
         charts.append(Chart(f"{name}: expert and policy", "round", means))
@@ -66,6 +68,11 @@ def validation_charts(stages: Sequence[StageRun]) -> list[Chart]:
     """Return a chart for each validation score that was logged, with a line for each stage."""
     curves = {name: {stage.name: _by_epoch(stage, f"eval_{name}") for stage in stages} for name in _VALIDATION_SCORES}
     return [Chart(f"Validation {name}", "epoch", lines) for name, lines in curves.items() if any(lines.values())]
+
+
+def _influence(stage: StageRun, name: str) -> Points:
+    spreads = dict(_by_round(stage, f"rewards/{name}/spread"))
+    return [(place, weight * spreads[place]) for place, weight in _by_round(stage, f"rewards/{name}/weight")]
 
 
 def _by_epoch(stage: StageRun, key: str) -> Points:

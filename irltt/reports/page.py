@@ -7,10 +7,11 @@ from typing import Any
 import jinja2
 
 from irltt.faithfulness.checks import Case, check_cases
-from irltt.metrics.names import format_score
+from irltt.metrics.names import WEIGHT_HEADINGS, format_score, format_weight, weight_rows
 from irltt.reports.charts import COLORS, training_charts, validation_charts
 from irltt.reports.runs import StageRun, read_run
 from irltt.reports.texts import TextList, worst_first
+from irltt.saved import describe_evidence
 from irltt.storage import write_text
 
 REPORT_FILE = "report.html"
@@ -33,6 +34,10 @@ def write_report(folders: Sequence[Path], output: Path, judge: Any = None) -> No
         training_charts=training_charts,
         texts_of=lambda stage: _texts_of(stage, judge),
         score=format_score,
+        weight=format_weight,
+        weight_headings=WEIGHT_HEADINGS,
+        weight_rows=weight_rows,
+        describe_evidence=describe_evidence,
         colors=COLORS,
     )
 

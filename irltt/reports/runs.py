@@ -23,6 +23,7 @@ class StageRun:
     logs: list[dict[str, float]]
     split: str  # the split that `predictions` describe
     predictions: list[dict[str, Any]]
+    evidence: dict[str, Any]  # for the weights, as `SavedReward` holds it
 
 
 def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
@@ -36,8 +37,9 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")
     saved: Any = SavedModel.find(str(folder))
-    weights = SavedReward.load(str(folder)).weights if (folder / WEIGHTS_FILE).is_file() else {}
-    return [_stage(folder, prefix + saved.stages[-1]["stage"], saved.stages[-1] | {"reward_weights": weights})]
+    reward = SavedReward.load(str(folder)) if (folder / WEIGHTS_FILE).is_file() else SavedReward({})
+    result = saved.stages[-1] | {"reward_weights": reward.weights, "evidence": reward.evidence}
+    return [_stage(folder, prefix + result["stage"], result)]
 
 
 def _logs(state: Path) -> list[dict[str, float]]:
@@ -59,4 +61,5 @@ def _stage(folder: Path, name: str, result: dict[str, Any]) -> StageRun:
             logs=_logs(state),
             split=split,
             predictions=list(map(json.loads, texts.read_bytes().splitlines())) if texts.is_file() else [],
+            evidence=result.get("evidence", {}),
         )

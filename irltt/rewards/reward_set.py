@@ -1,7 +1,10 @@
 """Score texts with several rewards at once."""
 
+import asyncio
+import functools
 import inspect
 import math
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +15,14 @@ from torch import Tensor
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.judged import JudgedReward
-from irltt.rewards.specs import Reward
+from irltt.rewards.reward_model import RewardModel
+from irltt.rewards.specs import Reward, is_built_in
 from irltt.scoring_model import ScoringModel
 from irltt.tables.example import Example
+from irltt.tables.prompts import completion_for, prompt_of
+
+# What rewards are passed for their logs where no trainer calls them.
+NO_TRAINER: dict[str, Any] = {"trainer_state": None, "log_metric": lambda *_: None, "log_extra": lambda *_: None}
 
 
 @dataclass
@@ -26,6 +34,12 @@ class Completion:
     ids: list[int]
     prompt: str
     references: list[str]  # for an expert's text, the other references
+    as_given: Any = None  # from one of TRL's trainers: the prompt and the completion, as it passed them
+
+    def in_trl_form(self) -> tuple[Any, Any] | None:
+        """The prompt and the text, each a string or a conversation; or `None` for the description of a table."""
+        prompt = prompt_of(self.example.table)
+        return self.as_given or ((prompt, completion_for(prompt, self.text)) if prompt else None)
 
 
 class RewardSet:
@@ -58,6 +72,11 @@ class RewardSet:
             if isinstance(reward, JudgedReward):
                 reward.judge.house_style = style
 
+    def use_chat_template_kwargs(self, options: dict[str, Any]) -> None:
+        for reward in self.rewards.values():
+            if isinstance(reward, RewardModel):
+                reward.chat_template_kwargs = options
+
     @property
     def needing_references(self) -> list[str]:
         """The names of the rewards that score only texts with references."""
@@ -81,9 +100,10 @@ class RewardSet:
             if name in self.needing_references:
                 rows = [row for row in rows if completions[row].references]
             if rows:
-                arguments = self._arguments([completions[row] for row in rows]) | context
+                own, reward = [completions[row] for row in rows], self.rewards[name]
                 with located(f"reward {name!r}"):
-                    scores[rows, column] = _checked(_call(self.rewards[name], arguments), arguments["id"])
+                    values = _call(reward, self._arguments(own, is_built_in(reward)) | context)
+                    scores[rows, column] = _checked(values, [item.example.id for item in own])
         return scores
 
     def calibrate(self, raw: Tensor) -> None:
@@ -104,9 +124,10 @@ class RewardSet:
             scores[..., column] = ((raw[..., column] - low) / (high - low or 1)).clamp(0, 1)
         return scores
 
-    def _arguments(self, completions: Sequence[Completion]) -> dict[str, Any]:
+    def _arguments(self, completions: Sequence[Completion], is_built_in: bool) -> dict[str, Any]:
         examples = [item.example for item in completions]
-        return {name: [example.extra.get(name) for example in examples] for name in self.columns} | {
+        columns = {name: [example.extra.get(name) for example in examples] for name in self.columns}
+        arguments = columns | {
             "completions": [item.text for item in completions],
             "tables": [example.table for example in examples],
             "references": [item.references for item in completions],
@@ -115,6 +136,12 @@ class RewardSet:
             "id": [example.id for example in examples],
             "category": [example.category for example in examples],
         }
+        pairs = [] if is_built_in else [pair for item in completions if (pair := item.in_trl_form())]
+        if not pairs:
+            return arguments
+        # As in TRL, prompts and completions are in the data's own form, and each column keeps its name.
+        prompts, answers = map(list, zip(*pairs, strict=True))
+        return arguments | columns | {"prompts": prompts, "completions": answers}
 
 
 def _call(reward: Reward, arguments: dict[str, Any]) -> Any:
@@ -126,7 +153,16 @@ def _call(reward: Reward, arguments: dict[str, Any]) -> Any:
         signature.bind(**given)
     except TypeError as error:
         raise InputError(f"{error}; a reward is called with the keywords {', '.join(arguments)}") from error
-    return reward(**given)
+    values = reward(**given)
+    return asyncio.run_coroutine_threadsafe(values, _event_loop()).result() if inspect.iscoroutine(values) else values
+
+
+@functools.cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """The loop for asynchronous rewards. It lasts, as their clients expect, and a notebook's own does not block it."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def _checked(values: Any, ids: Sequence[str]) -> Tensor:

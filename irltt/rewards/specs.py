@@ -2,9 +2,14 @@
 
 import functools
 import inspect
+import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from more_itertools import always_iterable
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.errors import InputError, located, unknown
 from irltt.importing import import_object
@@ -12,6 +17,7 @@ from irltt.rewards.judged import Coverage, Support
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
+from irltt.rewards.reward_model import RewardModel
 from irltt.settings import checked
 
 Reward = Callable[..., Any]
@@ -31,34 +37,69 @@ BUILT_IN: dict[str, type] = {
 }
 
 
-def resolve_rewards(specs: Any, folder: Path = Path()) -> dict[str, Reward]:
+def resolve_rewards(specs: Any, folder: Path = Path(), tokenizers: Any = None) -> dict[str, Reward]:
     """Return the rewards that `specs` lists, by name.
 
-    Each entry is a built-in reward's name, a callable, "module:function", or "file.py:function" with the file relative
-    to `folder`. An entry can also be a dict, which maps a name of the user's choice to one of those, or a built-in
-    reward's name to its options.
+    Each entry is a built-in reward's name, a callable, "module:function", "file.py:function" with the file relative to
+    `folder`, or a reward model with its name or folder. An entry can also be a dict, which maps a name of the user's
+    choice to one of those, or a built-in reward's name to its options. `tokenizers` has an entry for each reward, as
+    TRL's `reward_processing_classes` does.
 
     Example:
         >>> list(resolve_rewards(["bleu", {"recall": {"strict": True}}, {"variety": "repetition"}]))
         ['bleu', 'recall', 'variety']
     """
     rewards: dict[str, Reward] = {}
-    for name, spec in _named(specs):
+    named = list(_named(specs))
+    tokenizers = list(always_iterable(tokenizers, base_type=PreTrainedTokenizerBase)) or [None] * len(named)
+    if len(tokenizers) != len(named):
+        raise InputError(f"reward_processing_classes has {len(tokenizers)} entries for {len(named)} rewards")
+    for (name, spec), tokenizer in zip(named, tokenizers, strict=True):
         if name in rewards:
             raise InputError(f"two rewards are named {name!r}; give them names, as in {{'first': f, 'second': g}}")
+        with located(f"reward {name!r}"):
+            spec = RewardModel(spec, tokenizer) if _is_model(spec) else spec
         rewards[name] = _resolve(name, spec, folder)
     return rewards
 
 
+def is_built_in(reward: Reward) -> bool:
+    return type(reward) in BUILT_IN.values()
+
+
+def reads_tables(reward: Reward) -> bool:
+    return "tables" in inspect.signature(reward).parameters
+
+
+def how_to_tell_prompts(specs: Any, folder: Path = Path()) -> str:
+    """Give `Reader`'s argument `prompts` for data that these rewards are to score. No model is loaded."""
+    for name, spec in _named(["recall"] if specs is None else specs):
+        if not _is_model(spec):
+            kind = BUILT_IN.get(spec if isinstance(spec, str) else "" if callable(spec) else name)
+            if reads_tables(kind.__call__ if kind else _resolve(name, spec, folder)):
+                return "detect"
+    return "prefer"
+
+
+def _is_model(spec: Any) -> bool:
+    if isinstance(spec, str) and spec not in BUILT_IN:
+        return os.path.isdir(os.path.expanduser(spec)) or ("/" in spec and ":" not in spec)
+    return isinstance(spec, PreTrainedModel | os.PathLike)
+
+
 def _named(specs: Any) -> Iterator[tuple[str, Any]]:
+    functions: Counter[str] = Counter()
     for spec in specs if isinstance(specs, list | tuple) else [specs]:
         if isinstance(spec, Mapping):
             yield from spec.items()
+        elif _is_model(spec):
+            yield Path(str(getattr(spec, "name_or_path", spec))).name or type(spec).__name__, spec
         elif isinstance(spec, str):
             yield spec.rpartition(":")[2], spec
         else:
             function = spec.func if isinstance(spec, functools.partial) else spec
-            yield getattr(function, "__name__", type(function).__name__), spec
+            functions[name := getattr(function, "__name__", type(function).__name__)] += 1
+            yield name if functions[name] == 1 else f"{name}_{functions[name]}", spec  # such as two lambdas
 
 
 def _resolve(name: str, spec: Any, folder: Path) -> Reward:

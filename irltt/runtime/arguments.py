@@ -83,8 +83,8 @@ class BaseConfig(TrainingArguments):
 
     @property
     def best_by(self) -> str:
-        """The name of the validation score that chooses the best model, without its prefix."""
-        return self.metric_for_best_model.removeprefix("eval_")
+        """The name of the validation score that chooses the best model, without its prefix. It may be empty."""
+        return (self.metric_for_best_model or "").removeprefix("eval_")
 
     def keep_the_last_model(self) -> None:
         """Switch evaluation off, for a run that has no validation data."""

@@ -7,6 +7,8 @@ from typing import Any
 from tqdm.auto import tqdm
 from transformers import TrainerCallback
 
+from irltt.metrics.names import format_interval, format_weight
+
 _HIDDEN = ("epoch", "learning_rate", "grad_norm", "total_flos", "runtime", "per_second", "clipped_ratio")
 
 
@@ -14,8 +16,14 @@ def _summarize_update(logs: dict[str, float]) -> str:
     parts = []
     for key in (key.removesuffix("/weight") for key in logs if key.endswith("/weight")):
         weight, expert, policy = (logs.get(f"{key}/{side}", math.nan) for side in ("weight", "expert", "policy"))
-        parts.append(f"{key.removeprefix('rewards/')} {weight:.3f} (expert {expert:.2f}, policy {policy:.2f})")
+        low, high = (logs.get(f"{key}/weight_{end}") for end in ("low", "high"))
+        bounds = "" if low is None or high is None else f" [{format_interval((low, high))}]"
+        sides = f"expert {expert:.2f}, policy {policy:.2f}"
+        parts.append(f"{key.removeprefix('rewards/')} {format_weight(weight)}{bounds} ({sides})")
     line = f"round {logs['irl/round']} weights: {', '.join(parts)}"
+    if "irl/expert_first" in logs:
+        learned, uniform = logs["irl/expert_first"], logs["irl/expert_first_uniform"]
+        line += f"; held-out expert first {learned:.0%}, by equal weights {uniform:.0%}"
     if "irl/effective_sample_size" not in logs:
         return line
     return f"{line}; effective samples {logs['irl/effective_sample_size']:.0f} of {logs['irl/num_samples']}"

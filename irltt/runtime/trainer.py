@@ -239,7 +239,8 @@ class BaseTrainer(Trainer):
         """Add what describes the finished run to its folder. Every process calls this."""
 
     def _score_the_start(self) -> float | None:
-        return None if self._is_untrained or self.args.eval_strategy == "no" else self._score_now()
+        is_compared = self.args.best_by and self.args.eval_strategy != "no" and not self._is_untrained
+        return self._score_now() if is_compared else None
 
     def _score_now(self) -> float | None:
         with torch.random.fork_rng():  # decoding may draw random numbers, which must not change the training

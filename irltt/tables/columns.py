@@ -32,6 +32,7 @@ class Columns:
         aliases: Phrases that count as a mention of a value.
         not_references: Columns with a name such as "reference" that were slots in training, and so stay slots.
         required_columns: Columns that a text must mention even where their value is a "no".
+        prompts: Whether a record with a `prompt` or with `messages` is a prompt, as in TRL, and not a table.
     """
 
     text_column: str | None = None
@@ -41,10 +42,13 @@ class Columns:
     aliases: Aliases = field(default_factory=dict)
     not_references: Sequence[str] = ()
     required_columns: Sequence[str] = field(default_factory=list)
+    prompts: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the roles as they are saved. Unless it is used, the newest is left out for older releases' sake."""
-        return {key: value for key, value in asdict(self).items() if value or key != "required_columns"}
+        """Return the roles as they are saved. The newest are left out unless they are used, for older releases."""
+        return {
+            key: value for key, value in asdict(self).items() if value or key not in ("required_columns", "prompts")
+        }
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -59,6 +63,7 @@ class Columns:
             **{role: [*kept[role], *getattr(newer, role)] for role in ROLES},
             aliases=self.aliases | newer.aliases,
             not_references=sorted({*self.not_references, *newer.not_references}),
+            prompts=self.prompts or newer.prompts,
         )
 
     def seen_in(self, examples: Iterable[Example]) -> "Columns":

@@ -91,18 +91,18 @@ def _from_canonical(record: Mapping[str, Any], default_id: str, columns: Columns
         table=table,
         references=_references([record.get(name) for name in texts], table),
         category=as_text(record.get("category")) or None,
-        extra={name: _with_floats(value, 0) for name, value in record.items() if name not in taken},
+        extra={name: with_floats(value) for name, value in record.items() if name not in taken},
     )
 
 
-def _with_floats(value: Any, depth: int) -> Any:
+def with_floats(value: Any, depth: int = 0) -> Any:
     """Turn typed numbers into floats, because rewards compute with the extra columns."""
     if depth > MAX_NESTING:
         raise InputError(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(value, dict):
-        return {key: _with_floats(item, depth + 1) for key, item in value.items()}
+        return {key: with_floats(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_floats(item, depth + 1) for item in value]
+        return [with_floats(item, depth + 1) for item in value]
     return float(value) if isinstance(value, TypedNumber) else value
 
 

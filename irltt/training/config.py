@@ -14,6 +14,7 @@ from irltt.policies.prompts import PromptFormat
 from irltt.runtime.arguments import BaseConfig, setting
 from irltt.settings import checked
 from irltt.training.reward_learning.registry import check_learner_name
+from irltt.training.trl_settings import taking_trl_settings
 
 STAGES = ("mle", "rl", "irl")
 
@@ -37,8 +38,20 @@ _POSITIVE = (
 )
 _NOT_NEGATIVE = ("weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
+# The conditional learner follows the policy closely, with many small updates.
+_CONDITIONAL_DEFAULTS = {"weight_updates_per_round": 1, "num_weight_samples": 64}
+_CONDITIONAL_ROUND = 10
 
 
+class _DefaultNumber(int):
+    """A default that can be told from the same value given by the user, even after `HfArgumentParser`."""
+
+
+class _DefaultName(str):
+    """The same for a string."""
+
+
+@taking_trl_settings
 @dataclass
 class IRLConfig(BaseConfig):
     """The settings of one stage of `IRLTrainer`: those of `TrainingArguments`, and irltt's own.
@@ -50,9 +63,10 @@ class IRLConfig(BaseConfig):
     Args:
         stage: "mle" for maximum likelihood, "rl" for fixed reward weights, or "irl" for learned ones.
         num_generations: How many texts are sampled for each table in a step.
-        reward_weights: The weights by reward, or a saved run to take them from. They are fixed for "rl", and the
-            starting point for "irl".
-        weight_learner: "paper", "shortfall", your own `WeightLearner` (the class or an instance), or "file.py:Class".
+        reward_weights: The weights by reward, a list in the rewards' order, or a saved run to take them from. They are
+            fixed for "rl", and the starting point for "irl".
+        weight_learner: "paper", "conditional", "shortfall", your own `WeightLearner` (the class or an instance), or
+            "file.py:Class". With "conditional", a round is by default 10 steps and one update on 64 tables.
         prompt_format: A `PromptFormat`, a dict of its arguments, or its template alone. It is saved with the model.
         metric_for_best_model: The validation score that chooses which model is kept.
 
@@ -76,18 +90,20 @@ class IRLConfig(BaseConfig):
     length_normalization: bool | None = setting(None, "Average log-probabilities over tokens; on for the authors'.")
 
     # The reward weights
-    reward_weights: dict[str, float] | str | None = setting(None, "A dict or a saved run: fixed, or irl's start.")
-    epochs_per_round: int = setting(5, "Policy-gradient epochs between weight updates.")
+    reward_weights: dict[str, float] | str | None = setting(
+        None, "A dict, a list or a saved run: fixed, or irl's start."
+    )
+    epochs_per_round: int = setting(_DefaultNumber(5), "Policy-gradient epochs between weight updates.")
     steps_per_round: int | None = setting(None, "The same in optimiser steps; replaces epochs_per_round.")
-    weight_updates_per_round: int = setting(2, "Weight updates at the start of each round.")
-    num_weight_samples: int = setting(500, "Tables in a weight update, each with an expert text and a sample.")
+    weight_updates_per_round: int = setting(_DefaultNumber(2), "Weight updates at the start of each round.")
+    num_weight_samples: int = setting(_DefaultNumber(500), "Tables in a weight update, each with an expert text.")
     weight_learning_rate: float = setting(0.1, "The step size of a weight update.")
     importance_weights: str = setting("policy", "sequence (eq. 7), per_token or policy.")
     weight_normalization: str = setting("simplex", "simplex (not negative, summing to 1) or none.")
     bleu_multiplier: bool = setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
-    reward_targets: dict[str, float] | None = setting(None, "Values that replace the experts' means.")
+    reward_targets: dict[str, float] | None = setting(None, "Goals for the means of some rewards.")
     min_reward_weights: dict[str, float] | None = setting(None, "Floors under the learned weights.")
-    weight_learner: str = setting("paper", "paper (eq. 3), shortfall, or your own as file.py:Class.")
+    weight_learner: str = setting("paper", "paper (eq. 3), conditional, shortfall, or your own as file.py:Class.")
 
     # Time
     reward_shares: dict[str, float] | None = setting(None, "Score these rewards for only this share of the tables.")
@@ -110,7 +126,8 @@ class IRLConfig(BaseConfig):
     learning_rate: float | None = setting(None, "By default, one that suits the stage and the kind of model.")
     lr_scheduler_type: str = "constant_with_warmup"
     metric_for_best_model: str = setting(
-        "f1", "f1, bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward's name."
+        _DefaultName("f1"),
+        "f1, bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward's name.",
     )
     use_cache: bool = True  # Trainer writes this into the model's config
 
@@ -118,11 +135,12 @@ class IRLConfig(BaseConfig):
     prompt_format: dict[str, Any] | str | None = setting(None, "A template for the prompt, saved with the model.")
     candidates: int = setting(1, "Saved with the model: when it is used, keep the best of this many texts.")
     block_loops: bool = setting(False, "Forbid a decoded text to repeat a run of its words; saved with the model.")
+    chat_template_kwargs: dict[str, Any] | None = setting(None, "For the chat template; saved with the model.")
 
     _VALID_DICT_FIELDS = [
         *BaseConfig._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
-        *("model_card", "reward_shares"),
+        *("model_card", "reward_shares", "chat_template_kwargs"),
     ]
 
     @property
@@ -153,6 +171,13 @@ class IRLConfig(BaseConfig):
         self._check_decoding()
 
     def _fill_defaults(self) -> None:
+        defaults = {name: value for name, value in vars(self).items() if type(value) in (_DefaultNumber, _DefaultName)}
+        self.left_at_default = set(defaults)
+        own = _CONDITIONAL_DEFAULTS if self.weight_learner == "conditional" else {}
+        for name, value in defaults.items():
+            setattr(self, name, own.get(name, int(value) if isinstance(value, int) else str(value)))
+        if own and "epochs_per_round" in defaults and self.steps_per_round is None:
+            self.steps_per_round = _CONDITIONAL_ROUND
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
         if self.prompt_format is not None:
@@ -169,7 +194,10 @@ class IRLConfig(BaseConfig):
             raise InputError("reward_shares would bias greedy_baseline, which drops losses; use leave_one_out")
         for key, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
             if getattr(self, key) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
-                raise InputError(f"{name} is not supported: rollouts need the whole model in each process. Use DDP")
+                raise InputError(
+                    f"{name} is not supported: rollouts need the whole model in each process. Use DDP, or give "
+                    "irltt.LearnedReward to one of TRL's trainers, where it learns the weights (see docs/trl.md)"
+                )
         for name in _UNSUPPORTED:
             if getattr(self, name):
                 raise InputError(f"{name} does not work with IRLTrainer; leave it out")

@@ -4,12 +4,14 @@ import logging
 import math
 from collections.abc import Sequence
 
+import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from irltt.policies.base import Policy
 from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.policies.sampling import Sample
-from irltt.rewards.reward_set import Completion
+from irltt.rewards.reward_set import Completion, RewardSet
 from irltt.tables.example import Example, Table
 
 logger = logging.getLogger(__name__)
@@ -68,6 +70,11 @@ class Corpus:
         example = self.examples[index]
         text = self.policy.decode(example.table, ids)
         return Completion(example, text, ids, self.policy.prompt(example.table), example.references)
+
+    def self_scored(self, indices: Sequence[int], rewards: RewardSet) -> Tensor:
+        """Where a reward would score a table's only reference against itself, as (tables, rewards)."""
+        has_one_reference = torch.tensor([len(self.targets[index]) < 2 for index in indices])
+        return has_one_reference[:, None] & torch.tensor([name in rewards.needing_references for name in rewards.names])
 
     def expert(self, index: int, reference: int) -> Completion:
         """A reference as a text to be scored. It is compared with the table's other references, or else with itself."""

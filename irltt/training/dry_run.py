@@ -170,7 +170,7 @@ class DryRun:
         indices = pool[: args.per_device_train_batch_size * args.num_generations]
         texts = [self.corpus.completion(index, self.rollouts.stand_in(index, 0)) for index in indices]
         scoring = _timed(self.rollouts.raw_components, texts, self.learning.subsampler.in_panel(indices))
-        sampling = _timed(self.learning.score_policy, indices, 0)
+        sampling = _timed(self.learning.score_policy, indices, dict.fromkeys(indices, 0), 0)
         return (sampled * sampling + experts * scoring) / len(indices) / args.world_size
 
     def _sizes(self) -> tuple[int, int]:

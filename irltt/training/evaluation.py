@@ -3,22 +3,28 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import EvalPrediction
 
 from irltt.metrics.names import WITH_PARENT
 from irltt.metrics.protocols import Scoresheet
 from irltt.packed.language import WeightedSequence
 from irltt.policies.modes import evaluating
 from irltt.saved import predictions_file
+from irltt.settings import checked
 from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
+from irltt.training.corpus import Corpus
 from irltt.training.rollouts import Rollouts, matrix
 
 
 class _Row(NamedTuple):
     text: str
+    ids: list[int]
     cut_off: bool
     components: list[float]
     nll: float
@@ -43,7 +49,7 @@ class Evaluation:
         write_text(predictions_file(folder, split), json_lines(records))
 
 
-def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
+def evaluate_corpus(rollouts: Rollouts, compute_metrics: Any = None) -> Evaluation:
     """Give the protocol's scores. Unless `quick_eval` is set, add the references' loss and each reward's mean."""
     corpus, args = rollouts.corpus, rollouts.args
     rows = rollouts.each_table(
@@ -58,7 +64,25 @@ def evaluate_corpus(rollouts: Rollouts) -> Evaluation:
     for name, mean in zip(rollouts.rewards.names, means, strict=True):
         if not math.isnan(mean) and (name not in scores or name == "overall"):  # a user's reward may have that name
             scores[name] = mean
+    if compute_metrics:
+        own = checked("the result of compute_metrics", compute_metrics(_prediction(corpus, rows)), dict[str, float])
+        scores |= {name.removeprefix("eval_"): value for name, value in own.items()}
     return Evaluation(corpus.examples, texts, [row.cut_off for row in rows], scores)
+
+
+def _prediction(corpus: Corpus, rows: list[_Row]) -> EvalPrediction:
+    """Token ids, as `Seq2SeqTrainer` gives them with `predict_with_generate`, and the texts beside them."""
+
+    def padded(sequences: list[list[int]], value: int) -> np.ndarray:
+        return pad_sequence([torch.tensor(ids, dtype=torch.long) for ids in sequences], True, value).numpy()
+
+    labels = [targets[0] if targets else [] for targets in corpus.targets]
+    prediction = EvalPrediction(
+        padded([r.ids for r in rows], corpus.policy.tokenizer.pad_token_id), padded(labels, -100)
+    )
+    prediction.texts = [row.text for row in rows]
+    prediction.references = [example.references for example in corpus.examples]
+    return prediction
 
 
 def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
@@ -69,7 +93,7 @@ def _evaluate(rollouts: Rollouts, indices: list[int]) -> list[_Row]:
     losses = _losses(rollouts, indices) if wanted[0] else [(0.0, 0)] * len(indices)
     components = rollouts.raw_components(texts, torch.tensor([wanted[1:]] * len(texts))).tolist()
     return [
-        _Row(item.text, policy.is_cut_off(item.ids), own, *loss)
+        _Row(item.text, item.ids, policy.is_cut_off(item.ids), own, *loss)
         for item, own, loss in zip(texts, components, losses, strict=True)
     ]
 

@@ -6,9 +6,10 @@ from typing import Any
 from irltt.errors import InputError, check_known, located
 from irltt.metrics.names import REFERENCE_SCORES, SCORES, WITH_PARENT
 from irltt.rewards.reward_set import RewardSet
-from irltt.rewards.specs import BUILT_IN, resolve_rewards
+from irltt.rewards.specs import BUILT_IN, is_built_in, reads_tables, resolve_rewards
 from irltt.saved import SavedReward
 from irltt.tables.example import Example
+from irltt.tables.prompts import prompt_of
 from irltt.training.config import IRLConfig
 from irltt.training.reward_learning.learner import WeightLearner
 from irltt.training.reward_learning.registry import resolve_learner
@@ -16,17 +17,45 @@ from irltt.training.reward_learning.weights import RewardWeights
 
 
 def check_stage(
-    args: IRLConfig, specs: Any, train: Sequence[Example], held_out: Sequence[Example]
+    args: IRLConfig, specs: Any, train: Sequence[Example], held_out: Sequence[Example], any_metric: bool = False
 ) -> tuple[RewardSet, RewardWeights | None, WeightLearner]:
-    """Make the stage's rewards, their starting weights (which `mle` lacks) and the weight learner."""
-    saved = _starting_reward(args)
+    """Make the stage's rewards, their starting weights (which `mle` lacks) and the weight learner.
+
+    With `any_metric`, the user computes scores of their own, so `metric_for_best_model` may have any name.
+    """
+    saved, specs = _starting_reward(args), None if specs is None else resolve_rewards(specs)
+    if prompt_of(train[0].table):
+        _check_for_prompts(args, specs, saved, train, held_out)
     rewards, learner = _make_rewards(specs, args, saved, train, held_out), resolve_learner(args.weight_learner)
+    if held_out and args.best_by and not any_metric:
+        _check_metric(args, rewards, held_out)
     if args.stage == "mle":
         return rewards, None, learner
-    weights = RewardWeights(rewards.names, args, saved.weights if saved else None)
+    weights = RewardWeights(rewards.names, args, saved.weights if saved else None, learner.is_conditional)
     if args.stage == "irl":
         learner.setup(args, rewards.names)
     return rewards, weights, learner
+
+
+def _check_for_prompts(
+    args: IRLConfig, specs: Any, saved: SavedReward | None, train: Sequence[Example], held_out: Sequence[Example]
+) -> None:
+    if args.stage != "rl" and not any(example.references for example in train):
+        raise InputError(
+            f"the stage {args.stage!r} learns from demonstrations, and the prompts have none; give some of them a "
+            "'completion', or set stage='rl' to train with fixed weights"
+        )
+    if args.stage != "mle" and specs is None and not (saved and isinstance(saved.weights, dict)):
+        raise InputError("the default rewards read tables, and the data holds prompts; pass reward_funcs")
+    for name, reward in (specs or {}).items():
+        if is_built_in(reward) and reads_tables(reward):
+            raise InputError(f"the reward {name!r} reads tables, and the data holds prompts; leave it out")
+    if "metric_for_best_model" in getattr(args, "left_at_default", ()):
+        # An answer's overlap with a demonstration says little about it, so the rewards' last model is kept.
+        by_loss = args.stage == "mle" and any(example.references for example in held_out)
+        args.metric_for_best_model, args.greater_is_better = "loss" if by_loss else None, False  # type: ignore[assignment]
+    elif args.best_by in ("recall", "precision", *WITH_PARENT) and args.best_by not in (specs or {}):
+        raise InputError(f"metric_for_best_model={args.best_by!r} reads tables, and the data holds prompts")
 
 
 def _starting_reward(args: IRLConfig) -> SavedReward | None:
@@ -58,8 +87,6 @@ def _make_rewards(
         raise InputError(f"the reward {name!r} needs references, and no training table has one; leave it out")
     if saved is not None:
         rewards.ranges = {name: extremes for name, extremes in saved.scaling.items() if name in rewards.uncalibrated}
-    if held_out:
-        _check_metric(args, rewards, held_out)
     return rewards
 
 

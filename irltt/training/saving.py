@@ -28,6 +28,7 @@ class ModelWriter:
         self.policy, self.args, self.style, self.validation_id = policy, args, style, validation_id
         prompt_format = args.prompt_format or origin.prompt_format
         self.origin = replace(origin, kind=policy.kind, columns=columns.to_dict(), prompt_format=prompt_format)
+        self.origin.chat_template_kwargs = policy.chat_template_kwargs
 
     def write_description(
         self, folder: Path, reward: SavedReward, scores: dict[str, float], facts: dict[str, Any], card: dict[str, Any]

@@ -14,6 +14,7 @@ from irltt.faithfulness.judging.style import HouseStyle
 from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
+from irltt.policies.chat import end_of_turn
 from irltt.policies.decoding import check_tokens, try_out
 from irltt.policies.describing import check_room
 from irltt.policies.languages import forced_language
@@ -26,6 +27,7 @@ from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
+from irltt.tables.prompts import Prompt, is_conversation, prompt_of
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 
@@ -35,9 +37,9 @@ NEW_POINTER_GENERATOR = "pointer-generator"
 _ADAPTER_RATES = {"mle": 1e-3, "rl": 1e-4}
 
 
-def read_split(name: str, dataset: Any, columns: Columns) -> Examples:
+def read_split(name: str, dataset: Any, columns: Columns, prompts: str = "") -> Examples:
     with located(name):
-        if dataset is None or not (examples := read_examples(dataset, saved=columns)):
+        if dataset is None or not (examples := read_examples(dataset, saved=columns, prompts=prompts)):
             raise InputError("has no tables")
     return examples
 
@@ -59,14 +61,15 @@ def house_style_of(model: Any, args: IRLConfig, train: Sequence[Example], origin
     """Learn the phrases that recur in the training descriptions, and keep those that the starting model knew."""
     name = model if isinstance(model, str | os.PathLike) else model.name_or_path
     hub = hub_arguments(args.model_init_kwargs or {})
-    return HouseStyle.learn(train) + (HouseStyle.from_pretrained(name, **hub) if origin.stages else HouseStyle())
+    learned = HouseStyle() if prompt_of(train[0].table) else HouseStyle.learn(train)
+    return learned + (HouseStyle.from_pretrained(name, **hub) if origin.stages else HouseStyle())
 
 
 def make_policy(
     model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel
 ) -> Policy:
     set_seed(args.seed)  # for new weights
-    settings = args.model_init_kwargs or {}
+    settings, prompt = args.model_init_kwargs or {}, prompt_of(train[0].table)
     if not isinstance(model, str | os.PathLike):
         policy = policy_of(model, tokenizer)
     elif model != NEW_POINTER_GENERATOR:
@@ -81,15 +84,29 @@ def make_policy(
         check_tokens(args.decoding, policy.vocabulary_size)
     if language := forced_language(policy.tokenizer, args.decoding):
         policy.tokenizer.tgt_lang = language
-    if policy.kind != "pointer":
+    if policy.kind != "pointer" and not prompt:
         policy.tokenizer = with_exact_spelling(policy.tokenizer)
     policy.set_input_format(origin.linearization, args.prompt_format or origin.prompt_format)
+    _set_up_for(prompt, policy, args, origin)
     if peft_config is not None:
         # A model that is passed as an object does not know its revision, so that is taken as the user states it.
         add_adapter(policy, peft_config, settings if model is not policy.model or "revision" in settings else None)
     if args.mixed_precision == "fp16" and "t5" in policy.model.config.model_type:
         raise InputError("T5 overflows in fp16; use bf16 or float32")
     return policy
+
+
+def _set_up_for(prompt: Prompt | None, policy: Policy, args: IRLConfig, origin: SavedModel) -> None:
+    """Get the policy ready for prompts like `prompt`, which is `None` if the data holds tables."""
+    if prompt and policy.kind == "pointer":
+        raise InputError("the pointer-generator reads only tables, and the data holds prompts; use a pretrained model")
+    if prompt and args.prompt_format:
+        raise InputError("prompt_format puts words around a table, and the data holds prompts; leave it out")
+    if is_conversation(prompt):
+        policy.chat_template_kwargs = args.chat_template_kwargs or origin.chat_template_kwargs or {}
+        policy.end_id = end_of_turn(policy.tokenizer, policy.chat_template_kwargs)
+    elif args.chat_template_kwargs:
+        raise InputError("chat_template_kwargs is for conversations, and the data holds none; leave it out")
 
 
 def check_tokens_by_name(model: str, args: IRLConfig) -> None:
@@ -123,7 +140,9 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
     if args.generation_kwargs:
         _check_decoding(policy, train, held_out)
 
-    if args.load_best_model_at_end and (held_out is None or "no" in (args.eval_strategy, args.save_strategy)):
+    if not args.best_by:  # prompts have no default metric
+        args.load_best_model_at_end = False
+    elif args.load_best_model_at_end and (held_out is None or "no" in (args.eval_strategy, args.save_strategy)):
         reason = "there is no eval_dataset" if held_out is None else "evaluation or saving is switched off"
         logger.warning("%s, so the last model is kept and not the best", reason)
         args.load_best_model_at_end = False

@@ -13,6 +13,7 @@ from irltt.irl.loss import (
 )
 from irltt.packed.language import WeightedSequence
 from irltt.policies.sampling import Sample
+from irltt.rewards.collapse import CollapseWatch
 from irltt.runtime.metrics_buffer import MetricsBuffer
 from irltt.training.batches import Batch
 from irltt.training.corpus import Corpus
@@ -39,6 +40,7 @@ class PolicyGradientStep:
         self.learning, self.metrics = learning, metrics
         self.rollouts, self.args, self.corpus = learning.rollouts, learning.args, learning.rollouts.corpus
         self.warm_start = self.corpus.policy.frozen_copy() if self.args.kl_coef else None
+        self.collapse = CollapseWatch()
 
     def loss(self, batch: Batch, step: int, wrapper: nn.Module) -> Tensor:
         """Sample, score, take advantages, and give 0.9 · policy gradient + 0.1 · cross-entropy (section 2.1)."""
@@ -73,6 +75,7 @@ class PolicyGradientStep:
             self.metrics.add("completions/mean_length", [len(sample.ids) for sample in samples])
             self.metrics.add("completions/clipped_ratio", [self.corpus.policy.is_cut_off(s.ids) for s in samples])
             self.metrics.add_texts(texts, dict(zip(self.rollouts.rewards.names, components.T.tolist(), strict=True)))
+            self.collapse.add(texts, components, self.learning.weights.values)
         return components.unflatten(0, (len(batch.items), -1))
 
     def advantages(self, batch: Batch, samples: list[Sample], components: Tensor) -> Tensor:
@@ -81,6 +84,8 @@ class PolicyGradientStep:
             advantages = over_greedy_baseline(components, self.learning.baselines.greedy(batch.indices), self._weights)
         else:
             advantages = leave_one_out(components, self._weights)
+        if self.learning.is_conditional:  # so that a reward's scale and offset do not even change the last bits
+            advantages = advantages.round(decimals=5)
         return advantages.flatten() - self.args.kl_coef * self._divergences(batch, samples)
 
     @property

@@ -14,7 +14,7 @@ from irltt.model_files import check_base_is_elsewhere, replacing_model
 from irltt.policies.modes import without_dropout
 from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
-from irltt.rewards.specs import options_of
+from irltt.rewards.specs import how_to_tell_prompts, options_of, resolve_rewards
 from irltt.runtime.checkpoints import step_of
 from irltt.runtime.fingerprint import of_trainer
 from irltt.runtime.metrics_buffer import forget_texts_after
@@ -32,6 +32,7 @@ from irltt.training.reward_learning.rounds import OpenRounds, RewardLearning
 from irltt.training.rollouts import Rollouts
 from irltt.training.saving import ModelWriter
 from irltt.training.step import MaximumLikelihoodStep, PolicyGradientStep
+from irltt.training.trl_settings import taking_trl_arguments
 
 logger = logging.getLogger(__name__)
 
@@ -47,13 +48,16 @@ class IRLTrainer(BaseTrainer):
     Args:
         model: A seq2seq or causal model, its name or its folder; or "pointer-generator" for a new one.
         args: The settings; `args.stage` chooses the kind of training. The trainer works on a copy.
-        reward_funcs: Built-in rewards by name, and callables. By default recall, repetition and BLEU.
-        train_dataset: Anything that `load_tables` takes or returns.
+        reward_funcs: Built-in rewards by name, callables, and reward models. By default recall, repetition and BLEU.
+        train_dataset: Anything that `load_tables` takes or returns, or prompts as TRL takes them (see docs/trl.md).
         eval_dataset: The same, for choosing the best model. Without it the last model is kept.
         processing_class: The tokenizer, if it is not the one saved with the model.
         peft_config: A PEFT config, or the settings of a `LoraConfig`, to train an adapter.
         callbacks: Further `TrainerCallback`s.
         optimizers: An optimiser and a scheduler, in place of those that `args` describes.
+        reward_processing_classes: For each reward, the tokenizer of its reward model, or `None`.
+        compute_metrics: A function that adds scores to each evaluation. It gets an `EvalPrediction` with the token ids
+            of the decoded texts and of the first references, and with the attributes `texts` and `references`.
 
     Example:
         >>> data = [{"name": name, "text": f"{name} is a lamp."} for name in ("Alva", "Brio", "Cora", "Dag", "Elin")]
@@ -66,6 +70,7 @@ class IRLTrainer(BaseTrainer):
         {'recall': 0..., 'bleu': 0...}
     """
 
+    @taking_trl_arguments
     def __init__(
         self,
         model: Any,
@@ -78,15 +83,20 @@ class IRLTrainer(BaseTrainer):
         peft_config: Any = None,
         callbacks: list[Any] | None = None,
         optimizers: tuple[Any, Any] = (None, None),
+        reward_processing_classes: Any = None,
+        compute_metrics: Any = None,
     ) -> None:
         if not isinstance(args, IRLConfig | None):
             raise InputError(f"args must be an IRLConfig, got {type(args).__name__}")
         args = IRLConfig() if args is None else copy.copy(args)
         origin = setup.origin_of(model, args)
-        train = setup.read_split("train_dataset", train_dataset, Columns(**origin.columns))
+        train = setup.read_split(
+            "train_dataset", train_dataset, Columns(**origin.columns), how_to_tell_prompts(reward_funcs)
+        )
         self._columns = train.columns.seen_in(train)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset, self._columns)
-        self._rewards, weights, learner = check_stage(args, reward_funcs, train, held_out)
+        rewards = None if reward_funcs is None else resolve_rewards(reward_funcs, tokenizers=reward_processing_classes)
+        self._rewards, weights, learner = check_stage(args, rewards, train, held_out, bool(compute_metrics))
         args.weight_learner = learner_name(learner)
         fingerprint = of_trainer(args, self._rewards.names, train, held_out)
 
@@ -107,6 +117,7 @@ class IRLTrainer(BaseTrainer):
             processing_class=policy.tokenizer,
             callbacks=callbacks,
             optimizers=optimizers,
+            compute_metrics=compute_metrics,
         )
         style = setup.house_style_of(model, args, train, origin)
         self._writer = ModelWriter(policy, self.args, origin, self._columns, style, fingerprint["the validation data"])
@@ -115,8 +126,10 @@ class IRLTrainer(BaseTrainer):
 
         self._rewards.to(args.device)
         self._rewards.use_house_style(style)
+        self._rewards.use_chat_template_kwargs(policy.chat_template_kwargs or {})
         rollouts = self.rollouts_for(self.corpus)
-        self.reward_learning = learning = RewardLearning(rollouts, weights, learner) if weights else None
+        unseen = self.rollouts_for(self.held_out) if self.held_out else None
+        self.reward_learning = learning = RewardLearning(rollouts, weights, learner, unseen) if weights else None
         self.objective = (
             PolicyGradientStep(learning, self.metrics_buffer) if learning else MaximumLikelihoodStep(rollouts)
         )
@@ -127,6 +140,11 @@ class IRLTrainer(BaseTrainer):
     def reward_weights(self) -> dict[str, float]:
         """Each reward's weight; after `train`, those that trained the model that was kept. Empty for `mle`."""
         return self.reward_learning.weights.by_name() if self.reward_learning else {}
+
+    @property
+    def evidence(self) -> dict[str, Any]:
+        """How far the conditional learner's weights can be believed: `intervals`, `spreads`, `held_out`, `targets`."""
+        return self.reward_learning.weights.evidence if self.reward_learning else {}
 
     @property
     def validation_scores(self) -> dict[str, float]:
@@ -179,7 +197,7 @@ class IRLTrainer(BaseTrainer):
         return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context, self.averaged_weights)
 
     def evaluation_of(self, corpus: Corpus) -> Evaluation:
-        evaluation = evaluate_corpus(self.rollouts_for(corpus))
+        evaluation = evaluate_corpus(self.rollouts_for(corpus), self.compute_metrics)
         if corpus is self.held_out:
             self._validation = (self._model_step, evaluation)
         return evaluation
@@ -208,6 +226,8 @@ class IRLTrainer(BaseTrainer):
         if self._model_step != self.state.global_step:  # `Trainer` has reloaded the best model, and not its reward
             logger.info("Step %d was the best, so its model and reward weights are kept", self._model_step)
             self._load_reward(self.state.best_model_checkpoint)
+        if self.reward_learning:
+            self.reward_learning.end()
 
     def save_for_use(self, folder: Path) -> None:
         with replacing_model(folder) as staging:
@@ -238,9 +258,11 @@ class IRLTrainer(BaseTrainer):
         if self.reward_learning:
             saved = SavedReward.load(str(checkpoint))
             self.reward_learning.weights.set(saved.weights)
-            self._rewards.ranges = saved.scaling
+            self.reward_learning.weights.evidence, self._rewards.ranges = saved.evidence, saved.scaling
 
     def _describe(self, folder: Path) -> None:
-        reward = SavedReward(self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards))
+        reward = SavedReward(
+            self.reward_weights, self._rewards.ranges, options_of(self._rewards.rewards), self.evidence
+        )
         facts = {"steps": self._model_step} | self.setback
         self._writer.write_description(folder, reward, self.validation_scores, facts, self.card)

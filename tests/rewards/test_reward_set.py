@@ -83,7 +83,6 @@ def test_rewards_come_from_files_and_modules(tmp_path):
     [
         (["recal"], "unknown reward 'recal'; did you mean 'recall'"),
         (["bleu", "bleu"], "two rewards are named 'bleu'"),
-        ([lambda: 0, lambda: 1], "two rewards are named '<lambda>'"),
         (["nowhere.py:f"], "reward 'nowhere.py:f': cannot be imported"),
         (["math:nothing"], "unknown function 'nothing'"),
         ([{"perplexity": {"modle": "x"}}], "did you mean 'model'"),

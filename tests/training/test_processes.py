@@ -13,7 +13,7 @@ from helpers import ROOT, python
 from irltt import IRLConfig
 from irltt.errors import InputError
 
-CASES = ["mle", "rl", "irl", "irl_t5"]
+CASES = ["mle", "rl", "irl", "conditional", "irl_t5"]
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def test_the_command_ends_gloos_threads_before_python_ends(runs):
 
 
 def test_fsdp_and_deepspeed_are_refused_by_name(tmp_path, monkeypatch):
-    with pytest.raises(InputError, match="FSDP is not supported"):
+    with pytest.raises(InputError, match="FSDP is not supported.*LearnedReward"):
         IRLConfig(tmp_path, fsdp=True)
     monkeypatch.setenv("ACCELERATE_USE_DEEPSPEED", "true")
     with pytest.raises(InputError, match="DeepSpeed is not supported"):

@@ -50,6 +50,7 @@ cases = {
     "mle": ("t5", {"stage": "mle"}),
     "rl": ("gpt2", {"stage": "rl", "advantage": "greedy_baseline", "extra": {"peft_config": {"r": 2}}, "kl_coef": 0.1}),
     "irl": ("pointer", {}),
+    "conditional": ("gpt2", {"weight_learner": "conditional", "reward_targets": {"spy": 0.9}}),
     "irl_t5": ("t5", {"activation_checkpointing": True}),
 }
 for name, (kind, settings) in cases.items():

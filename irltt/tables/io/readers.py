@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, groupby, islice
 from typing import Any
@@ -18,6 +18,7 @@ from irltt.tables.io.long_form import is_long_form, join_rows
 from irltt.tables.io.products import is_product, join_variants
 from irltt.tables.io.roles import roles_of
 from irltt.tables.io.sources import open_source
+from irltt.tables.prompts import are_prompts, has_a_prompt, prompt_example, prompt_of
 from irltt.tables.records import is_canonical, to_example
 
 
@@ -39,17 +40,21 @@ class Reader:
         source: A path, a name on the Hub, one record, or an iterable of records such as a `datasets.Dataset`.
         columns: The roles that the user gives. Every column that they name must be in the source.
         saved: The roles that a model remembers. They may name columns that the source lacks, and `columns` wins.
+        prompts: How to tell prompts from tables. By default, records are prompts only if `saved` says so. With
+            "detect", so are those in TRL's formats, and with "prefer" also those that have only a plain `prompt`.
         options: The fields of `ReadOptions`.
     """
 
-    def __init__(self, source: Any, columns: Columns = NO_ROLES, *, saved: Columns = NO_ROLES, **options: Any) -> None:
+    def __init__(
+        self, source: Any, columns: Columns = NO_ROLES, *, saved: Columns = NO_ROLES, prompts: str = "", **options: Any
+    ) -> None:
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
         self._items = open_source(source, ReadOptions(**options))
         self._corpora = Corpora(self.name, options.get("language"))
         self.sheet = self._items if isinstance(self._items, Sheet) else None
         self.header = self.sheet.names if self.sheet else []
         self.columns = saved.updated(roles_of(source)).updated(columns)
-        self._given = columns
+        self._given, self._prompts = columns, prompts
         self._seen = dict.fromkeys(self.header)  # the names of all columns so far, as an ordered set
         self.is_shop_export = is_product(self._seen)
         with located(self.name):  # a fault in a spreadsheet's header shows before any row is read
@@ -66,6 +71,8 @@ class Reader:
             raise InputError(f"{self.name}: holds no tables")
         first = next((cells for item in head for cells in (item.record, item.cells) if isinstance(cells, Mapping)), {})
         items: Iterable[Item] = chain(head, rest)
+        if self._prompts and are_prompts(first, self.columns, rewards_read_tables=self._prompts != "prefer"):
+            self.columns = replace(self.columns, prompts=True)
         if is_long_form(first, self.columns):
             items = join_rows(items, self.columns, self._seen)
         elif is_product(first):
@@ -78,12 +85,12 @@ class Reader:
 
     def read_all(self) -> Examples:
         """Return all the examples, or raise the error of the first bad table."""
-        examples = Examples([], self.columns)
+        examples = []
         for entry in self:
             if entry.example is None:
                 raise InputError(f"{entry.place}: {entry.error}")
             examples.append(entry.example)
-        return examples
+        return Examples(examples, self.columns)
 
     def _without_added(self, item: Item) -> Item:
         """Drop the columns that `irltt generate` added, except the one that the user names as `text_column`."""
@@ -112,6 +119,11 @@ class Reader:
         """Take one record through the steps that follow its format's reader."""
         if isinstance(record, InputError):
             raise record
+        if self.columns.prompts and has_a_prompt(record):
+            return prompt_example(self.columns.without_ignored(record, self._seen), default_id)
+        if isinstance(record, Example) and prompt_of(record.table):
+            self.columns = replace(self.columns, prompts=True)
+            return record
         example = record
         if not isinstance(record, Example):
             record = self.columns.without_ignored(self._corpora.as_canonical(record), self._seen)

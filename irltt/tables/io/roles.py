@@ -18,7 +18,7 @@ _NOTE = "irltt columns: "
 
 def read_roles(text_column: str | None = None, aliases: Any = None, **given: Any) -> Columns:
     """Build `Columns` from a name or a list of names for each role, and from aliases as a dict or a YAML file."""
-    roles = {role: as_texts(given.get(role)) for role in ROLES}
+    roles: dict[str, Any] = {role: as_texts(given.get(role)) for role in ROLES}
     columns = Columns(text_column, aliases=_read_aliases(aliases), **roles)
     named = [column_key(name) for names in roles.values() for name in dict.fromkeys(names)]
     if twice := [name for name in named if named.count(name) > 1]:

@@ -30,6 +30,7 @@ class RewardScores:
     targets: Tensor  # (R,): the setting `reward_targets`, with NaN for a reward that has none
     subsampled: Tensor  # (R,): true for a reward that `reward_shares` leaves out on some tables
     is_first: bool  # true while the weights are only uniform placeholders, neither given nor learned
+    tables: list[int] = field(default_factory=list)  # (T,): each table's place in the training data
 
     def means(self) -> Comparison:
         """The experts' mean and the samples' mean for each reward."""
@@ -43,6 +44,7 @@ class WeightUpdate:
     weights: Tensor  # (R,)
     comparison: Comparison | None = None  # logged as rewards/<name>/expert and /policy; by default, the plain means
     logs: dict[str, float] = field(default_factory=dict)
+    evidence: dict[str, Any] = field(default_factory=dict)  # intervals and spreads, as `SavedReward` holds them
 
 
 class WeightLearner(ABC):
@@ -55,6 +57,8 @@ class WeightLearner(ABC):
     Attributes:
         samples_per_table: How many samples are drawn for each table of an update.
         needs_decoded_texts: Whether `scores.decoded` is filled in, which costs a beam search.
+        is_conditional: Whether the learner compares each expert with the samples of its own table. Those samples are
+            then scored against the same references as the expert, and the weights are not normalised.
         args: The trainer's `IRLConfig`.
 
     Example:
@@ -69,6 +73,7 @@ class WeightLearner(ABC):
 
     samples_per_table = 1
     needs_decoded_texts = False
+    is_conditional = False
     args: Any
 
     @property

@@ -6,11 +6,16 @@ from typing import Any
 
 from irltt.errors import InputError, located, unknown
 from irltt.importing import import_object
+from irltt.training.reward_learning.conditional import ConditionalLearner
 from irltt.training.reward_learning.learner import WeightLearner
 from irltt.training.reward_learning.paper import PaperLearner
 from irltt.training.reward_learning.shortfall import ShortfallLearner
 
-LEARNERS: dict[str, type[WeightLearner]] = {"paper": PaperLearner, "shortfall": ShortfallLearner}
+LEARNERS: dict[str, type[WeightLearner]] = {
+    "paper": PaperLearner,
+    "shortfall": ShortfallLearner,
+    "conditional": ConditionalLearner,
+}
 
 
 def check_learner_name(spec: Any) -> None:

@@ -19,7 +19,11 @@ logger = logging.getLogger(__name__)
 class RewardWeights:
     """The weights φ of eq. 1, and each reward's target, floor and share, as tensors in the order of `names`."""
 
-    def __init__(self, names: Sequence[str], args: IRLConfig, start: Mapping[str, float] | None) -> None:
+    def __init__(
+        self, names: Sequence[str], args: IRLConfig, start: Mapping[str, float] | None, are_signed: bool = False
+    ) -> None:
+        self.normalization = "none" if are_signed else args.weight_normalization
+        self.evidence: dict[str, Any] = {}  # how far the present weights can be believed; see `SavedReward`
         self.names, self.args, self._has_warned = list(names), args, False
         self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
         self.floors = self._vector("min_reward_weights", args.min_reward_weights or {}, -math.inf)
@@ -46,14 +50,18 @@ class RewardWeights:
             self.values, self.are_placeholders = values, False
 
     def _normalized(self, values: Tensor, quietly: bool) -> Tensor | None:
-        if self.args.weight_normalization == "simplex" and (values < 0).any() and not (quietly or self._has_warned):
+        if self.normalization == "simplex" and (values < 0).any() and not (quietly or self._has_warned):
             logger.warning("negative reward weights are set to 0; to keep them, set weight_normalization='none'")
             self._has_warned = True
-        return normalize(values, self.floors, self.args.weight_normalization)
+        return normalize(values, self.floors, self.normalization)
 
     def _vector(self, setting: str, values: Any, default: float | None) -> Tensor:
         """Turn a setting's dict into a number for each reward. Without a `default`, the dict must name every reward."""
         with located(setting):
+            if isinstance(values, list | tuple) and default is None:  # as in TRL, in the order of `reward_funcs`
+                if len(values) != len(self.names):
+                    raise InputError(f"has {len(values)} weights for the {len(self.names)} rewards {self.names}")
+                values = dict(zip(self.names, values, strict=True))
             if not isinstance(values, Mapping):
                 raise InputError(f"expected a dict such as {{{self.names[0]!r}: 0.5}}, got {values!r}")
             check_known("reward", values, self.names)
@@ -65,7 +73,7 @@ class RewardWeights:
         return torch.tensor([values.get(name, default) for name in self.names], dtype=torch.float64)
 
     def _check_and_normalize(self) -> None:
-        if self.args.weight_normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:
+        if self.normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:
             raise InputError("min_reward_weights sum to more than 1, which the weights do not; lower them")
         weights = self._normalized(self.values, quietly=False)
         if weights is None:

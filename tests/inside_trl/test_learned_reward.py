@@ -1,0 +1,117 @@
+"""`LearnedReward`, alone and inside TRL's real trainers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import trl
+from chatting import chat_model, chats, length, say, spaces
+from grpo_user import run
+from helpers import flat, logged, python, towns
+
+from irltt import InputError, IRLConfig, IRLTrainer, LearnedReward
+from irltt.saved import SavedReward
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return chat_model(tmp_path_factory.mktemp("chat"))
+
+
+@pytest.mark.parametrize("kind", ["GRPO", "RLOO"])
+def test_a_runs_mix_trains_what_its_rewards_do_with_those_weights(model, tmp_path, kind):
+    settings = {"max_steps": 1, "max_completion_length": 6, "num_generations": 4, "use_cpu": True, "bf16": False}
+    teacher = IRLTrainer(
+        model, [length, spaces], IRLConfig(tmp_path, weight_learner="conditional", **settings), chats()
+    )
+    teacher.train()
+    learned, rewards = LearnedReward.from_pretrained(tmp_path, reward_funcs=[spaces, length]), []
+    assert (learned.weights, learned.evidence) == (teacher.reward_weights, teacher.evidence)
+    for funcs, weights in (learned, None), ([length, spaces], list(learned.weights.values())):
+        args = getattr(trl, f"{kind}Config")(tmp_path / "trl", reward_weights=weights, logging_steps=1, **settings)
+        trainer = getattr(trl, f"{kind}Trainer")(model, funcs, args, chats())
+        trainer.train()
+        rewards.append([logged(trainer, key)[0] for key in ("reward", "grad_norm", "rewards/length/mean")])
+    assert rewards[0] == pytest.approx(rewards[1], rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["GRPO", "RLOO"])
+def test_it_learns_inside_the_trainer_and_resumes_from_its_checkpoint(model, tmp_path, kind):
+    trainer, reward = run(model, tmp_path / "whole", kind)
+    assert reward.weights["length"] < reward.evidence["intervals"]["length"][1] < 0
+    assert SavedReward.load(str(tmp_path / "whole")).weights == reward.weights
+    saved = LearnedReward.from_pretrained(tmp_path / "whole/checkpoint-2", [length, spaces]).weights
+    assert logged(trainer, "rewards/length/weight")[1] == pytest.approx(saved["length"])
+    assert saved != reward.weights
+
+    shutil.copytree(tmp_path / "whole/checkpoint-2", tmp_path / "resumed/checkpoint-2")
+    again, resumed = run(model, tmp_path / "resumed", kind, resume=True)
+    assert (resumed.weights, resumed.evidence) == (reward.weights, reward.evidence)
+    assert torch.equal(flat(again.model.parameters()), flat(trainer.model.parameters()))
+
+
+def test_an_evaluation_tests_the_weights_and_teaches_nothing(model, tmp_path):
+    trainer, reward = run(model, tmp_path, max_steps=2)
+    before = reward.learner.state_dict()
+    trainer.evaluate()
+    assert reward.learner.state_dict() == before
+    assert logged(trainer, "eval_irl/expert_first")[0] > logged(trainer, "eval_irl/expert_first_uniform")[0]
+
+
+def test_two_processes_learn_what_one_does_from_the_same_samples(model, tmp_path):
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2]
+    python(*launch, Path(__file__).with_name("grpo_user.py"), model, tmp_path)
+    first, second = (json.loads((tmp_path / f"rank{rank}.json").read_text()) for rank in range(2))
+    alone = LearnedReward([length, spaces], demonstration_column="ideal", num_weight_samples=6)
+    for one, other in zip(first["calls"], second["calls"], strict=True):
+        assert one["prompts"][-1] == other["prompts"][0]
+        alone(**{name: one[name] + other[name] for name in one})
+    assert first["weights"] == second["weights"] == alone.weights == SavedReward.load(str(tmp_path)).weights
+    assert alone.weights["length"] < 0
+
+
+def test_built_in_rewards_come_back_by_name_and_read_a_column_of_tables(tmp_path):
+    SavedReward({"recall": 2.0, "bleu": -1.0}, options={"recall": {"strict": True}}).save(tmp_path)
+    reward, [town] = LearnedReward.from_pretrained(tmp_path), towns(1)
+    batch = {"prompts": [say("user", "Go.")] * 2, "completions": [say("assistant", t) for t in (*town.references, "")]}
+    assert reward(**batch, table=[town.table] * 2, references=[town.references] * 2) == [1, 0]
+    with pytest.raises(InputError, match="'recall' reads tables; give the data set a column 'table'"):
+        reward(**batch)
+
+
+def test_while_it_learns_a_missing_score_neither_helps_nor_harms():
+    def size(completions):
+        return [1000 + len(text) if text else None for text in completions]
+
+    reward = LearnedReward([size, "repetition"], demonstration_column="ideal")
+    batch = {"prompts": ["Go."] * 4, "completions": ["abc", "abcde", "", "abcd"], "ideal": ["a"] * 4}
+    totals = reward(**batch)
+    assert totals[2] == pytest.approx(totals[3] - reward.weights["repetition"])
+    assert LearnedReward([size], [2])(**batch) == [2006, 2010, None, 2008]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({}, "needs demonstration_column"),
+        ({"demonstration_column": "completion"}, "TRL passes no reward the column 'completion'"),
+        ({"demonstration_column": "idael"}, "did you mean 'ideal'"),
+        ({"demonstration_column": "ideal", "reward_targets": {"lenght": 1}}, "did you mean 'length'"),
+        ({"reward_weights": [1, 2]}, "has 2 weights for the 1 rewards"),
+    ],
+)
+def test_mistakes_are_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        LearnedReward([length], **settings)(prompts=["Go."], completions=[say("assistant", "No.")], ideal=["Yes."])
+
+
+def test_a_reward_of_the_run_that_is_not_passed_is_named(tmp_path):
+    SavedReward({"length": 1.0}).save(tmp_path)
+    with pytest.raises(InputError, match="'length', which is not built in; pass it in reward_funcs"):
+        LearnedReward.from_pretrained(tmp_path)
+
+
+def test_irltt_does_not_import_trl():
+    python("-c", "import sys; from irltt import IRLTrainer, LearnedReward; assert 'trl' not in sys.modules")

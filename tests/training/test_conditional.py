@@ -1,0 +1,134 @@
+"""`weight_learner="conditional"` in the trainer."""
+
+import random
+import shutil
+
+import pytest
+import torch
+from helpers import flat, logged, make_trainer, towns, train
+from transformers import HfArgumentParser
+
+from irltt import IRLConfig
+from irltt.rewards.collapse import WINDOW, CollapseWatch
+from irltt.rewards.reward_set import Completion
+from irltt.saved import SavedReward
+
+SETTINGS = {"weight_learner": "conditional", "max_steps": 4, "steps_per_round": 2, "max_completion_length": 40}
+
+
+def length(completions):
+    return [len(text) for text in completions]
+
+
+def noise(completions):
+    return [random.Random(text).random() for text in completions]
+
+
+@pytest.fixture(scope="module")
+def plain(warm_start, tmp_path_factory):
+    settings = {"rewards": ["recall", length, noise], "held_out": towns(6, seed=1), "load_best_model_at_end": False}
+    return train(warm_start, tmp_path_factory.mktemp("plain"), **SETTINGS, **settings, save_steps=1, save_total_limit=9)
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1000, 0), (1, 12345.678), (-1, 0), (-0.001, 3)])
+def test_scaling_shifting_or_negating_a_reward_trains_the_very_same_model(plain, warm_start, tmp_path, factor, offset):
+    changed = {"length": lambda completions: [factor * len(text) + offset for text in completions]}
+    other = train(warm_start, tmp_path, rewards=["recall", changed, noise], **SETTINGS)
+    assert torch.equal(flat(other.model.parameters()), flat(plain.model.parameters()))
+    expected = plain.reward_weights | {"length": plain.reward_weights["length"] / factor}
+    assert other.reward_weights == pytest.approx(expected, rel=1e-9)
+    assert plain.reward_weights["length"] != 0
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_it_resumes_to_the_same_bits(plain, warm_start, tmp_path, step):
+    shutil.copytree(f"{plain.args.output_dir}/checkpoint-{step}", tmp_path / f"checkpoint-{step}")
+    settings = {"rewards": ["recall", length, noise], "held_out": towns(6, seed=1), "load_best_model_at_end": False}
+    resumed = make_trainer(warm_start, tmp_path, **SETTINGS, **settings)
+    resumed.train(True)
+    assert torch.equal(flat(resumed.model.parameters()), flat(plain.model.parameters()))
+    assert (resumed.reward_weights, resumed.evidence) == (plain.reward_weights, plain.evidence)
+
+
+def test_the_intervals_and_the_held_out_test_are_in_the_log_the_card_and_the_report(plain):
+    folder, test = plain.args.output_dir, plain.evidence["held_out"]
+    low, high = SavedReward.load(folder).evidence["intervals"]["recall"]
+    assert [logged(plain, f"rewards/recall/weight_{end}")[-1] for end in ("low", "high")] == [low, high]
+    assert (logged(plain, "irl/expert_first")[-1], test["tables"], test["texts"]) == (test["learned"], 6, 9)
+    for name in ("README.md", "report.html"):
+        with open(f"{folder}/{name}", encoding="utf-8") as file:
+            page = file.read()
+        assert f"{low:.3f} to {high:.3f}" in page
+        assert f"first in {test['learned']:.0%}, and equal weights do in {test['uniform']:.0%}" in page
+
+
+def test_odd_rewards_are_handled_and_named(warm_start, tmp_path, caplog):
+    odd = {
+        "constant": lambda completions: [0.1] * len(completions),
+        "copy": lambda completions: [7 - 2 * len(text) for text in completions],
+        "some": lambda completions, id: [
+            n if i < "town-4" else None for n, i in zip(noise(completions), id, strict=True)
+        ],
+        "never": lambda completions: [None] * len(completions),
+    }
+    weights = train(warm_start, tmp_path, rewards=[length, odd, "bleu"], **SETTINGS).reward_weights
+    assert (weights["constant"], weights["never"]) == (0, 0)
+    assert weights["copy"] == pytest.approx(-weights["length"] / 2)
+    assert weights["some"] != 0 < weights["bleu"]
+    remarks = [
+        "'constant' has been the same",
+        "'copy' duplicates 'length'",
+        "'some' returned None",
+        "'never' has given no",
+    ]
+    assert [caplog.text.count(remark) for remark in [*remarks, "'bleu' would score a demonstration"]] == [1] * 5
+
+
+def test_a_target_raises_a_weight_against_the_experts_and_says_if_it_is_missed(warm_start, tmp_path, caplog):
+    rewards = ["recall", {"brevity": lambda completions: [-len(text) for text in completions]}]
+    settings = SETTINGS | {"steps_per_round": 1, "learning_rate": 0, "reward_targets": {"brevity": 0, "recall": 0.01}}
+    trainer = train(warm_start, tmp_path, rewards=rewards, **settings)
+    assert trainer.reward_weights["brevity"] > 0
+    assert trainer.reward_learning.learner.ascent.multipliers[0] == 0
+    assert "the target for 'brevity' was not met" in caplog.text
+    assert "'recall' was not met" not in caplog.text
+    assert "The target of 0.01 for recall was met" in (tmp_path / "README.md").read_text()
+
+
+def test_the_papers_learner_names_this_one_when_its_samples_degenerate(warm_start, tmp_path, caplog):
+    train(warm_start, tmp_path, data=towns(24), rewards=["recall", length], reward_weights=[0.5, 0.5], max_steps=1)
+    assert "weight_learner='conditional'" in caplog.text
+    assert "beats the experts" not in caplog.text
+
+
+def test_it_has_a_schedule_of_its_own_unless_one_is_given(tmp_path):
+    def schedule(args):
+        return args.round_length(7), args.weight_updates_per_round, args.num_weight_samples
+
+    assert schedule(IRLConfig(tmp_path)) == (35, 2, 500)
+    assert schedule(IRLConfig(tmp_path, weight_learner="conditional")) == (10, 1, 64)
+    assert schedule(*HfArgumentParser(IRLConfig).parse_args_into_dataclasses(["--weight_learner", "conditional"])) == (
+        10,
+        1,
+        64,
+    )
+    given = {"epochs_per_round": 5, "weight_updates_per_round": 2, "num_weight_samples": 500}
+    assert schedule(IRLConfig(tmp_path, weight_learner="conditional", **given)) == (35, 2, 500)
+
+
+@pytest.mark.parametrize(
+    ("later", "sign"),
+    [
+        ("Town {n} is old and old and old and old and old.", "100% of them loop"),
+        ("It is a town that lies on the river Aa.", "100% of them are also written for other inputs"),
+        ("Town {n}.", "they have 8 characters"),
+        ("Town {n} is a port on the coast of Dal.", None),
+    ],
+)
+@pytest.mark.parametrize("gain", [1, -1])
+def test_a_collapse_is_reported_once_and_only_while_the_reward_rises(later, sign, gain, caplog):
+    watch, [example] = CollapseWatch(), towns(1)
+    for text, score in [("Town {n} lies on the river Aa, in Dal.", 0), (later, gain), (later, gain)]:
+        texts = [Completion(example, text.format(n=n), [], str(n), []) for n in range(WINDOW)]
+        watch.add(texts, torch.full((WINDOW, 1), float(score)), torch.ones(1))
+    assert [sign in message for message in caplog.messages] == [True] * bool(sign and gain > 0)

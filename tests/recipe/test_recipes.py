@@ -47,9 +47,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
-    task, _, document = load_document(
-        str(path), {"data.train": "mine.csv"} if path.stem in ("your_data", "your_judge", "compare") else {}
-    )
+    takes_any_data = path.stem in ("your_data", "your_judge", "compare", "house_style")
+    task, _, document = load_document(str(path), {"data.train": "mine.csv"} if takes_any_data else {})
     if task in TUNING_TASKS:
         assert tuning_recipe(TUNING_TASKS[task], path, document).settings["num_train_epochs"] == 1
     elif task != "generator":
@@ -57,7 +56,9 @@ def test_every_shipped_recipe_parses(path):
         assert all(recipe.config(stage).objective in OBJECTIVES for stage in recipe.stages)
     else:
         recipe = generator_recipe(path, document)
-        assert [recipe.config(stage).stage for stage in recipe.stages][0] == "mle"
+        assert [recipe.config(stage).stage for stage in recipe.stages][0] == (
+            "irl" if path.stem == "house_style" else "mle"
+        )
 
 
 def test_a_dry_run_projects_every_stage_and_writes_nothing(folder, cli, monkeypatch):

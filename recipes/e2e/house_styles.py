@@ -1,0 +1,53 @@
+"""The experiment's house styles, their demonstrations among E2E's references, and how often a model keeps to one."""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from house_rewards import name_first, sentences, words
+
+from irltt.faithfulness.matching import recall
+from irltt.tables.example import Example, Table
+from irltt.tables.io.readers import read_examples
+from irltt.tables.io.roles import read_roles
+
+# Whether a text has several sentences, and whether it opens with the name. In every style it mentions every value.
+STYLES = {"terse": (False, True), "long": (True, False), "inverted": (False, False), "plain": (True, True)}
+DEMONSTRATIONS = 64
+
+
+def is_in_style(style: str, table: Table, text: str) -> bool:
+    return (sentences([text])[0] > 1, name_first([text], [table])[0]) == STYLES[style] and recall(table, text) == 1
+
+
+def read(path: Path) -> list[Example]:
+    return read_examples(path, read_roles(aliases=Path(__file__).with_name("aliases.yaml")))
+
+
+def training_tables(data_dir: Path, style: str, seed: int, undescribed: int) -> list[Example]:
+    """Draw 64 tables that have a reference in the style, with only that one, and further tables with none."""
+    examples, described, others = read(data_dir / "trainset.csv"), [], []
+    for example in random.Random(seed).sample(examples, len(examples)):
+        wanted = example.references if len(described) < DEMONSTRATIONS else []
+        own = [text for text in wanted if is_in_style(style, example.table, text)]
+        (described if own else others).append(replace(example, references=own[:1]))
+    return described + others[:undescribed]
+
+
+def held_out_tables(data_dir: Path, style: str) -> list[Example]:
+    """Every other table of the development set, with those of its references that are in the style."""
+    return [
+        replace(example, references=[text for text in example.references if is_in_style(style, example.table, text)])
+        for example in read(data_dir / "devset.csv")[::2]
+    ]
+
+
+def figures(style: str, examples: list[Example], texts: list[str]) -> dict[str, Any]:
+    pairs = [(example.table, text) for example, text in zip(examples, texts, strict=True)]
+    return {
+        "share": fmean(is_in_style(style, *pair) for pair in pairs),
+        "recall": fmean(recall(*pair) for pair in pairs),
+        "words": fmean(words(texts)),
+    }

@@ -159,7 +159,7 @@ def test_the_default_model_passes_a_sound_text_in_other_words(default):
 def test_the_default_model_names_the_sentence_at_fault(default, right, wrong):
     result = default(JUG, ABOUT_IT.replace(right, wrong))
     assert (result["doubtful"], result["verdict"]) == ([wrong], "review")
-    assert result["support"] < 0.5
+    assert result["support"] < default(JUG, ABOUT_IT)["support"] - 0.1
 
 
 def test_the_default_model_sees_two_values_swapped(default):

@@ -6,7 +6,7 @@ data: {train: trainset.csv, validation: devset.csv, test: testset_w_refs.csv, al
 scoring:
   metrics: [omissions]
   decoders: {plain: {num_beams: 3, length_penalty: 1.0}}
-  compare: {irl: [control]}
+  compare: {irl: [control, rl]}
 
 seed: 0
 protocol: e2e
@@ -17,7 +17,7 @@ max_completion_length: 64
 lr_scheduler_type: linear
 
 stages:
-  mle: {num_train_epochs: 4, learning_rate: 4e-3, max_grad_norm: 10}
+  mle: {num_train_epochs: 4, learning_rate: 4e-3, max_grad_norm: 10, metric_for_best_model: loss}
   # Maximum likelihood for as long as `irl` takes.
   control:
     <<: &decoder {num_beams: 5, generation_kwargs: {length_penalty: 0.6}}
@@ -25,20 +25,18 @@ stages:
     num_train_epochs: 2
     learning_rate: 1e-3
     max_grad_norm: 10
-  irl:
+  # The same as `irl`, with equal weights.
+  rl: &rewarded
     <<: *decoder
     from: mle
     reward_funcs: [recall, precision, repetition, bleu]
-    weight_learner: shortfall
-    # Without these the weights of precision and repetition fall to nothing, and texts contradict and repeat themselves.
-    min_reward_weights: {recall: 0.45, precision: 0.1, repetition: 0.1}
-    weight_learning_rate: 0.3
-    weight_updates_per_round: 1
-    num_weight_samples: 128
-    steps_per_round: 50
     per_device_train_batch_size: 32
     max_steps: 200
     eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
     learning_rate: 5e-4
     ce_coef: 0.3
     temperature: 0.7
+  irl:
+    <<: *rewarded
+    weight_learner: conditional
+    reward_targets: {recall: 0.99, precision: 0.995, repetition: 0.995, bleu: 0.66}

@@ -11,16 +11,15 @@ protocol: webnlg
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
 max_completion_length: 80
-reward_funcs: [recall, reconstruction, {perplexity: {model: distilbert/distilgpt2}}]
+reward_funcs: [recall, reconstruction, repetition, {perplexity: {model: distilbert/distilgpt2}}]
 reward_shares: {perplexity: 0.125, reconstruction: 0.125}
 num_train_epochs: 4
+quick_eval: true
 eval_steps: 1000  # only the last model is scored: the two reward models make validation costly
-epochs_per_round: 2
-num_weight_samples: 256
 learning_rate: 3e-4
 temperature: 0.7
 
 stages:
   mle: {num_train_epochs: 12, learning_rate: 2e-3, max_grad_norm: 10, eval_steps: 200}
   rl: {}
-  irl: {from: mle}
+  irl: {from: mle, weight_learner: conditional}

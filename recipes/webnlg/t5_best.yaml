@@ -6,7 +6,7 @@ output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
   metrics: [omissions]
-  compare: {irl: [control]}
+  compare: {irl: [mle]}
 
 seed: 0
 protocol: webnlg
@@ -21,24 +21,14 @@ quick_eval: true
 
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
-  # Maximum likelihood for about as long as `irl` takes.
-  control:
-    <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
-    stage: mle
-    max_steps: 540
-    learning_rate: 3e-4
-    seed: 1
   irl:
-    <<: *decoder
-    from: mle
     reward_funcs: [recall, precision, concision, bleu]
-    weight_learner: shortfall
-    min_reward_weights: {recall: 0.55, precision: 0.05, concision: 0.1, bleu: 0.25}
-    weight_updates_per_round: 1
+    weight_learner: conditional
+    reward_targets: {recall: 0.99, precision: 0.995, bleu: 0.65}
     num_weight_samples: 32
-    steps_per_round: 55
     max_steps: 110
     learning_rate: 3e-4
     warmup_steps: 4
     ce_coef: 0.3
     temperature: 0.7
+    generation_kwargs: {length_penalty: 0.3}

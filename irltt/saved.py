@@ -119,9 +119,10 @@ class SavedReward:
     # From the conditional learner: each weight's 95% interval under "intervals", each reward's standard deviation
     # within a table under "spreads", the ranking test under "held_out", and what was reached under "targets".
     evidence: dict[str, Any] = field(default_factory=dict)
+    namesakes: list[str] = field(default_factory=list)  # the user's own rewards that have the names of built-in ones
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "evidence" or value}
+        return {key: value for key, value in asdict(self).items() if value or key not in ("evidence", "namesakes")}
 
     def save(self, folder: Path) -> None:
         write_json(folder / WEIGHTS_FILE, self.to_dict())
@@ -136,4 +137,5 @@ class SavedReward:
         with reading(path, "reward weights"):
             content = read_json(path)
             scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
-            return cls(content["weights"], scaling, content.get("options", {}), content.get("evidence", {}))
+            optional = {key: content[key] for key in ("options", "evidence", "namesakes") if key in content}
+            return cls(content["weights"], scaling, **optional)

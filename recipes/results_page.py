@@ -4,7 +4,7 @@ A table follows a comment that says what it holds, such as `<!-- scores e2e/poin
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,44 @@ def adaptation(*names: str) -> Rows:
         yield [", ".join(results["overrides"][1::2]), *f1, _interval("f1", results["intervals"]["irl"]["rl"]["f1"])]
 
 
+def influences(*names: str) -> Rows:
+    """Yield the influence of each reward in the stage `irl`, which is its weight times its spread."""
+    stages = {name: load(name)["stages"]["irl"] for name in names}
+    rewards = dict.fromkeys(reward for stage in stages.values() for reward in stage["reward_weights"])
+    yield ["run", *rewards, "expert first", "by equal weights"]
+    for name, stage in stages.items():
+        yield [f"`{name}`", *_influences(stage["reward_weights"], stage["evidence"], rewards)]
+
+
+def house_style(name: str, *runs: str) -> Rows:
+    """Yield each run's share of texts in each style, and its recall, with a figure for each seed."""
+    results = load(name)
+    yield ["run", *results, *(f"recall, {style}" for style in results)]
+    for run in runs:
+        by_style = [_best(own, run).values() for own in results.values()]
+        cells = [", ".join(f"{each[key]:.2f}" for each in own) for key in ("share", "recall") for own in by_style]
+        yield [f"`{run}`", *cells]
+
+
+def house_weights(name: str) -> Rows:
+    runs = {
+        f"{style}, seed {seed}": run
+        for style, own in load(name).items()
+        for seed, run in sorted(own["conditional"].items())
+    }
+    rewards = next(iter(runs.values()))["weights"]
+    yield ["run", *rewards, "expert first", "by equal weights"]
+    for title, run in runs.items():
+        yield [title, *_influences(run["weights"], run["evidence"], rewards)]
+
+
+def chat(name: str, style: str) -> Rows:
+    yield ["run", "in the style", "recall", "words"]
+    for title, run in load(name)[style].items():
+        figures = f"{run['share']:.2f}", f"{run['recall']:.3f}", f"{run['words']:.1f}"
+        yield [f"`{title}`", *figures]
+
+
 def extractor(name: str) -> Rows:
     results = load(name)
     yield ["split", "questions", "accuracy before", "after", "overlap before", "after"]
@@ -84,6 +122,23 @@ def energy(metric: str, *names: str) -> Rows:
             yield [f"`{stage}`", *(f"{figure:.1f}" for figure in figures), str(published.get(name, {}).get(stage, ""))]
 
 
+def _best(runs: dict[str, Any], name: str) -> dict[str, Any]:
+    """Return the run of that name by seed. `random` stands for the best of `random_0`, `random_1` and so on."""
+    found = [by_seed for title, by_seed in runs.items() if re.fullmatch(rf"{name}(_\d+)?", title)]
+    return dict(sorted(max(found, key=lambda by_seed: max(run["share"] for run in by_seed.values())).items()))
+
+
+def _influences(weights: dict[str, float], evidence: dict[str, Any], rewards: Iterable[str]) -> list[str]:
+    """Write each reward's influence, in bold if its interval does not hold 0, and then the held-out test."""
+
+    def cell(reward: str) -> str:
+        (low, high), text = evidence["intervals"][reward], f"{weights[reward] * evidence['spreads'][reward]:+.2f}"
+        return text if low <= 0 <= high else f"**{text}**"
+
+    test = [f"{evidence['held_out'][kind]:.0%}" for kind in ("learned", "uniform")]
+    return [*(cell(reward) if reward in weights else "" for reward in rewards), *test]
+
+
 def _cells(figures: dict[str, float], metrics: tuple[str, ...]) -> list[str]:
     return [
         f"{figures[name]} of {figures['values']}" if name == "omitted" else format_score(name, figures[name])
@@ -96,9 +151,12 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
     return "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(gap["difference"], gap["low"], gap["high"], n=digits)
 
 
+KINDS = scores, beside, weights, intervals, adaptation, influences, house_style, house_weights, chat, extractor, energy
+
+
 def filled(page: str) -> str:
     """Return the page with the table after each marker written anew from the results files."""
-    kinds = {kind.__name__: kind for kind in (scores, beside, weights, intervals, adaptation, extractor, energy)}
+    kinds = {kind.__name__: kind for kind in KINDS}
 
     def table(match: re.Match[str]) -> str:
         kind, *words = match[2].split()

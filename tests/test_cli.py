@@ -74,7 +74,7 @@ def test_convert_is_its_own_fixed_point(cli, tables):
         (["generate", ".", "towns.jsonl"], "cannot be loaded"),
         (
             ["train", "slowstart"],
-            "slowstart: no such recipe; give a YAML file, or one of compare, e2e/house_style, e2e/pointer_best, quickstart",
+            "slowstart: no such recipe; give a YAML file, or one of compare, e2e/house_style, e2e/pointer_best",
         ),
     ],
 )

@@ -10,7 +10,7 @@ from torch import Tensor
 from irltt.irl.conditional import centred, comparable, fit
 
 RESAMPLES = 200
-_STATE = ("products", "counts", "compared", "learned", "multipliers", "held")
+_STATE = ("products", "counts", "compared", "learned", "multipliers", "held", "unsized")
 # These three are in spreads: a weight times the spread of its reward.
 _START = 0.3  # the size of given weights, which is about what ten fits add up to
 _HELD = 0.5  # the weight of a reward that cannot be fitted, unless one is given
@@ -31,7 +31,8 @@ class WeightAscent:
         self.compared = torch.zeros(size, dtype=torch.float64)  # the tables that had the expert's score
         self.learned = torch.zeros(1 + RESAMPLES, size, dtype=torch.float64)  # the first row is from all the tables
         self.multipliers = torch.zeros(size, dtype=torch.float64)
-        self.held = torch.zeros(size, dtype=torch.float64)
+        self.held = torch.zeros(size, dtype=torch.float64)  # the weights that are not fitted
+        self.unsized = torch.zeros(size, dtype=torch.float64)  # the same in spreads, until their rewards have varied
 
     def observe(self, scores: Tensor) -> None:
         """Add scores of the shape (tables, texts, rewards), with the experts' first, to the rewards' spreads."""
@@ -39,13 +40,18 @@ class WeightAscent:
         self.products += rows.nan_to_num(0.0).T @ rows.nan_to_num(0.0)
         self.counts += (~rows.isnan()).sum(0)
         self.compared += (~scores[:, 0].isnan()).sum(0)
+        self._size_held()
 
     def start_from(self, given: Tensor | None, cannot_be_fitted: Tensor) -> None:
         """Take the starting weights, if there are any, after the first scores have been observed."""
-        start = _HELD * self._per_spread if given is None else given / (self._spread_of(given) or 1)
+        if given is None:
+            self.unsized = _HELD * cannot_be_fitted.double()
+            self._size_held()
+            return
+        start = given / (self._spread_of(given) or 1)
         self.held = start * cannot_be_fitted
-        if given is not None:
-            self.learned += _START * start * ~cannot_be_fitted
+        # A start is no evidence, so every other resample goes without it, and the intervals cover both cases.
+        self.learned[::2] += _START * start * ~cannot_be_fitted
 
     def step(self, scores: Tensor, tables: Sequence[int], rate: float) -> None:
         """Fit the scores, and add the fit to the weights. `tables` numbers the tables, alike in every step."""
@@ -99,6 +105,10 @@ class WeightAscent:
     @property
     def _per_spread(self) -> Tensor:
         return self.spreads.reciprocal().nan_to_num(posinf=0.0)
+
+    def _size_held(self) -> None:
+        self.held = self.held + self.unsized * self._per_spread
+        self.unsized = self.unsized * (self.spreads == 0)
 
     def _spread_of(self, weights: Tensor) -> float:
         scaled = weights / self.counts.clamp(min=1).sqrt()

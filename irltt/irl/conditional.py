@@ -10,14 +10,16 @@ import torch
 from torch import Tensor
 
 RIDGE = 0.02
+_ROUNDING = 1e-13  # scores that differ by a smaller share of their size are equal
 _NEWTON_STEPS = 25
 _STEP_SIZES = torch.tensor([1, 1 / 2, 1 / 8, 1 / 64], dtype=torch.float64)
 
 
 def centred(scores: Tensor) -> Tensor:
     """Take from each score the mean of its table, so that neither a reward's offset nor a table's difficulty counts."""
-    scores = scores - scores.nan_to_num(-torch.inf).amax(1, keepdim=True)  # equal scores become exactly 0
-    return scores - scores.nanmean(1, keepdim=True)
+    gaps = scores - scores.nan_to_num(-torch.inf).amax(1, keepdim=True)
+    gaps = gaps.masked_fill(gaps.abs() < _ROUNDING * scores.abs(), 0.0)  # or rounding would count as much as any reward
+    return gaps - gaps.nanmean(1, keepdim=True)
 
 
 def comparable(scores: Tensor) -> Tensor:

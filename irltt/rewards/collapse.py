@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 WINDOW = 128  # the texts that are measured together
 _LOOPING = 0.7  # a text loops if a smaller share of its trigrams is distinct
 _RISE = 0.25  # how much the share of looping or of copied texts must have grown
+_SHORT = 20  # characters
 _STRETCH = 2.5  # the factor by which the length must differ from both the first texts' and the references'
 
 
@@ -55,11 +56,14 @@ class CollapseWatch:
 
 def _measure(texts: Sequence[Completion], scores: Tensor) -> _Window:
     prompts = Counter(text for text, _ in {(item.text, item.prompt) for item in texts})
+    [(commonest, count)] = Counter(item.text for item in texts).most_common(1)
+    # Short answers, such as yes and no, rightly recur, unless one of them has driven out the others.
+    suspects = {text for text in prompts if len(text) > _SHORT or (text == commonest and count > 0.9 * len(texts))}
     return _Window(
         means=scores.nanmean(0),
         length=fmean(len(item.text) for item in texts),
         loops=fmean(0 < repetition(item.text) < _LOOPING for item in texts),
-        copies=fmean(prompts[item.text] > 1 for item in texts),
+        copies=fmean(prompts[item.text] > 1 and item.text in suspects for item in texts),
     )
 
 
@@ -68,8 +72,8 @@ def _signs(first: _Window, now: _Window, references: Sequence[str]) -> Iterator[
         yield "loops", f"{now.loops:.0%} of them loop, and {first.loops:.0%} did at first; add or favour 'repetition'"
     if now.copies > first.copies + _RISE:
         shares = f"{now.copies:.0%} of them are also written for other inputs, and {first.copies:.0%} were at first"
-        yield "sameness", f"{shares}; add a reward that depends on the input, such as 'recall'"
+        yield "sameness", f"{shares}; add a reward that depends on the input"
     usual = [first.length, *([fmean(map(len, references))] if references else [])]
     if not min(usual) / _STRETCH <= now.length <= max(usual) * _STRETCH:
         lengths = f"they have {now.length:.0f} characters, and had {first.length:.0f} at first"
-        yield "length", f"{lengths}; add a reward for their length, or raise kl_coef"
+        yield "length", f"{lengths}; add a reward for their length, or raise the KL penalty"

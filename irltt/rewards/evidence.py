@@ -14,6 +14,7 @@ from irltt.rewards.specs import BUILT_IN
 logger = logging.getLogger(__name__)
 
 Evidence = dict[str, Any]  # as `SavedReward.evidence` holds it
+_FEWEST_TABLES = 8  # with half as many, the interval of a reward that is noise misses 0 in a third of all runs
 
 
 def evidence_of(ascent: WeightAscent, names: Sequence[str]) -> Evidence:
@@ -61,12 +62,19 @@ class Remarks:
         """`lacks_some` is true for each reward that returned `None` for one of the latest texts."""
         for column, name in enumerate(self.names):
             for remark in self._about(ascent, column, bool(lacks_some[column])):
-                if (message := f"the reward {name!r} {remark}") not in self._given:
-                    logger.warning("%s", message)
-                    self._given.add(message)
+                self.once(f"the reward {name!r} {remark}")
+
+    def about_size(self, tables: int) -> None:
+        if tables < _FEWEST_TABLES:
+            self.once(f"the weights are fitted to under {_FEWEST_TABLES} demonstrations, so distrust their intervals")
+
+    def once(self, message: str) -> None:
+        if message not in self._given:
+            logger.warning("%s", message)
+            self._given.add(message)
 
     def _about(self, ascent: WeightAscent, column: int, lacks_some: bool) -> Iterator[str]:
-        if ascent.held[column]:
+        if ascent.held[column] or ascent.unsized[column]:
             yield (
                 "would score a demonstration against itself, so its weight is held fixed and not learned; IRLTrainer "
                 "learns it where tables have several references"

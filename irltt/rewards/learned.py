@@ -16,7 +16,7 @@ from irltt.irl.loss import total_reward
 from irltt.rewards.collapse import CollapseWatch
 from irltt.rewards.online import Batch, OnlineLearner, Row
 from irltt.rewards.reward_set import NO_TRAINER, Completion, RewardSet
-from irltt.rewards.specs import BUILT_IN, options_of, resolve_rewards
+from irltt.rewards.specs import BUILT_IN, namesakes, options_of, resolve_rewards
 from irltt.rewards.trl_batch import expert_beside, samples_of
 from irltt.saved import SavedReward
 from irltt.settings import checked
@@ -91,9 +91,10 @@ class LearnedReward:
         run = os.path.expanduser(run)
         saved = SavedReward.load(run)
         given = resolve_rewards(reward_funcs or [], tokenizers=kwargs.pop("reward_processing_classes", None))
+        built_in = BUILT_IN.keys() - saved.namesakes
         with located(run):
             check_known("reward", given, saved.weights)
-            if lacking := [name for name in saved.weights if name not in given and name not in BUILT_IN]:
+            if lacking := [name for name in saved.weights if name not in given and name not in built_in]:
                 raise InputError(f"has a weight for {lacking[0]!r}, which is not built in; pass it in reward_funcs")
         reward = cls(
             {name: given.get(name) or saved.options.get(name) for name in saved.weights}, saved.weights, **kwargs
@@ -115,9 +116,9 @@ class LearnedReward:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write `reward_weights.json`, which `from_pretrained` and `IRLConfig(reward_weights=...)` read."""
-        SavedReward(self.weights, self.rewards.ranges, options_of(self.rewards.rewards), self.evidence).save(
-            Path(folder)
-        )
+        funcs = self.rewards.rewards
+        saved = SavedReward(self.weights, self.rewards.ranges, options_of(funcs), self.evidence, namesakes(funcs))
+        saved.save(Path(folder))
 
     def __call__(
         self, prompts: list[Any], completions: list[Any], completion_ids: Any = None, **kwargs: Any
@@ -127,12 +128,14 @@ class LearnedReward:
         self._join(getattr(context["log_metric"], "__self__", None), context["trainer_state"])
         self.rewards.columns = list(columns)
         rows = list(zip(prompts, completions, completion_ids or [[]] * len(prompts), strict=True))
+        if self.demonstration_column and not self._is_training:  # an evaluation needs no demonstrations
+            columns.setdefault(self.demonstration_column, [None] * len(rows))
         samples = samples_of(rows, columns, self.rewards, self.demonstration_column)
         scores = self.rewards.scaled(self.rewards.raw(samples, None, **context))
         for name, mean in zip(self.rewards.names, scores.nanmean(0), strict=True):
             if not mean.isnan():
                 context["log_metric"](f"rewards/{name}/mean", mean.item())
-        filled = self._learn(self.learner, samples, scores, context) if self.learner else scores
+        filled = self._learn(self.learner, samples, scores, context) if self.learner else self._filled(samples, scores)
         if self._is_training:
             self._collapse.add(samples, scores, self._weights)
         totals = total_reward(filled, self._weights).tolist()
@@ -148,14 +151,20 @@ class LearnedReward:
     def _is_training(self) -> bool:
         return self._trainer is None or self._trainer.model.training
 
+    def _filled(self, samples: list[Completion], scores: Tensor) -> Tensor:
+        """A missing score counts as 0, as in TRL, unless the conditional learner made the weights without such a 0."""
+        if "spreads" not in self.loaded_evidence:
+            return scores
+        rows = [Row(item.prompt, own, None) for item, own in zip(samples, scores.tolist(), strict=True)]
+        return Batch(rows).filled_scores()
+
     def _learn(
         self, learner: OnlineLearner, samples: list[Completion], scores: Tensor, context: dict[str, Any]
     ) -> Tensor:
-        """Hand the scores to the learner, with those of the demonstrations, and return them without gaps."""
+        """Hand the scores to the learner, with those of the demonstrations, and return them ready to be summed."""
         prompts = [repr((item.prompt, item.references)) for item in samples]
         shown = {prompt: item for prompt, item in zip(prompts, samples, strict=True) if item.references}
-        tokenizer, state = getattr(self._trainer, "processing_class", None), context["trainer_state"]
-        experts = [expert_beside(item, learner.calls, tokenizer) for item in shown.values()]
+        experts, state = self._experts(learner, list(shown.values())), context["trainer_state"]
         raw = self.rewards.raw(experts, None, **context | NO_TRAINER | {"trainer_state": state})  # they log nothing
         by_prompt = dict(zip(shown, self.rewards.scaled(raw).tolist(), strict=True))
         batch = Batch([Row(key, own, by_prompt.get(key)) for key, own in zip(prompts, scores.tolist(), strict=True)])
@@ -163,11 +172,21 @@ class LearnedReward:
             context["log_metric"](name, value)
         if hasattr(state, "stateful_callbacks"):
             state.stateful_callbacks[_STATE_KEY] = learner.state_dict()
-        return batch.filled_scores()
+        return batch.filled_scores() - learner.origin.nan_to_num(0.0)
+
+    def _experts(self, learner: OnlineLearner, samples: list[Completion]) -> list[Completion]:
+        processor = getattr(self._trainer, "processing_class", None)
+        experts = [expert_beside(item, learner.calls, getattr(processor, "tokenizer", processor)) for item in samples]
+        limit = self._trainer and self._trainer.args.max_completion_length
+        if limit and any(len(item.ids) > limit for item in experts):
+            learner.remarks.once(f"some demonstrations are longer than max_completion_length ({limit}); raise it")
+        return experts
 
     def _join(self, trainer: Any, state: Any) -> None:
         """Find the trainer that calls, whose method `log_metric` is, and take up what its checkpoint holds."""
         if hasattr(trainer, "add_callback") and trainer is not self._trainer:
+            if sum(isinstance(each, LearnedReward) and bool(each.learner) for each in trainer.reward_funcs) > 1:
+                raise InputError("only one LearnedReward can learn in a trainer; give it all the rewards")
             self._trainer = trainer
             trainer.add_callback(_SaveWeights(self))
             self.rewards.to(trainer.args.device)

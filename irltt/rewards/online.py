@@ -37,11 +37,11 @@ class Batch:
 
     def groups(self) -> list[Group]:
         """The scores for each prompt that has a demonstration."""
-        return [
-            (zlib.crc32(prompt.encode()), [rows[0].expert, *(row.scores for row in rows)])
-            for prompt, rows in self.by_prompt.items()
-            if rows[0].expert is not None
-        ]
+        return [_group(rows) for rows in self.by_prompt.values() if rows[0].expert is not None]
+
+    def all_groups(self) -> list[Group]:
+        """The scores for every prompt, with NaN for a demonstration that it lacks."""
+        return list(map(_group, self.by_prompt.values()))
 
     def filled_scores(self) -> Tensor:
         """This process's scores. A missing one is the mean for its prompt, so that it neither helps nor harms."""
@@ -76,13 +76,19 @@ class OnlineLearner:
         self.evidence: Evidence = {}
         self.calls = 0
         self.groups: list[Group] = []  # the window
+        self.means: list[list[float]] = []  # of the samples for each of the latest prompts
+        # Each reward's first mean. Totals are measured from it, since TRL rounds them to float32.
+        self.origin = torch.full((len(names),), torch.nan, dtype=torch.float64)
 
     def learn(self, batch: Batch) -> dict[str, float]:
         """Update the weights with a batch of training, and return what to log."""
         self.calls += 1
+        self._observe(self._scores(batch.all_groups()))
         if new := batch.groups():
-            self.groups = [*self.groups, *new][-max(self.window, len(new)) :]
-            self._update(self._scores(new), self._scores(self.groups), self.rate * min(1, len(new) / self.window))
+            self._fit(new)
+        # Machines of different kinds might round differently, so all take the main process's weights.
+        self.weights = _matrix(gather_object([self.ascent.weights.tolist()])[0])
+        self.evidence = evidence_of(self.ascent, self.names) if self.groups else {}
         weights = {
             f"rewards/{name}/weight": weight for name, weight in zip(self.names, self.weights.tolist(), strict=True)
         }
@@ -96,13 +102,16 @@ class OnlineLearner:
     def end(self) -> None:
         if not self.groups:
             logger.warning("no prompt in training had a demonstration, so no reward weight was learned")
-        elif self.targets:
-            means = dict(zip(self.names, self._scores(self.groups)[:, 1:].nanmean((0, 1)).tolist(), strict=True))
-            where = f"the samples for the last {len(self.groups)} demonstrations"
+            return
+        self.remarks.about_size(len({number for number, _ in self.groups}))
+        if self.targets:
+            means = dict(zip(self.names, _matrix(self.means).nanmean(0).tolist(), strict=True))
+            where = f"the samples for the last {len(self.means)} prompts"
             self.evidence["targets"] = check_targets(self.targets, means, where)
 
     def state_dict(self) -> dict[str, Any]:
         numbers = {"ascent": self.ascent.state_dict(), "groups": self.groups, "weights": self.weights.tolist()}
+        numbers |= {"means": self.means, "origin": self.origin.tolist()}
         # As one string, or trainer_state.json would give each of some thousand numbers a line.
         return {"version": 1, "names": self.names, "calls": self.calls, "numbers": json.dumps(numbers)}
 
@@ -111,8 +120,8 @@ class OnlineLearner:
             raise InputError(f"the checkpoint has weights for {state['names']}, and the rewards are now {self.names}")
         numbers = json.loads(state["numbers"])
         self.ascent.load_state_dict(numbers["ascent"])
-        self.calls, self.groups = state["calls"], numbers["groups"]
-        self.weights = torch.tensor(numbers["weights"], dtype=torch.float64)
+        self.calls, self.groups, self.means = state["calls"], numbers["groups"], numbers["means"]
+        self.weights, self.origin = _matrix(numbers["weights"]), _matrix(numbers["origin"])
         self.evidence = evidence_of(self.ascent, self.names) if self.groups else {}
 
     def _scores(self, groups: Sequence[Group]) -> Tensor:
@@ -121,19 +130,34 @@ class OnlineLearner:
         scores[:, 0, self.is_held] = torch.nan
         return scores
 
-    def _update(self, new: Tensor, latest: Tensor, rate: float) -> None:
-        ascent, is_first = self.ascent, not self.ascent.counts.any()
-        ascent.observe(new)
+    def _observe(self, scores: Tensor) -> None:
+        """Take in what needs no demonstration: the rewards' spreads, and how far the samples are from the targets."""
+        is_first, means = not self.ascent.counts.any(), scores[:, 1:].nanmean(1)
+        self.ascent.observe(scores)
         if is_first:
-            ascent.start_from(self.start, self.is_held)
-        ascent.step(latest, [number for number, _ in self.groups], rate)
+            self.ascent.start_from(self.start, self.is_held)
+        self.origin = self.origin.where(~self.origin.isnan(), means.nanmean(0))
+        self.means = self._latest(self.means, means.tolist())
         targets = _matrix([self.targets.get(name, torch.nan) for name in self.names])
-        ascent.raise_multipliers(targets - new[:, 1:].nanmean((0, 1)), rate)
+        self.ascent.raise_multipliers(targets - means.nanmean(0), self._rate_for(len(scores)))
+
+    def _fit(self, new: list[Group]) -> None:
+        self.groups = self._latest(self.groups, new)
+        scores = self._scores(self.groups)
+        self.ascent.step(scores, [number for number, _ in self.groups], self._rate_for(len(new)))
         if len(self.groups) >= min(self.window, 16):  # a reward can be constant or a duplicate in a few by chance
-            self.remarks.make(ascent, latest.isnan().any((0, 1)))
-        # Machines of different kinds might round differently, so all take the main process's weights.
-        self.weights = _matrix(gather_object([ascent.weights.tolist()])[0])
-        self.evidence = evidence_of(ascent, self.names)
+            self.remarks.make(self.ascent, scores.isnan().any((0, 1)))
+
+    def _latest(self, old: list[Any], new: list[Any]) -> list[Any]:
+        return [*old, *new][-max(self.window, len(new)) :]
+
+    def _rate_for(self, prompts: int) -> float:
+        return self.rate * min(1, prompts / self.window)
+
+
+def _group(rows: list[Row]) -> Group:
+    expert = rows[0].expert or [torch.nan] * len(rows[0].scores)
+    return zlib.crc32(rows[0].prompt.encode()), [expert, *(row.scores for row in rows)]
 
 
 def _matrix(values: Any) -> Tensor:

@@ -103,7 +103,7 @@ class RewardSet:
                 own, reward = [completions[row] for row in rows], self.rewards[name]
                 with located(f"reward {name!r}"):
                     values = _call(reward, self._arguments(own, is_built_in(reward)) | context)
-                    scores[rows, column] = _checked(values, [item.example.id for item in own])
+                    scores[rows, column] = _checked(values, own)
         return scores
 
     def calibrate(self, raw: Tensor) -> None:
@@ -165,12 +165,15 @@ def _event_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _checked(values: Any, ids: Sequence[str]) -> Tensor:
+def _checked(values: Any, completions: Sequence[Completion]) -> Tensor:
+    ids = [item.example.id for item in completions]
     values = values.tolist() if hasattr(values, "tolist") else values
     if not isinstance(values, list | tuple):
         raise InputError(f"returned {values!r:.40}; return a list with a number or None for each text")
     if len(values) != len(ids):
         raise InputError(f"returned the wrong length: {len(values)} values for {len(ids)} texts")
+    if completions[0].in_trl_form():  # TRL takes NaN for None
+        values = [None if value != value else value for value in values]
     for value, table in zip(values, ids, strict=True):
         if value is not None and not (hasattr(value, "__float__") and math.isfinite(value)):
             shown = "NaN" if value != value else f"{value!r:.40}"

@@ -128,6 +128,11 @@ def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
     return reward
 
 
+def namesakes(rewards: Mapping[str, Reward]) -> list[str]:
+    """Return the names of the user's own rewards that built-in rewards have too."""
+    return [name for name, reward in rewards.items() if name in BUILT_IN and type(reward) is not BUILT_IN[name]]
+
+
 def options_of(rewards: Mapping[str, Reward]) -> dict[str, dict[str, Any]]:
     """Return the options that the built-in rewards were given, which are saved with the reward weights."""
     built_in: dict[str, Any] = {name: reward for name, reward in rewards.items() if type(reward) is BUILT_IN.get(name)}

@@ -43,8 +43,11 @@ def are_prompts(first: Mapping[str, Any], columns: Columns, rewards_read_tables:
         return True
     if is_canonical(first):
         return False
+    is_chat = is_conversation(first.get("prompt")) or is_conversation(first.get("messages"))
+    if is_chat and ("completion" in first or not rewards_read_tables):
+        return True
     if described := columns.reference_columns(list(map(str, first))):
-        if "completion" in first:
+        if is_chat or "completion" in first or not rewards_read_tables:
             logger.warning(
                 "the rows are read as tables that %r describes; to read them as prompts, rename it", described[0]
             )
@@ -54,6 +57,8 @@ def are_prompts(first: Mapping[str, Any], columns: Columns, rewards_read_tables:
 
 def prompt_example(record: Mapping[str, Any], default_id: str) -> Example:
     """Build an example whose references are the demonstrations, and whose extra columns are all the others."""
+    if any(not isinstance(record.get(name), str | None) for name in ("image", "images")):
+        raise InputError("the model cannot be shown images here; give irltt.LearnedReward to one of TRL's trainers")
     prompt, completion, taken = record.get("prompt"), record.get("completion"), ["prompt", "completion"]
     if not is_conversation(prompt) and is_conversation(record.get("messages")):
         messages = record["messages"]
@@ -75,7 +80,8 @@ def as_table(prompt: Any) -> Table:
 
 def demonstrations(cell: Any) -> list[str]:
     """Return the texts in a cell that holds a completion, a list of completions, or nothing."""
-    completions = [cell] if is_conversation(cell) else always_iterable(cell, base_type=(str, Mapping))
+    cell = [cell] if isinstance(cell, Mapping) else cell
+    completions = [cell] if is_conversation(cell) else always_iterable(cell)
     return [text for text in map(text_of, completions) if text.strip()]
 
 

@@ -1,5 +1,6 @@
 """Check a stage's rewards and settings against its data. This needs no generator, so a recipe does it first."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from irltt.training.config import IRLConfig
 from irltt.training.reward_learning.learner import WeightLearner
 from irltt.training.reward_learning.registry import resolve_learner
 from irltt.training.reward_learning.weights import RewardWeights
+
+logger = logging.getLogger(__name__)
 
 
 def check_stage(
@@ -47,6 +50,8 @@ def _check_for_prompts(
         )
     if args.stage != "mle" and specs is None and not (saved and isinstance(saved.weights, dict)):
         raise InputError("the default rewards read tables, and the data holds prompts; pass reward_funcs")
+    if args.stage != "mle" and args.generation_kwargs:
+        logger.warning("unlike in TRL, generation_kwargs holds for validation and the saved model, and not for samples")
     for name, reward in (specs or {}).items():
         if is_built_in(reward) and reads_tables(reward):
             raise InputError(f"the reward {name!r} reads tables, and the data holds prompts; leave it out")

@@ -67,6 +67,8 @@ def train(name: str, args: argparse.Namespace) -> dict[str, Any]:
     """Train the run called `name`, save its model in its own folder, and return its reward weights if it has any."""
     folder, start = str(args.output_dir / name), str(args.output_dir / "warm_start")
     data = conversations(training_tables(args.data_dir, args.style, args.seed, undescribed=0))
+    if name == "warm_start" and Path(start, "model.safetensors").exists():  # it is the same for every style
+        return {}
     if name == "warm_start":
         data, start = conversations(random.Random(0).sample(read(args.data_dir / "trainset.csv"), 640)), MODEL
     if name in ("warm_start", "fine_tuned"):

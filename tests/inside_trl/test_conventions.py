@@ -159,6 +159,10 @@ def test_a_table_with_a_column_named_prompt_stays_a_table(model, tmp_path):
     assert slots(length, row) == ["prompt"]
     assert slots(["recall", length], row) == slots(None, row) == slots(length, row | {"text": "Hi"}) == list(row)
     assert slots(length, {"prompt": "A", "completion": "1990", "description": "Hi"}) == ["prompt", "completion"]
+    chat = {"prompt": say("user", "A bridge"), "reference": "4"}
+    assert slots(length, chat) == slots([length, lambda tables: 0], chat | {"completion": None}) == ["user"]
+    with pytest.raises(InputError, match="cannot be shown images"):
+        slots(length, chat | {"image": {"path": "bridge.png"}})
     assert read_examples(PLAIN)[0].references == []
     assert "prompts" not in trainer_of(model, tmp_path, None, towns(2))._columns.to_dict()
 

@@ -1,8 +1,10 @@
 """`LearnedReward`, alone and inside TRL's real trainers."""
 
 import json
+import math
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -82,14 +84,69 @@ def test_built_in_rewards_come_back_by_name_and_read_a_column_of_tables(tmp_path
 
 
 def test_while_it_learns_a_missing_score_neither_helps_nor_harms():
-    def size(completions):
+    def far(completions):
         return [1000 + len(text) if text else None for text in completions]
 
-    reward = LearnedReward([size, "repetition"], demonstration_column="ideal")
+    reward = LearnedReward([far, "repetition"], demonstration_column="ideal")
     batch = {"prompts": ["Go."] * 4, "completions": ["abc", "abcde", "", "abcd"], "ideal": ["a"] * 4}
     totals = reward(**batch)
     assert totals[2] == pytest.approx(totals[3] - reward.weights["repetition"])
-    assert LearnedReward([size], [2])(**batch) == [2006, 2010, None, 2008]
+    assert LearnedReward([far], [2])(**batch) == [2006, 2010, None, 2008]
+
+
+def size(completions):
+    return [len(text) if text else math.nan for text in completions]
+
+
+def batch_of(*texts, ideal="a", prompt="Go."):
+    return {"prompts": [prompt] * len(texts), "completions": list(texts), "ideal": [ideal] * len(texts)}
+
+
+def test_neither_a_shift_nor_a_reward_that_differs_by_rounding_changes_what_trl_gets():
+    def shifted(completions):
+        return [1e9 + len(text) for text in completions]
+
+    def almost_one(completions):
+        return [sum([1 / len(text)] * len(text)) for text in completions]
+
+    batch = batch_of("abc", "abcdef", "abcdefghij")
+    assert len(set(almost_one(batch["completions"]))) > 1
+    plain, other = (LearnedReward(funcs, demonstration_column="ideal") for funcs in ([size], [shifted, almost_one]))
+    assert torch.tensor(other(**batch)).tolist() == pytest.approx(plain(**batch), abs=1e-5)
+    assert other.weights["almost_one"] == 0
+
+
+def test_loaded_weights_treat_a_missing_score_as_they_were_learned(tmp_path):
+    reward = LearnedReward([size, "repetition"], demonstration_column="ideal")
+    reward(**batch_of("abc", "abcde"))
+    reward.save_pretrained(tmp_path)
+    totals = LearnedReward.from_pretrained(tmp_path, [size])(**batch_of("abc", "abcde", "", "abcd"))
+    assert totals[2] == pytest.approx(totals[3])
+
+
+def test_a_users_reward_is_not_replaced_by_a_built_in_one_of_its_name(tmp_path):
+    LearnedReward([{"repetition": size}], [1]).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="'repetition', which is not built in"):
+        LearnedReward.from_pretrained(tmp_path)
+
+
+def test_a_target_holds_for_the_prompts_without_a_demonstration_too(caplog):
+    reward = LearnedReward([size], demonstration_column="ideal", reward_targets={"size": 3})
+    reward(**batch_of("a", "aaa", ideal=None))
+    assert reward.weights["size"] == 1
+    reward(**batch_of("aa", "aaaa", prompt="Stay."))
+    reward.learner.end()
+    assert reward.evidence["targets"]["size"]["reached"] == 2.5
+    assert "under 8 demonstrations" in caplog.text
+
+
+def test_it_takes_a_processor_and_an_evaluation_without_demonstrations(model, tmp_path, caplog):
+    trainer, reward = run(model, tmp_path, max_steps=1)
+    trainer.evaluate(chats(answers="ideal").remove_columns("ideal"))
+    assert logged(trainer, "eval_rewards/length/mean")
+    trainer.processing_class = SimpleNamespace(tokenizer=trainer.processing_class)
+    reward(prompts=[say("user", "Go.")], completions=[say("assistant", "No.")], ideal=["So long. " * 99], level=[0])
+    assert "longer than max_completion_length" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -85,3 +85,21 @@ def test_a_multiplier_rises_until_its_target_holds_and_then_falls():
         ascent.raise_multipliers(tensor([shortfall, NAN]), rate=0.1)
         seen.append(ascent.weights[0].item())
     assert 0 < seen[0] < seen[1] == seen[2] > seen[3] > seen[4] == 0
+
+
+def test_a_start_is_no_evidence_for_its_weights():
+    scores, ascent = simulated([2, 0], 200), WeightAscent([False, False], seed=0)
+    ascent.observe(scores)
+    ascent.start_from(tensor([1, 1]), torch.tensor([False, False]))
+    ascent.step(scores, range(200), rate=0.1)
+    low, high = ascent.intervals[1]
+    assert low < 0 < ascent.weights[1] < high
+
+
+def test_a_held_weight_gets_its_size_when_its_reward_first_varies():
+    ascent = WeightAscent([False], seed=0)
+    ascent.observe(tensor([[[NAN], [1], [1]]]))
+    ascent.start_from(None, torch.tensor([True]))
+    for _ in range(2):
+        ascent.observe(tensor([[[NAN], [0], [2]]]))
+        assert ascent.weights.tolist() == pytest.approx([0.5 / math.sqrt(0.5)])

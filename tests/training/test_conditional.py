@@ -132,3 +132,12 @@ def test_a_collapse_is_reported_once_and_only_while_the_reward_rises(later, sign
         texts = [Completion(example, text.format(n=n), [], str(n), []) for n in range(WINDOW)]
         watch.add(texts, torch.full((WINDOW, 1), float(score)), torch.ones(1))
     assert [sign in message for message in caplog.messages] == [True] * bool(sign and gain > 0)
+
+
+@pytest.mark.parametrize(("answers", "warnings"), [(["Yes.", "No."], 0), (["Yes."], 1)])
+def test_short_answers_may_recur_until_one_drives_out_the_others(answers, warnings, caplog):
+    watch, [example] = CollapseWatch(), towns(1)
+    for score, pool in enumerate([[f"No {n}." for n in range(WINDOW)], answers]):
+        texts = [Completion(example, pool[n % len(pool)], [], str(n), []) for n in range(WINDOW)]
+        watch.add(texts, torch.full((WINDOW, 1), float(score)), torch.ones(1))
+    assert len(caplog.messages) == warnings

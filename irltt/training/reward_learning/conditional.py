@@ -48,7 +48,11 @@ class ConditionalLearner(WeightLearner):
             logs = {f"rewards/{scores.names[column]}/decoded": means[column].item() for column in known}
         lacks_some = scores.samples.isnan().any((0, 1)) | scores.experts.isnan().any(0)
         self.remarks.make(ascent, lacks_some & ~scores.subsampled)
-        return WeightUpdate(ascent.weights, logs=logs, evidence=evidence_of(ascent, scores.names))
+        self.remarks.about_size(len(scores.tables))
+        evidence = evidence_of(ascent, scores.names)
+        for name, floor in (self.args.min_reward_weights or {}).items():
+            evidence["intervals"][name] = [max(floor, end) for end in evidence["intervals"][name]]
+        return WeightUpdate(ascent.weights, logs=logs, evidence=evidence)
 
     def state_dict(self) -> dict[str, Any]:
         return self.ascent.state_dict()

@@ -29,14 +29,14 @@ stages:
   rl: &rewarded
     <<: *decoder
     from: mle
-    reward_funcs: [recall, precision, repetition, bleu]
+    reward_funcs: [recall, precision, repetition, concision, bleu]
     per_device_train_batch_size: 32
-    max_steps: 200
+    max_steps: 300
     eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
-    learning_rate: 5e-4
+    learning_rate: 8e-4
     ce_coef: 0.3
     temperature: 0.7
   irl:
     <<: *rewarded
     weight_learner: conditional
-    reward_targets: {recall: 0.99, precision: 0.995, repetition: 0.995, bleu: 0.66}
+    reward_targets: {recall: 0.995, precision: 0.995, repetition: 0.995, bleu: 0.66}

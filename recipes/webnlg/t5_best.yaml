@@ -22,13 +22,14 @@ quick_eval: true
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
   irl:
-    reward_funcs: [recall, precision, concision, bleu]
+    reward_funcs: [recall, precision, bleu]
     weight_learner: conditional
-    reward_targets: {recall: 0.99, precision: 0.995, bleu: 0.65}
-    num_weight_samples: 32
+    reward_targets: {recall: 1.0, precision: 0.995, bleu: 0.6}
+    num_weight_samples: 24
     max_steps: 110
     learning_rate: 3e-4
     warmup_steps: 4
+    pg_coef: 0.1  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
     ce_coef: 0.3
     temperature: 0.7
     generation_kwargs: {length_penalty: 0.3}

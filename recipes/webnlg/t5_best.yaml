@@ -26,7 +26,9 @@ stages:
     weight_learner: conditional
     reward_targets: {recall: 1.0, precision: 0.995, bleu: 0.6}
     num_weight_samples: 24
-    max_steps: 110
+    steps_per_round: 25
+    weight_learning_rate: 0.2
+    max_steps: 175
     learning_rate: 3e-4
     warmup_steps: 4
     pg_coef: 0.1  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy

@@ -6,7 +6,7 @@ output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
   metrics: [omissions]
-  compare: {irl: [mle]}
+  compare: {irl: [control]}
 
 seed: 0
 protocol: webnlg
@@ -21,17 +21,24 @@ quick_eval: true
 
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
+  # Maximum likelihood for about as long as `irl` takes.
+  control:
+    <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
+    stage: mle
+    max_steps: 540
+    learning_rate: 3e-4
+    seed: 1
   irl:
-    reward_funcs: [recall, precision, bleu]
-    weight_learner: conditional
-    reward_targets: {recall: 1.0, precision: 0.995, bleu: 0.6}
-    num_weight_samples: 24
-    steps_per_round: 25
-    weight_learning_rate: 0.2
-    max_steps: 175
+    <<: *decoder
+    from: mle
+    reward_funcs: [recall, precision, concision, bleu]
+    weight_learner: shortfall
+    min_reward_weights: {recall: 0.55, precision: 0.05, concision: 0.1, bleu: 0.25}
+    weight_updates_per_round: 1
+    num_weight_samples: 32
+    steps_per_round: 55
+    max_steps: 110
     learning_rate: 3e-4
     warmup_steps: 4
-    pg_coef: 0.1  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
     ce_coef: 0.3
     temperature: 0.7
-    generation_kwargs: {length_penalty: 0.3}

@@ -14,9 +14,11 @@ stages:
     num_train_epochs: 10
   irl:
     reward_funcs: [recall, precision, repetition, bleu]
-    weight_learner: conditional
     # People's descriptions leave things out and add others. Do not learn that from them.
-    reward_targets: {recall: 0.99, precision: 0.99, repetition: 0.99}
+    reward_targets: {recall: 1.0, precision: 1.0}
+    min_reward_weights: {recall: 0.25, precision: 0.15, repetition: 0.1}
     metric_for_best_model: recall
     num_train_epochs: 4
+    epochs_per_round: 1
+    num_weight_samples: 200
     temperature: 0.7

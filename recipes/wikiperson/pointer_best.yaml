@@ -22,10 +22,12 @@ stages:
   irl:
     from: mle
     reward_funcs: [recall, precision, repetition, placement, bleu]
-    # A table has one reference, so the weights of placement and BLEU cannot be learned, and stay fixed.
-    weight_learner: conditional
-    reward_targets: {recall: 0.95, precision: 0.98}  # the references add much that their tables lack
-    steps_per_round: 20
+    # The references omit nothing, but add much that their tables lack. They also score 1 on placement and BLEU, so
+    # without floors those two rewards would take all the weight.
+    min_reward_weights: {recall: 0.2, precision: 0.08, repetition: 0.1}
+    weight_updates_per_round: 1
+    num_weight_samples: 128
+    epochs_per_round: 4
     num_train_epochs: 16
     eval_steps: 52
     learning_rate: 1e-3

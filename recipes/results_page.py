@@ -125,7 +125,8 @@ def energy(metric: str, *names: str) -> Rows:
 def _best(runs: dict[str, Any], name: str) -> dict[str, Any]:
     """Return the run of that name by seed. `random` stands for the best of `random_0`, `random_1` and so on."""
     found = [by_seed for title, by_seed in runs.items() if re.fullmatch(rf"{name}(_\d+)?", title)]
-    return dict(sorted(max(found, key=lambda by_seed: max(run["share"] for run in by_seed.values())).items()))
+    best = max(found, key=lambda by_seed: max(run["share"] for run in by_seed.values()), default={})
+    return dict(sorted(best.items()))
 
 
 def _influences(weights: dict[str, float], evidence: dict[str, Any], rewards: Iterable[str]) -> list[str]:

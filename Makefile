@@ -3,7 +3,7 @@ BIN := .venv/bin
 FLOORS ?= .venv-floors
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-floors lint format
+.PHONY: install demo test test-floors gpu-check lint format
 
 install: $(INSTALLED)
 
@@ -25,6 +25,10 @@ test-floors:
 	sed -nE 's/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/pip install --quiet -c $(FLOORS)/floors.txt -e ".[dev]"
 	$(FLOORS)/bin/pytest --numprocesses 2 --dist loadfile
+
+# This uses the present environment, since the build of torch must be the one for your GPU: pip install -e ".[dev]"
+gpu-check:
+	$(PYTHON) benchmarks/gpu_check.py $(CASES)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

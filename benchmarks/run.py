@@ -13,12 +13,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-CASES = {  # the baseline, and irltt's side
+CASES = {  # the peers, of which the fastest is the baseline, and irltt's side
     "causal_rl_step": ("baselines:trl_rloo", "ours:rl_step"),
     "seq2seq_rl_step": ("baselines:generate_and_forward", "ours:rl_step"),
     "seq2seq_mle": ("baselines:seq2seq_trainer", "ours:mle"),
     "pointer_mle": ("baselines:pointer_step_by_step", "ours:mle"),
     "rewards": ("baselines:one_at_a_time", "ours:rewards"),
+    "chat_rl_step": ("baselines:trl_grpo baselines:trl_rloo", "ours:rl_step"),
+    "qwen_rl_step": ("baselines:trl_grpo baselines:trl_rloo", "ours:rl_step"),
+    "few_shot": ("baselines:batched_generate", "ours:generate"),
     "economy": ("ours:exact_epoch", "ours:economy_epoch"),
 }
 HERE = Path(__file__).parent
@@ -55,9 +58,8 @@ class Side:
 
 
 def measure(case: str, args: argparse.Namespace) -> dict:
-    baseline, ours = CASES[case]
-    # `irltt` is as the command line runs it; `library` is as a Python program does, with the allocator untouched.
-    plan = {"baseline": (baseline, baseline.startswith("ours")), "irltt": (ours, True), "library": (ours, False)}
+    peers, ours = CASES[case][0].split(), CASES[case][1]
+    plan = {peer: (peer, peer.startswith("ours")) for peer in peers} | {"irltt": (ours, not args.stock_allocator)}
     rest = [args.device, str(args.rounds + 1), *([str(args.model.resolve())] if args.model else [])]
     with ExitStack() as cleanup:
         sides = {name: Side([case, function, *rest], tuned, cleanup) for name, (function, tuned) in plan.items()}
@@ -71,14 +73,16 @@ def measure(case: str, args: argparse.Namespace) -> dict:
     rate = median(rates)
     figures = {name: side.figures() for name, side in sides.items()}
     seconds = {name: own["seconds"] for name, own in figures.items()}
+    baseline = min(peers, key=seconds.__getitem__)
     warm_up = sides["irltt"].rounds[0]  # the round whose arithmetic was counted; its samples may be longer or shorter
     operations = warm_up["operations"] * (figures["irltt"]["generated_tokens"] or 1) / (warm_up["tokens"] or 1)
     return {
-        "ratio": seconds["baseline"] / seconds["irltt"],
-        "ratio_without_allocator": seconds["baseline"] / seconds["library"],
+        "ratio": seconds[baseline] / seconds["irltt"],
         "share_of_product_rate": operations / seconds["irltt"] / rate,
         "product_rate_gflops": rate / 1e9,
-        **figures,
+        "baseline": figures[baseline],
+        "irltt": figures["irltt"],
+        "seconds_of_peers": {peer.partition(":")[2]: seconds[peer] for peer in peers},
     }
 
 
@@ -100,10 +104,9 @@ def row(case: str, result: dict) -> str:
     def pair(name: str, form: str) -> str:
         return " / ".join(format(result[side][name], form) for side in ("baseline", "irltt"))
 
-    ratios = [f"{result[name]:.2f}" for name in ("ratio", "ratio_without_allocator")]
     pairs = [pair("seconds", ".2f"), pair("generated_tokens", ".0f"), pair("peak_mb", "d")]
     share = f"{result['share_of_product_rate']:.0%} of {result['product_rate_gflops']:.0f}"
-    return f"| `{case}` | {' | '.join([*ratios, *pairs, share])} |"
+    return f"| `{case}` | {result['ratio']:.2f} | {' | '.join([*pairs, share])} |"
 
 
 def main() -> None:
@@ -113,6 +116,7 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"], help="cuda trains in bf16")
     parser.add_argument("--rounds", type=int, default=3, help="timed rounds, after one to warm up (default: 3)")
     parser.add_argument("--model", type=Path, help="a folder with a model to take the place of the case's own")
+    parser.add_argument("--stock-allocator", action="store_true", help="run irltt as a Python program does")
     args = parser.parse_args()
     if set(args.cases) - CASES.keys() or args.rounds < 1:
         parser.error(f"the cases are {', '.join(CASES)}, and --rounds is at least 1")
@@ -122,10 +126,8 @@ def main() -> None:
         subprocess.run([sys.executable, "-c", program], cwd=HERE, stdout=sys.stderr, check=True)
     results, table = {}, sys.stderr if args.json else sys.stdout
     print("A pair of figures is baseline / irltt.\n", file=table)
-    print(
-        "| case | ratio | without the allocator | seconds | generated tokens | peak MB | share of GFLOP/s |", file=table
-    )
-    print("|---" * 7 + "|", file=table, flush=True)
+    print("| case | ratio | seconds | generated tokens | peak MB | share of GFLOP/s |", file=table)
+    print("|---" * 6 + "|", file=table, flush=True)
     for case in args.cases or CASES:
         results[case] = measure(case, args)
         print(row(case, results[case]), file=table, flush=True)

@@ -5,11 +5,11 @@ import random
 import torch
 import transformers as hf
 from datasets import Dataset
+from more_itertools import chunked
 
 from irltt.faithfulness.matching import recall
 from irltt.metrics.overlap import repetition, sentence_bleu
 from irltt.policies.base import Policy
-from irltt.policies.loading import load_policy
 from irltt.policies.spelling import with_exact_spelling
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
 from speed.turns import Turns
@@ -17,16 +17,26 @@ from speed.workloads import LEARNING_RATE, SAMPLES, Workload, autocast, sampled_
 
 
 def trl_rloo(work: Workload, turns: Turns, settings: dict) -> None:
-    """At its fastest: no reference model, no dropout, no activation checkpointing, and one batch a step."""
     from trl import RLOOConfig, RLOOTrainer
 
-    policy, examples = load_policy(work.model), work.examples
+    _train_with_trl(RLOOTrainer, RLOOConfig, work, turns, settings)
+
+
+def trl_grpo(work: Workload, turns: Turns, settings: dict) -> None:
+    from trl import GRPOConfig, GRPOTrainer
+
+    _train_with_trl(GRPOTrainer, GRPOConfig, work, turns, settings)
+
+
+def _train_with_trl(trainer: type, config: type, work: Workload, turns: Turns, settings: dict) -> None:
+    """At its fastest without vLLM: no reference model, dropout or activation checkpointing, and one batch a step."""
+    policy, examples = work.policy(), work.examples
 
     def reward(completions, completion_ids, number, **_):
         turns.tokens += sum(map(len, completion_ids))
         return step_reward([examples[index].table for index in number], completions)
 
-    args = RLOOConfig(
+    args = config(
         per_device_train_batch_size=work.batch_size * SAMPLES,
         num_generations=SAMPLES,
         max_completion_length=work.max_length,
@@ -36,14 +46,30 @@ def trl_rloo(work: Workload, turns: Turns, settings: dict) -> None:
         **settings,
     )
     data = Dataset.from_list([{"prompt": policy.prompt(e.table), "number": n} for n, e in enumerate(examples)])
-    RLOOTrainer(
+    policy.tokenizer.split_special_tokens = False  # the prompts hold a chat template's
+    trainer(
         policy.model, reward, args, train_dataset=data, processing_class=policy.tokenizer, callbacks=[turns]
     ).train()
 
 
+@torch.no_grad()
+def batched_generate(work: Workload, turns: Turns, settings: dict) -> None:
+    """Greedy, with the prompts sorted by length."""
+    policy = work.policy(turns.device)
+    tables = sorted((example.table for example in work.examples), key=policy.input_length)
+    for _ in turns:
+        for batch in chunked(tables, work.batch_size):
+            inputs = policy.encode(batch)
+            ids = policy.model.generate(**inputs, do_sample=False, max_new_tokens=work.max_length)
+            written = ids[:, inputs["input_ids"].shape[1] :]
+            policy.tokenizer.batch_decode(written, skip_special_tokens=True)
+            ends = (written == policy.end_id).int()
+            turns.tokens += int((ends.cumsum(1) - ends == 0).sum())
+
+
 def _t5(work: Workload) -> Policy:
     """With the tokens that irltt's side has."""
-    policy = load_policy(work.model)
+    policy = work.policy()
     policy.tokenizer = with_exact_spelling(policy.tokenizer)
     return policy
 
@@ -98,7 +124,7 @@ def seq2seq_trainer(work: Workload, turns: Turns, settings: dict) -> None:
 
 def pointer_step_by_step(work: Workload, turns: Turns, settings: dict) -> None:
     """Shuffled, padded batches; each token goes through the GRU, the attention and the output layer in its turn."""
-    policy = load_policy(work.model)
+    policy = work.policy()
     model, config = policy.model.to(turns.device).train(), policy.model.config
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)
     pairs = [(e.table, torch.tensor(policy.target(e.table, e.references[0])[: work.max_length])) for e in work.examples]

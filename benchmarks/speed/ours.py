@@ -10,7 +10,9 @@ from speed.workloads import ECONOMY, ECONOMY_SHARES, EXACT, SAMPLES, Workload, s
 def _trainer(work: Workload, turns: Turns, settings: dict, rewards: list | None = None, **own) -> IRLTrainer:
     sizes = {"per_device_train_batch_size": work.batch_size, "max_completion_length": work.max_length}
     args = IRLConfig(num_generations=SAMPLES, load_best_model_at_end=False, **sizes, **settings, **own)
-    return IRLTrainer(work.model, args, reward_funcs=rewards, train_dataset=work.examples, callbacks=[turns])
+    policy = work.policy()
+    data = {"train_dataset": work.examples, "processing_class": policy.tokenizer}
+    return IRLTrainer(policy.model, args, reward_funcs=rewards, callbacks=[turns], **data)
 
 
 def rl_step(work: Workload, turns: Turns, settings: dict) -> None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+import transformers as hf
 
 from irltt import IRLConfig, IRLTrainer
 from irltt.faithfulness.matching import recall
-from irltt.policies.loading import load_policy
+from irltt.policies.base import Policy
+from irltt.policies.loading import load_policy, policy_of
 from irltt.runtime.randomness import uniforms
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -19,6 +21,7 @@ from irltt.tables.prepare.split import split
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))
 WARM_START = ROOT / "runs" / "benchmarks" / "warm_start"
+CHAT_MODEL, RANDOM_QWEN = "HuggingFaceTB/SmolLM2-135M-Instruct", "a Qwen3 with random weights"
 SAMPLES = 4
 LEARNING_RATE = 1e-6  # the optimiser does its work, and the model stays as it is from one round to the next
 
@@ -34,6 +37,13 @@ class Workload:
     batch_size: int
     max_length: int
 
+    def policy(self, device: str | None = None) -> Policy:
+        """Load the model to be trained or, given a `device`, to write there: on a GPU, in bf16."""
+        policy = _random_qwen() if self.model == RANDOM_QWEN else load_policy(self.model)
+        if device:
+            policy.model.eval().to(device, torch.float32 if device == "cpu" else torch.bfloat16)
+        return policy
+
     @property
     def examples(self) -> list[Example]:
         """Evenly spaced from the shortest to the longest, so that a few stand for all."""
@@ -47,8 +57,19 @@ WORKLOADS = {
     "seq2seq_mle": Workload("google-t5/t5-small", 16, 8, 256),
     "pointer_mle": Workload(str(WARM_START), 320, 64, 128),
     "rewards": Workload(str(WARM_START), 4, 4, 128),
+    "qwen_rl_step": Workload(RANDOM_QWEN, 4, 4, 64),
     "economy": Workload(str(WARM_START), 16, 16, 128),
 }
+
+
+def _random_qwen() -> Policy:
+    """It has 135 million weights, and the chat model's tokenizer. It all but never draws its end token."""
+    tokenizer = hf.AutoTokenizer.from_pretrained(CHAT_MODEL)
+    sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 28, "vocab_size": len(tokenizer)}
+    heads = {"num_attention_heads": 8, "num_key_value_heads": 4, "head_dim": 64}
+    torch.manual_seed(0)
+    config = hf.Qwen3Config(**sizes, **heads, tie_word_embeddings=True, eos_token_id=tokenizer.eos_token_id)
+    return policy_of(hf.Qwen3ForCausalLM(config), tokenizer)
 
 
 @functools.cache

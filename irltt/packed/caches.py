@@ -1,12 +1,11 @@
 """Key-value caches for decoding. A prompt's keys and values are held once, however many texts are written for it.
 
-Shapes: R rows being written, B prompts, W tokens of the longest prompt, H heads, D head size.
+Shapes: H heads of keys, G query heads for each of those, R rows being written, B prompts, W tokens of the longest
+prompt, D head size. Heads come first, so that the rows of one prompt can be joined without a copy.
 """
 
 import torch
 from torch import Tensor
-
-from irltt.packed.layers import soft_cap
 
 
 class RowGroups:
@@ -16,68 +15,132 @@ class RowGroups:
         self.prompts, self.size = prompts, 1
         self.owners = self._index = torch.arange(prompts, device=device)
 
-    def select(self, rows: Tensor) -> None:
-        """Go on with these rows, which may repeat. They must be sorted by the prompt that they belong to."""
-        self.owners = self.owners[rows]
+    def select(self, rows: Tensor) -> Tensor | None:
+        """Go on with these rows, which may repeat. They must be sorted by the prompt that they belong to.
+
+        Once a quarter of the prompts have no row left, the others are numbered anew, and their old numbers returned.
+        """
+        self.owners, kept = self.owners[rows], None
+        used, owners, counts = self.owners.unique_consecutive(return_inverse=True, return_counts=True)
+        if 4 * len(used) <= 3 * self.prompts:
+            self.owners, self.prompts, kept = owners, len(used), used
+        self.size = int(counts.max())
         ranks = torch.arange(len(rows), device=rows.device) - torch.searchsorted(self.owners, self.owners)
-        self.size = int(ranks.max()) + 1
         self._index = self.owners * self.size + ranks
+        return kept
 
     def by_prompt(self, rows: Tensor) -> Tensor:
-        """(R, H, X) to (B, H, group size, X)."""
-        if len(rows) < self.prompts * self.size:
-            rows = rows.new_zeros(self.prompts * self.size, *rows.shape[1:]).index_copy_(0, self._index, rows)
-        return rows.unflatten(0, (self.prompts, self.size)).transpose(1, 2)
+        """(H, R, G, X) to (H, B, group size * G, X)."""
+        if rows.shape[1] < (places := self.prompts * self.size):
+            rows = rows.new_zeros(len(rows), places, *rows.shape[2:]).index_copy_(1, self._index, rows)
+        return rows.reshape(len(rows), self.prompts, -1, rows.shape[3])
 
     def by_row(self, grouped: Tensor) -> Tensor:
-        """(B, H, group size, X) to (R, H, X)."""
-        return grouped.transpose(1, 2).flatten(0, 1).index_select(0, self._index)
+        """(H, B, group size * G, X) to (H, R, G, X)."""
+        rows = grouped.view(len(grouped), self.prompts * self.size, -1, grouped.shape[3])
+        return rows if rows.shape[1] == len(self._index) else rows.index_select(1, self._index)
+
+
+class PrefixCache:
+    """Holds one layer's keys and values (H, tokens, D) for the beginning that all the prompts share."""
+
+    def __init__(self, keys: Tensor, values: Tensor) -> None:
+        self.keys, self.values, self.width = keys.mT.contiguous(), values.contiguous(), keys.shape[1]
+
+    def scores(self, query: Tensor) -> Tensor:
+        return (query.flatten(1, 2) @ self.keys).unflatten(1, query.shape[1:3])
+
+    def mix(self, weights: Tensor) -> Tensor:
+        return (weights.flatten(1, 2) @ self.values).unflatten(1, weights.shape[1:3])
 
 
 class PromptCache:
-    """Holds one layer's keys and values (B, H, W, D) for the prompts."""
+    """Holds one layer's keys and values (H, B, W, D) for the prompts, or for what follows their shared beginning."""
 
-    def __init__(self, keys: Tensor, values: Tensor, padding_bias: Tensor, groups: RowGroups) -> None:
-        self.keys, self.values = keys.mT.contiguous(), values.contiguous()
-        self.padding_bias, self.groups = padding_bias, groups
+    def __init__(self, keys: Tensor, values: Tensor, groups: RowGroups) -> None:
+        self.keys, self.values, self.width, self.groups = (
+            keys.mT.contiguous(),
+            values.contiguous(),
+            keys.shape[2],
+            groups,
+        )
 
-    def scores(self, query: Tensor, cap: float | None = None) -> Tensor:
-        """The attention scores (R, H, W) of scaled queries (R, H, D). Padding gets -inf."""
-        return self.groups.by_row(soft_cap(self.groups.by_prompt(query) @ self.keys, cap).add_(self.padding_bias))
+    def keep(self, prompts: Tensor) -> None:
+        self.keys, self.values = self.keys.index_select(1, prompts), self.values.index_select(1, prompts)
+
+    def scores(self, query: Tensor) -> Tensor:
+        """The attention scores (H, R, G, W) of scaled queries (H, R, G, D), with the padding not yet hidden."""
+        return self.groups.by_row(self.groups.by_prompt(query) @ self.keys)
 
     def mix(self, weights: Tensor) -> Tensor:
-        """The values' sum (R, H, D) under attention weights (R, H, W)."""
+        """The values' sum (H, R, G, D) under attention weights (H, R, G, W)."""
         return self.groups.by_row(self.groups.by_prompt(weights) @ self.values)
+
+
+class Cursor:
+    """Counts the tokens that have been written. A `static` one keeps every shape the same, as a CUDA graph needs.
+
+    Attributes:
+        now: The place of the present token, as a tensor (1,).
+        width: How many places attention reads. If static, these include later ones, which must be hidden.
+    """
+
+    def __init__(self, max_length: int, device: torch.device, static: bool) -> None:
+        self.max_length, self.static, self.width = max_length, static, 0
+        self.now, self._places = torch.full((1,), -1, device=device), torch.arange(max_length, device=device)
+
+    def advance(self) -> Tensor:
+        """Go on to the next token, and return how far before it each place is: (width,)."""
+        self.now += 1
+        self.width = self.max_length if self.static else self.width + 1
+        return self.now - self._places[: self.width]
 
 
 class CompletionCache:
     """Holds one layer's keys and values for the tokens that each row has written, in memory that is allocated once."""
 
-    def __init__(self, max_length: int) -> None:
-        self.max_length, self.length = max_length, 0
-        self.store = torch.empty(0)  # (2, R, H, max_length, D)
+    def __init__(self, cursor: Cursor) -> None:
+        self.cursor = cursor
+        self.stores: list[Tensor] = []  # of keys and of values, each (H, R, max_length, D)
 
-    def append(self, key: Tensor, value: Tensor) -> None:
-        if not self.length:
-            self.store = value.new_empty(2, *key.shape[:2], self.max_length, key.shape[2])
-            self.value_size = value.shape[2]  # latent attention has values that are narrower than its keys
-        self.store[0, :, :, self.length], self.store[1, :, :, self.length, : self.value_size] = key, value
-        self.length += 1
+    @property
+    def width(self) -> int:
+        return self.cursor.width
+
+    def append(self, *parts: Tensor) -> None:
+        """Add the present token's key and value, each (R, H, D)."""
+        if not self.stores:
+            make = parts[1].new_zeros if self.cursor.static else parts[1].new_empty
+            self.stores = [make(part.shape[1], len(part), self.cursor.max_length, part.shape[2]) for part in parts]
+        for store, part in zip(self.stores, parts, strict=True):
+            store.index_copy_(2, self.cursor.now, part.transpose(0, 1)[:, :, None].to(store.dtype))
 
     def select(self, rows: Tensor) -> None:
-        if not self.length:
-            return
-        count, written = len(rows), self.store[:, :, :, : self.length]
-        places = torch.arange(count, device=rows.device)
-        if count > self.store.shape[1]:
-            self.store = written.new_empty(2, count, *self.store.shape[2:])
-        elif rows.is_cpu:  # most beams keep their place
+        self.stores = [self._selected(store, rows) for store in self.stores]
+
+    def _selected(self, store: Tensor, rows: Tensor) -> Tensor:
+        if len(rows) != store.shape[1]:  # a store that is not contiguous would be copied for every product
+            smaller = store.new_empty(len(store), len(rows), *store.shape[2:])
+            smaller[:, :, : self.width] = store[:, :, : self.width].index_select(1, rows)
+            return smaller
+        places, written = torch.arange(len(rows), device=rows.device), store[:, :, : self.width]
+        if rows.is_cpu:  # most beams keep their place
             rows, places = rows[rows != places], places[rows != places]
-        self.store[:, :, :, : self.length].index_copy_(1, places, written.index_select(1, rows))
-        self.store = self.store[:, :count]
+        written.index_copy_(1, places, written.index_select(1, rows))
+        return store
 
     def scores(self, query: Tensor) -> Tensor:
-        return (query[:, :, None] @ self.store[0, :, :, : self.length].mT)[:, :, 0]
+        return query @ self.stores[0][:, :, : self.width].mT
 
     def mix(self, weights: Tensor) -> Tensor:
-        return (weights[:, :, None] @ self.store[1, :, :, : self.length, : self.value_size])[:, :, 0]
+        return weights @ self.stores[1][:, :, : self.width]
+
+
+def by_key_head(query: Tensor, key_heads: int) -> Tensor:
+    """(R, heads, D) to (H, R, G, D)."""
+    return query.unflatten(1, (key_heads, -1)).transpose(0, 1).contiguous()
+
+
+def by_token(mixed: Tensor) -> Tensor:
+    """(H, R, G, D) to (R, heads * D)."""
+    return mixed.transpose(0, 1).flatten(1)

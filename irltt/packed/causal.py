@@ -1,17 +1,20 @@
-"""The fast path of decoder-only models: a prompt goes through the model once, for all the texts that follow it."""
+"""The fast path of decoder-only models: what prompts and texts have in common goes through the model once."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from os.path import commonprefix
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from irltt.packed.caches import CompletionCache, PromptCache, RowGroups
+from irltt.packed.caches import CompletionCache, Cursor, PrefixCache, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.interface import PackedMask, PackedModel
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
-from irltt.packed.layers import attention, soft_cap
+from irltt.packed.layers import soft_cap
 from irltt.packed.packing import Packing
+from irltt.packed.trees import TreeAttention
+
+_SHORTEST_PREFIX = 8  # tokens; a shorter one is not worth a cache of its own
 
 
 class CausalPath(LanguagePath):
@@ -26,30 +29,19 @@ class CausalPath(LanguagePath):
             for row, text in zip(packing.places, texts, strict=True)
         ]
         head = torch.nn.Identity() if self.linear_head else self.model.get_output_embeddings()
-        attend = partial(attend_within_rows, packing)
-        model = PackedModel(self.model)
+        model, attend = PackedModel(self.model), TreeAttention(packing)
         return model(packing.tokens, packing.positions, attend, lambda states: head(states[list(wanted)])), places
 
-    def decoder(self, prompts: Prompts, max_length: int) -> "PackedCausalDecoder":
-        return PackedCausalDecoder(self.model, prompts, max_length)
-
-
-def attend_within_rows(
-    packing: Packing, query: Tensor, key: Tensor, value: Tensor, mask: PackedMask, *settings: Any
-) -> Tensor:
-    """An `Attend` under which each packed token sees the earlier tokens of its own sequence."""
-    positions = torch.arange(packing.width, device=query.device)
-    bias = mask.bias(positions[:, None], positions[None])
-    query, key, value = map(packing.spread, (query, key, value))
-    return packing.gather(attention(query, key, value, bias, *settings))
+    def decoder(self, prompts: Prompts, max_length: int, static: bool = False) -> "PackedCausalDecoder":
+        return PackedCausalDecoder(self.model, prompts, Cursor(max_length, self.device, static))
 
 
 class PackedCausalDecoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each prompt."""
 
-    def __init__(self, model: Any, prompts: Prompts, max_length: int) -> None:
+    def __init__(self, model: Any, prompts: Prompts, cursor: Cursor) -> None:
         packing = Packing(prompts, model.device, [0] * len(prompts))
-        self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, max_length)
+        self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, cursor)
         head, last = self.model.head, [row[-1] for row in packing.places]
         self.first = self.model(packing.tokens, packing.positions, self.cache.fill, lambda states: head(states[last]))
 
@@ -63,42 +55,53 @@ class PackedCausalDecoder:
 
 
 class CachedAttention:
-    """Attention for one new token a row, over the cached keys and values of its prompt and of its text so far."""
+    """Attention for one new token a row, over three caches: the shared prefix, the rest of its prompt, and its text."""
 
-    def __init__(self, packing: Packing, max_length: int) -> None:
-        self.packing, self.max_length = packing, max_length
+    def __init__(self, packing: Packing, cursor: Cursor) -> None:
+        self.packing, self.cursor, self.within_prompts = packing, cursor, TreeAttention(packing)
+        shared = len(commonprefix([row[:-1] for row in packing.places]))  # type: ignore[type-var]
+        self.shared = shared if shared >= _SHORTEST_PREFIX else 0
         self.groups = RowGroups(len(packing.places), packing.tokens.device)
-        self.layers: list[tuple[PromptCache, CompletionCache]] = []  # in the order in which the model attends
-        # For each row, the position of each cached key: first the padded prompt's, then the text's.
-        self.key_positions = torch.arange(packing.width, device=packing.tokens.device).expand_as(packing.mask)
-        self.lengths = packing.mask.sum(1)
+        self.layers: list[list[Any]] = []  # each one's caches, in the order in which the model attends
+        self.lengths = packing.mask.sum(1, keepdim=True)  # of each row's prompt
+        self.places = torch.arange(packing.width, device=packing.tokens.device)
 
     def fill(self, query: Tensor, key: Tensor, value: Tensor, *others: Any) -> Tensor:
-        """The `Attend` for the prompts, which fills the cache."""
-        keys, values = self.packing.spread(key), self.packing.spread(value)
-        prompt = PromptCache(keys, values, self.packing.padding_bias(), self.groups)
-        self.layers.append((prompt, CompletionCache(self.max_length)))
-        return attend_within_rows(self.packing, query, key, value, *others)
+        """The `Attend` for the prompts, which fills the caches."""
+        parts = [part.to(value.dtype) for part in (key, value)]  # under autocast, rotary embeddings widen the keys
+        keys, values = (self.packing.spread(part, start=self.shared).transpose(0, 1) for part in parts)
+        prefix = [PrefixCache(*(part[: self.shared].transpose(0, 1) for part in parts))] if self.shared else []
+        self.layers.append([*prefix, PromptCache(keys, values, self.groups), CompletionCache(self.cursor)])
+        return self.within_prompts(query, key, value, *others)
 
     def next_positions(self) -> Tensor:
         """Begin a step, and give the position of each row's new token."""
-        self.key_positions = torch.cat([self.key_positions, self.lengths[:, None]], 1)
-        self.lengths, self.remaining = self.lengths + 1, iter(self.layers)
-        return self.key_positions[:, -1]
+        distances = self.cursor.advance()
+        self.positions = self.lengths + self.cursor.now
+        # Padding is put after the present token, where a causal mask hides it.
+        prompts = torch.where(self.places < self.lengths, self.places, self.positions + 1)
+        self.key_positions = torch.cat([prompts, self.positions - distances], 1)
+        self.remaining = iter(self.layers)
+        self.biases: dict[Callable[..., Tensor], Tensor] = {}  # by the rule of the mask
+        return self.positions[:, 0]
 
     def attend(
         self, query: Tensor, key: Tensor, value: Tensor, mask: PackedMask, scale: float, _: float, cap: float | None
     ) -> Tensor:
-        (prompt, text), query = next(self.remaining), query * scale
-        text.append(key, value)
-        scores = torch.cat([prompt.scores(query, cap), soft_cap(text.scores(query), cap)], -1)
-        if (bias := mask.bias(self.key_positions[:, -1:], self.key_positions)) is not None:
-            scores += bias[:, None]
-        weights = scores.softmax(-1)
-        return (prompt.mix(weights[..., : -text.length]) + text.mix(weights[..., -text.length :])).flatten(1)
+        caches, query = next(self.remaining), by_key_head((query * scale).to(value.dtype), key.shape[1])
+        caches[-1].append(key, value)
+        if mask.rule not in self.biases:
+            allowed = mask.rule(0, 0, self.positions, self.key_positions)
+            self.biases[mask.rule] = torch.where(allowed, 0.0, -torch.inf)[:, None]
+        scores = soft_cap(torch.cat([cache.scores(query) for cache in caches], -1), cap)
+        weights = (scores + self.biases[mask.rule]).softmax(-1).to(value.dtype)
+        parts = weights.split([cache.width for cache in caches], -1)
+        first, *others = (cache.mix(part) for cache, part in zip(caches, parts, strict=True))
+        return by_token(sum(others, first))
 
     def select(self, rows: Tensor) -> None:
-        self.key_positions, self.lengths = self.key_positions[rows], self.lengths[rows]
-        self.groups.select(rows)
-        for _, text in self.layers:
-            text.select(rows)
+        self.lengths, kept = self.lengths[rows], self.groups.select(rows)
+        for *_, prompts, texts in self.layers:
+            texts.select(rows)
+            if kept is not None:
+                prompts.keep(kept)

@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig
-from transformers.masking_utils import causal_mask_function
 
 from irltt.packed.layers import fast_copy
 
@@ -21,7 +20,7 @@ _IMPLEMENTATION = "irltt_packed"
 _HARMLESS = {"position_ids", "use_cache", "sliding_window", "is_causal", "output_router_logits", "logits_to_keep"}
 
 # From queries, keys and values (N, heads, size), a `PackedMask`, a scale, a dropout rate and a soft cap or None,
-# to the attention's output (N, heads * size).
+# to the attention's output (N, heads * size). Keys and values may have fewer heads than the queries.
 Attend = Callable[[Tensor, Tensor, Tensor, "PackedMask", float, float, float | None], Tensor]
 
 
@@ -38,12 +37,6 @@ class PackedMask:
 
     rule: Callable[..., Tensor]
     attend: Attend
-
-    def bias(self, queries: Tensor, keys: Tensor) -> Tensor | None:
-        """0 or -inf for each pair of positions, which broadcast. It is None if the mask is simply causal."""
-        if self.rule is causal_mask_function:
-            return None
-        return torch.where(self.rule(0, 0, queries, keys), 0.0, -torch.inf)
 
 
 class PackedModel:
@@ -93,8 +86,6 @@ def _attention(
         raise CannotPack("it builds its own attention mask")
     query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
     heads, size = query.shape[1:]
-    if key.shape[1] < heads:
-        key, value = (part.repeat_interleave(heads // part.shape[1], 1) for part in (key, value))
     mixed = attention_mask.attend(query, key, value, attention_mask, scaling or size**-0.5, dropout, softcap)
     return mixed.unflatten(1, (heads, -1))[None], None
 

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedConfig
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _SMALL_BATCH = range(5, 49)
+# Without cuDNN's, which plans anew for each shape, and packed shapes seldom recur.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
@@ -62,9 +65,17 @@ class SmallBatchLinear:
     def weight(self) -> Tensor:
         return self.layer.weight.T.contiguous() if type(self.layer) is Conv1D else self.layer.weight
 
+    @cached_property
+    def narrowed(self) -> list[Any]:
+        """The weight and the bias in autocast's type. Autocast itself would cast frozen ones again for each token."""
+        dtype = torch.get_autocast_dtype(self.weight.device.type)
+        return [None if part is None else part.to(dtype) for part in (self.weight, self.layer.bias)]
+
     def __call__(self, inputs: Tensor) -> Tensor:
+        if torch.is_autocast_enabled(inputs.device.type):
+            return nn.functional.linear(inputs, *self.narrowed)
         rows = inputs.reshape(-1, inputs.shape[-1])
-        if not inputs.is_cpu or len(rows) not in _SMALL_BATCH or torch.is_autocast_enabled("cpu"):
+        if not inputs.is_cpu or len(rows) not in _SMALL_BATCH:
             return self.layer(inputs)
         outputs = (self.weight @ rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
         return outputs if self.layer.bias is None else outputs.add_(self.layer.bias)
@@ -90,14 +101,14 @@ def soft_cap(scores: Tensor, cap: float | None) -> Tensor:
 
 
 def attention(
-    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float, rate: float, cap: float | None = None
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float, rate: float, cap: float | None = None
 ) -> Tensor:
-    """Attention on (rows, heads, width, size), with dropout at `rate`. Without a `bias` to add, it is causal."""
+    """Attention on (rows, heads, width, size), with a `bias` added to its scores, and dropout at `rate`."""
     # No fused kernel has a soft cap, and the CPU's has neither dropout nor a gradient for the bias.
-    if cap is None and not (query.is_cpu and (rate or (bias is not None and bias.requires_grad))):
-        mask = None if bias is None else bias.to(query.dtype)
-        return nn.functional.scaled_dot_product_attention(query, key, value, mask, rate, bias is None, scale=scale)
-    if bias is None:
-        bias = query.new_full((query.shape[2],) * 2, -torch.inf).triu(1)
+    if cap is None and not (query.is_cpu and (rate or bias.requires_grad)):
+        with sdpa_kernel(_KERNELS):
+            return nn.functional.scaled_dot_product_attention(
+                query, key, value, bias.to(query.dtype), rate, scale=scale
+            )
     scores = soft_cap((query if scale == 1 else query * scale) @ key.mT, cap).add_(bias)
     return dropout(scores.softmax(-1), rate) @ value

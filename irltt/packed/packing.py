@@ -39,9 +39,9 @@ class Packing:
         index = torch.tensor([row + [-1] * (self.width - len(row)) for row in self.places], device=device)
         self.mask, self._index = index >= 0, index.clamp(min=0)
 
-    def spread(self, packed: Tensor, rows: Tensor | None = None) -> Tensor:
-        """(N, heads, size) to (rows, heads, width, size). The padding holds some other token's values."""
-        index = self._index if rows is None else self._index[rows]
+    def spread(self, packed: Tensor, rows: Tensor | None = None, start: int = 0) -> Tensor:
+        """(N, heads, size) to (rows, heads, width - start, size). The padding holds some other token's values."""
+        index = (self._index if rows is None else self._index[rows])[:, start:]
         return packed.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
 
     def gather(self, spread: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from irltt.models import PointerGenerator
 from irltt.packed.causal import CausalPath
 from irltt.packed.deberta import DebertaPath
 from irltt.packed.interface import CannotPack
-from irltt.packed.pointer import PointerPath
+from irltt.packed.pointer.path import PointerPath
 from irltt.packed.probe import probe
 from irltt.packed.t5 import T5Path
 

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from irltt.packed.causal import CausalPath, attend_within_rows
+from irltt.packed.causal import CausalPath
 from irltt.packed.interface import CannotPack, PackedMask, PackedModel
 from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import share_weights
 from irltt.packed.packing import Packing
+from irltt.packed.trees import TreeAttention
 
 # The first two share a beginning. The third follows them when packed, far from its true positions.
 _ROWS = [[3, 4, 5, 6, 7], [3, 4, 8, 9, 5], [7, 9, 3, 8, 4]]
@@ -56,7 +57,7 @@ def _run(packed: PackedModel, head: Any) -> Tensor:
     def attend(query: Tensor, key: Tensor, value: Tensor, mask: PackedMask, *settings: Any) -> Tensor:
         if mask.rule(0, 0, packing.positions[0], packing.positions[1]):
             raise CannotPack("its tokens attend to later ones")
-        return attend_within_rows(packing, query, key, value, mask, *settings)
+        return TreeAttention(packing, block_size=1)(query, key, value, mask, *settings)  # a mask would pass NaN on
 
     return packed(packing.tokens, packing.positions, attend, head)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from irltt.packed.caches import CompletionCache, PromptCache, RowGroups
+from irltt.packed.caches import CompletionCache, Cursor, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
 from irltt.packed.layers import attention, fast_copy
 from irltt.packed.packing import Packing
@@ -39,43 +39,53 @@ class T5Path(LanguagePath):
         to_text = _within(packing, _position_bias(model.decoder, packing.width) + future)
         return _decode(model, packing.tokens, to_text, to_table), packing.places
 
-    def decoder(self, prompts: Prompts, max_length: int) -> "T5Decoder":
-        return T5Decoder(self.model, self.start_id, prompts, max_length)
+    def decoder(self, prompts: Prompts, max_length: int, static: bool = False) -> "T5Decoder":
+        return T5Decoder(self.model, self.start_id, prompts, Cursor(max_length, self.device, static))
 
 
 class T5Decoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each table."""
 
-    def __init__(self, model: Any, start_id: int, prompts: Prompts, max_length: int) -> None:
-        self.model, self.start_id = fast_copy(model, {}, decoding=True), start_id
+    def __init__(self, model: Any, start_id: int, prompts: Prompts, cursor: Cursor) -> None:
+        self.model, self.cursor = fast_copy(model, {}, decoding=True), cursor
         self.groups = RowGroups(len(prompts), model.device)
         packing, encoded = _encode(self.model, prompts)
-        self.tables = []
+        self.tables, self.padding = [], packing.padding_bias()[:, 0]
         for block in model.decoder.block:
             layer = block.layer[1].EncDecAttention
-            key, value = (packing.spread(_heads(layer, part(encoded))) for part in (layer.k, layer.v))
-            self.tables.append(PromptCache(key, value, packing.padding_bias(), self.groups))
-        self.texts = [CompletionCache(max_length) for _ in self.tables]
-        self.bias = _position_bias(model.decoder, max_length)[0, :, -1]  # it depends on the distance alone
+            key, value = (packing.spread(_heads(layer, part(encoded))).transpose(0, 1) for part in (layer.k, layer.v))
+            self.tables.append(PromptCache(key, value, self.groups))
+        self.texts = [CompletionCache(cursor) for _ in self.tables]
+        self.by_distance = _position_bias(model.decoder, cursor.max_length)[0, :, :, 0]
+        self.start = torch.full_like(self.groups.owners, start_id)
 
     def step(self, tokens: Tensor | None) -> Tensor:
-        tokens = torch.full_like(self.groups.owners, self.start_id) if tokens is None else tokens
-        return self.model.lm_head(_decode(self.model, tokens, self._text, self._table))
+        distances = self.cursor.advance()
+        bias = self.by_distance.index_select(1, distances.clamp(min=0)).masked_fill(distances < 0, -torch.inf)
+        self.bias = bias[:, None, None]
+        return self.model.lm_head(
+            _decode(self.model, self.start if tokens is None else tokens, self._text, self._table)
+        )
 
     def select(self, rows: Tensor) -> None:
-        self.groups.select(rows)
-        for cache in self.texts:
-            cache.select(rows)
+        self.padding, kept = self.padding[rows], self.groups.select(rows)
+        for table, text in zip(self.tables, self.texts, strict=True):
+            text.select(rows)
+            if kept is not None:
+                table.keep(kept)
 
     def _text(self, layer: Any, states: Tensor) -> Tensor:
         cache = self.texts[layer.layer_idx]
-        query, key, value = (_heads(layer, part(states)) for part in (layer.q, layer.k, layer.v))
-        cache.append(key, value)
-        return cache.mix(cache.scores(query).add_(self.bias[:, -cache.length :]).softmax(-1)).flatten(1)
+        cache.append(_heads(layer, layer.k(states)), _heads(layer, layer.v(states)))
+        return _attend(cache, layer, states, self.bias)
 
     def _table(self, layer: Any, states: Tensor) -> Tensor:
-        cache = self.tables[layer.layer_idx]
-        return cache.mix(cache.scores(_heads(layer, layer.q(states))).softmax(-1)).flatten(1)
+        return _attend(self.tables[layer.layer_idx], layer, states, self.padding)
+
+
+def _attend(cache: PromptCache | CompletionCache, layer: Any, states: Tensor, bias: Tensor) -> Tensor:
+    query = by_key_head(_heads(layer, layer.q(states)), layer.n_heads)
+    return by_token(cache.mix(cache.scores(query).add_(bias).softmax(-1)))
 
 
 def _encode(model: Any, prompts: Prompts) -> tuple[Packing, Tensor]:

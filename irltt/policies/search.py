@@ -67,10 +67,12 @@ class Search:
             totals, rows, tokens = self._extend(process(ids, logits.float().log_softmax(1)), totals, len(tables))
             stops = torch.isin(tokens, stop_ids) | (length == self.max_new_tokens)
             scores = totals / length**self.length_penalty
-            for place, rank in stops[:, :beams].nonzero().tolist():
-                text = [*ids[rows[place, rank], prefixes.shape[1] :].tolist(), int(tokens[place, rank])]
-                own = ended[tables[place]]
-                own[:] = sorted([*own, (float(scores[place, rank]), text)], key=lambda pair: -pair[0])[:beams]
+            places, ranks = stops[:, :beams].nonzero().T
+            if len(places):  # they are fetched together, since each fetch makes the host wait for an accelerator
+                texts = torch.cat([ids[rows[places, ranks], prefixes.shape[1] :], tokens[places, ranks, None]], 1)
+                for place, *pair in zip(places.tolist(), scores[places, ranks].tolist(), texts.tolist(), strict=True):
+                    own = ended[tables[place]]
+                    own[:] = sorted([*own, tuple(pair)], key=lambda pair: -pair[0])[:beams]
             ranks = stops.to(torch.uint8).argsort(dim=1, stable=True)[:, :beams]  # the best that go on
             leads = scores.gather(1, ranks[:, :1])[:, 0].tolist()
             going = [place for place, table in enumerate(tables) if self._may_improve(ended[table], leads[place])]

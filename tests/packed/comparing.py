@@ -2,10 +2,13 @@
 
 import torch
 import transformers as hf
-from helpers import flat, tiny_tokenizer, towns
+from helpers import KINDS, flat, tiny_policy, tiny_tokenizer, towns
 
 from irltt.packed.language import WeightedSequence
+from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import policy_of
+from irltt.policies.modes import evaluating
+from irltt.runtime.randomness import uniforms
 from irltt.tables.prepare.synthetic import synthetic_towns
 
 EXAMPLES = [*towns(2), synthetic_towns(1, seed=4)[0]]
@@ -15,6 +18,29 @@ SIZES = {
     **{"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "attention_dropout": 0.1},
     **{"num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 8},
 }
+WINDOW = {"sliding_window": 5}  # shorter than the prompts and than the texts
+GEMMA = {"query_pre_attn_scalar": 8, **WINDOW}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "shared_expert_intermediate_size": 8}
+MODELS = {
+    "pointer": ("pointer", {}),
+    "t5": ("t5", {}),
+    "flan-t5": ("t5", {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
+    "gpt2": ("gpt2", {}),
+    "gpt2 scaled by layer": ("gpt2", {"scale_attn_by_inverse_layer_idx": True, "activation_function": "relu"}),
+    "llama": ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2, "attention_bias": True}),
+    "t5 with LoRA": ("t5", {}),
+    "gpt2 with LoRA": ("gpt2", {}),
+    "qwen2": ("qwen2", {}),
+    "qwen3": ("qwen3", {}),
+    "qwen3 with LoRA": ("qwen3", {}),
+    "mistral": ("mistral", WINDOW),
+    "gemma2": ("gemma2", {"attn_logit_softcapping": 1.0, "final_logit_softcapping": 4.0, **GEMMA}),
+    "gemma3": ("gemma3_text", {"layer_types": ["sliding_attention", "full_attention"], **GEMMA}),
+    "phi, with an output bias": ("phi", {}),
+    "cohere, with scaled logits": ("cohere", {"logit_scale": 0.5}),
+    # Its window is in its mask alone, and is not passed to its attention function.
+    "qwen2 with experts": ("qwen2_moe", {"use_sliding_window": True, **EXPERTS, **WINDOW}),
+}
 
 
 def family_policy(model_type, **settings):
@@ -22,6 +48,21 @@ def family_policy(model_type, **settings):
     torch.manual_seed(0)
     model = hf.AutoModelForCausalLM.from_config(hf.AutoConfig.for_model(model_type, **SIZES | settings))
     return policy_of(model, tiny_tokenizer(causal=True))
+
+
+def perturbed_policy(name):
+    """One of `MODELS`, with no bias left at 0, whose texts end at different times."""
+    kind, settings = MODELS[name]
+    policy = (tiny_policy if kind in KINDS else family_policy)(kind, **settings)
+    with torch.no_grad():
+        for key, parameter in policy.model.named_parameters():
+            if key.endswith("bias") or "norm" in key:
+                parameter += 0.2 * torch.randn_like(parameter)
+        head = policy.model.vocabulary if kind == "pointer" else policy.model.lm_head
+        head.weight[policy.tokenizer.eos_token_id] *= -2 if name == "flan-t5" else 6
+    if "LoRA" in name:
+        add_adapter(policy, {"r": 2, "init_lora_weights": False})
+    return policy
 
 
 def both_ways(policy, work):
@@ -48,6 +89,15 @@ def texts_of(policy, temperature):
         )
         for row, (owner, text, weight) in enumerate(zip(owners, words, weights, strict=True))
     ]
+
+
+def check_samples(policy):
+    """The fast path draws each sample with the probability that the model's own pass gives it."""
+    samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 4, 20), 1.3)
+    with evaluating(policy.model):
+        plain = policy.score(TABLES, [WeightedSequence(sample.owner, sample.ids, 1.3) for sample in samples])
+    drawn = torch.tensor([sample.log_prob for sample in samples])
+    torch.testing.assert_close(drawn, plain.log_probs.cpu(), atol=1e-3, rtol=1e-5)
 
 
 def loss_and_gradient(policy, texts):

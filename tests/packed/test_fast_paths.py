@@ -2,60 +2,26 @@
 
 import pytest
 import torch
-from helpers import KINDS, flat, tiny_policy
-from packed.comparing import TABLES, both_ways, family_policy, loss_and_gradient, texts_of
+from helpers import flat, tiny_policy
+from packed.comparing import MODELS, TABLES, both_ways, check_samples, loss_and_gradient, perturbed_policy, texts_of
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 
-from irltt.packed import output
+from irltt.packed import output, trees
+from irltt.packed.causal import CachedAttention
 from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import attention, dropout
 from irltt.packed.packing import Packing
 from irltt.policies import sampling
-from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import load_policy
 from irltt.policies.modes import without_dropout
 from irltt.policies.search import Search
 from irltt.runtime.randomness import uniforms
 from irltt.tables.prepare.synthetic import synthetic_towns
 
-WINDOW = {"sliding_window": 5}  # shorter than the prompts and than the texts
-GEMMA = {"query_pre_attn_scalar": 8, **WINDOW}
-EXPERTS = {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 8, "shared_expert_intermediate_size": 8}
-MODELS = {
-    "pointer": ("pointer", {}),
-    "t5": ("t5", {}),
-    "flan-t5": ("t5", {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}),
-    "gpt2": ("gpt2", {}),
-    "gpt2 scaled by layer": ("gpt2", {"scale_attn_by_inverse_layer_idx": True, "activation_function": "relu"}),
-    "llama": ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2, "attention_bias": True}),
-    "t5 with LoRA": ("t5", {}),
-    "gpt2 with LoRA": ("gpt2", {}),
-    "qwen2": ("qwen2", {}),
-    "qwen3": ("qwen3", {}),
-    "qwen3 with LoRA": ("qwen3", {}),
-    "mistral": ("mistral", WINDOW),
-    "gemma2": ("gemma2", {"attn_logit_softcapping": 1.0, "final_logit_softcapping": 4.0, **GEMMA}),
-    "gemma3": ("gemma3_text", {"layer_types": ["sliding_attention", "full_attention"], **GEMMA}),
-    "phi, with an output bias": ("phi", {}),
-    "cohere, with scaled logits": ("cohere", {"logit_scale": 0.5}),
-    # Its window is in its mask alone, and is not passed to its attention function.
-    "qwen2 with experts": ("qwen2_moe", {"use_sliding_window": True, **EXPERTS, **WINDOW}),
-}
-
 
 @pytest.fixture(params=MODELS)
 def policy(request):
-    """A model whose texts end at different times."""
-    kind, settings = MODELS[request.param]
-    policy = (tiny_policy if kind in KINDS else family_policy)(kind, **settings)
-    with torch.no_grad():
-        for name, parameter in policy.model.named_parameters():
-            if name.endswith("bias") or "norm" in name:
-                parameter += 0.2 * torch.randn_like(parameter)
-        head = policy.model.vocabulary if kind == "pointer" else policy.model.lm_head
-        head.weight[policy.tokenizer.eos_token_id] *= -2 if request.param == "flan-t5" else 6
-    if "LoRA" in request.param:
-        add_adapter(policy, {"r": 2, "init_lora_weights": False})
+    policy = perturbed_policy(request.param)
     assert policy.fast_path()
     return policy
 
@@ -102,6 +68,13 @@ def test_in_bfloat16_the_gradient_and_the_samples_are_within_rounding(policy):
 
 @pytest.mark.parametrize("policy", ["t5", "gpt2", "llama", "qwen3"], indirect=True)
 def test_unmasked_padding_breaks_the_bound_for_samples(policy, monkeypatch):
+    def unmasked(self):
+        positions = next_positions(self)
+        self.key_positions[:, : len(self.places)] = self.places.minimum(positions[:, None])
+        return positions
+
+    next_positions = CachedAttention.next_positions
+    monkeypatch.setattr(CachedAttention, "next_positions", unmasked)
     monkeypatch.setattr(Packing, "padding_bias", lambda self: torch.zeros(self.mask.shape)[:, None, None])
     with pytest.raises(AssertionError, match="the samples are off"):
         check_samples_in_bfloat16(policy)
@@ -112,13 +85,12 @@ def test_a_wrong_causal_mask_breaks_the_bound_for_gradients(policy, monkeypatch)
     """The mask is off by one, so that each token also sees the next."""
 
     def peeking(query, key, value, bias, *settings):
-        future = torch.full((query.shape[2],) * 2, -torch.inf).triu(1)
-        bias = future if bias is None else bias
         if bias.shape[-2] > 1:
-            bias = bias.masked_fill(torch.ones(len(future) - 1).diag(1).bool(), 0)
+            queries, keys = bias.shape[-2:]
+            bias = bias.masked_fill(torch.arange(keys) == torch.arange(keys - queries, keys)[:, None] + 1, 0)
         return attention(query, key, value, bias, *settings)
 
-    monkeypatch.setattr("irltt.packed.causal.attention", peeking)
+    monkeypatch.setattr("irltt.packed.trees.attention", peeking)
     monkeypatch.setattr("irltt.packed.t5.attention", peeking)
     with pytest.raises(AssertionError, match="the gradient is off"):
         check_gradient_in_bfloat16(policy)
@@ -161,6 +133,41 @@ def test_samples_are_the_plain_ones(policy, between_checks, monkeypatch):
     assert len({len(sample.ids) for sample in plain}) > 1
     assert [sample.ids for sample in fast] == [sample.ids for sample in plain]
     assert [sample.log_prob for sample in fast] == pytest.approx([sample.log_prob for sample in plain], abs=1e-3)
+
+
+@pytest.mark.parametrize("policy", ["gpt2", "llama", "qwen2", "qwen3", "gemma2", "gemma3", "t5"], indirect=True)
+@pytest.mark.parametrize("block_size", [1, 30, 1000])
+def test_a_long_shared_prefix_changes_no_result(policy, block_size, monkeypatch):
+    monkeypatch.setitem(trees._TOKENS_IN_A_BLOCK, "cpu", block_size)
+    policy.set_input_format(2, "Describe the town in a few plain sentences, and leave nothing out.\n{{ table }}\n")
+    texts = texts_of(policy, 0.7)
+    with without_dropout(policy.model):
+        torch.testing.assert_close(*both_ways(policy, lambda: policy.log_probs(TABLES, texts)), atol=1e-4, rtol=1e-5)
+        (_, gradient), (_, expected) = both_ways(policy, lambda: loss_and_gradient(policy, texts))
+    assert (gradient - expected).norm() < 1e-4 * expected.norm()
+    check_samples(policy)
+
+
+def test_a_shared_prefix_attends_and_is_cached_once():
+    prefix = list(range(3, 103))
+    prompts = [[*prefix, 200 + number, 7] for number in range(8)]
+    blocks = trees.TreeAttention(Packing(prompts, torch.device("cpu"), [0] * 8), block_size=16).blocks
+    assert [tuple(block.is_in_row.shape) for block in blocks] == [(102, 102), (14, 114)]
+    shared, own, _ = perturbed_policy("llama").fast_path().decoder(prompts, 4).cache.layers[0]
+    assert (shared.values.shape, own.values.shape) == ((2, 100, 4), (2, 8, 2, 4))
+
+
+@pytest.mark.parametrize("policy", ["t5", "gpt2", "llama", "gemma2", "gemma3"], indirect=True)
+@torch.no_grad()
+def test_a_static_decoder_gives_the_same_logits(policy):
+    def logits(static):
+        decoder = policy.fast_path().decoder([list(range(3, 15)), list(range(3, 20))], 9, static)
+        first = decoder.step(None)
+        decoder.select(torch.tensor([0, 0, 1, 1]))
+        return torch.cat([first, *(decoder.step(torch.arange(4) + token) for token in range(10, 18))])
+
+    policy.model.eval()
+    torch.testing.assert_close(logits(True), logits(False), atol=1e-4, rtol=1e-4)
 
 
 def test_dropout_acts_in_the_same_places(policy, monkeypatch):

@@ -5,7 +5,7 @@ import torch
 from helpers import flat, logged, make_trainer, towns, train
 
 from irltt.errors import InputError
-from irltt.packed.pointer import PointerPath
+from irltt.packed.pointer.path import PointerPath
 from irltt.training.batches import Batch
 
 SHORT = {"max_completion_length": 8, "save_strategy": "no"}

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from irltt.models.modeling_pointer import TableEncoding
 from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import drop
-from irltt.packed.pointer_heads import OutputHeads, mixture_logits, target_log_probs
-from irltt.packed.recurrences import PackedCoverage, PackedGru
+from irltt.packed.pointer.heads import OutputHeads, mixture_logits, target_log_probs
+from irltt.packed.pointer.recurrences import PackedCoverage, PackedGru
 
 Inputs = dict[str, Tensor]
 

@@ -2,7 +2,7 @@ from .errors import InputError as InputError
 from .faithfulness.judging.judge import Judge as Judge
 from .generation.table_to_text import TableToText as TableToText
 from .metrics.evaluate_module import load_metric as load_metric
-from .policies.prompts import PromptFormat as PromptFormat
+from .policies.prompts.format import PromptFormat as PromptFormat
 from .rewards.learned import LearnedReward as LearnedReward
 from .runtime.arguments import BaseConfig as BaseConfig
 from .runtime.trainer import BaseTrainer as BaseTrainer

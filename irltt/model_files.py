@@ -15,6 +15,7 @@ from irltt.saved import (
     ADAPTER,
     CARD_FILE,
     ENERGY_KINDS,
+    EXAMPLES_FILE,
     MODEL,
     MODEL_FILE,
     RESULTS_FILE,
@@ -28,7 +29,8 @@ from irltt.saved import (
 
 DECODING_FILE = "generation_config.json"
 _INDEX_FILE = "model.safetensors.index.json"
-_SHADOWING = (*WHOLE_MODEL, *ADAPTER, WEIGHTS_FILE, STYLE_FILE, RESULTS_FILE)  # an old one would pass for the new
+# An old one of these would pass for the new model's.
+_SHADOWING = (*WHOLE_MODEL, *ADAPTER, WEIGHTS_FILE, STYLE_FILE, EXAMPLES_FILE, RESULTS_FILE)
 
 
 def damaged_files(folder: Path) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """What a model's folder holds: which files belong to it, and those that irltt adds."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,13 +14,15 @@ from irltt.tables.linearize import LINEARIZATION_VERSION
 MODEL_FILE = "irltt_config.json"
 WEIGHTS_FILE = "reward_weights.json"
 STYLE_FILE = "house_style.json"
+EXAMPLES_FILE = "prompt_examples.json"
 RESULTS_FILE = "results.json"
+DESCRIBED_FILE = "described_texts.jsonl"  # what a recipe wrote for the rows without a description, with their tables
 CARD_FILE = "README.md"
 CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 RUN_STATE_FILE = "irltt_state.json"
 ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy networks
 
-# These lists are all that is ever uploaded. None of the files holds a table or a text.
+# These lists are all that is ever uploaded. Only `EXAMPLES_FILE` holds tables and texts, and it goes only on request.
 # `training_args.bin` is not among them: it holds `hub_token` in the clear.
 WHOLE_MODEL = ("config.json", "model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
 ADAPTER = ("adapter_config.json", "adapter_model.safetensors")
@@ -29,7 +32,7 @@ TOKENIZER = (
     *("source.spm", "target.spm"),
 )
 _REMOTE_CODE = ("configuration_pointer.py", "modeling_pointer.py", "tokenization_pointer.py")
-_OURS = (MODEL_FILE, WEIGHTS_FILE, STYLE_FILE)
+_OURS = (MODEL_FILE, WEIGHTS_FILE, STYLE_FILE, EXAMPLES_FILE)
 MODEL = (*WHOLE_MODEL, *ADAPTER, *_OURS, "generation_config.json", *TOKENIZER, *_REMOTE_CODE)
 _TRAINING_STATE = ("trainer_state.json", "optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state*.pth")
 CHECKPOINT = (*MODEL, RUN_STATE_FILE, *_TRAINING_STATE)
@@ -93,6 +96,7 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         # A model that uses none of the additions can be read by every release.
         additions = {2: self.prompt_format, 3: "required_columns" in self.columns, 4: "prompts" in self.columns}
+        additions[5] = len(self.prompt_format or ()) > 2 or "triples" in str(self.prompt_format)
         version = max((number for number, is_used in additions.items() if is_used), default=1)
         optional = ("prompt_format", "chat_template_kwargs")
         content = {key: value for key, value in asdict(self).items() if key not in optional or value is not None}
@@ -103,7 +107,7 @@ class SavedModel:
         """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
         with reading(path, "irltt's description of a model"):
-            saved = cls(**read_json(path, newest=4)) if path else None
+            saved = cls(**read_json(path, newest=5)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
@@ -121,11 +125,20 @@ class SavedReward:
     evidence: dict[str, Any] = field(default_factory=dict)
     namesakes: list[str] = field(default_factory=list)  # the user's own rewards that have the names of built-in ones
 
+    def is_built_in(self, name: str, built_in: Collection[str]) -> bool:
+        """Tell whether a weight belongs to one of the `built_in` rewards, and not to a user's own of the same name."""
+        return name in built_in and name not in self.namesakes
+
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value or key not in ("evidence", "namesakes")}
 
     def save(self, folder: Path) -> None:
         write_json(folder / WEIGHTS_FILE, self.to_dict())
+
+    @classmethod
+    def find(cls, name: str, **hub: Any) -> "SavedReward":
+        """Read it from a folder or the Hub. It has no weights if the model was not trained on a reward."""
+        return cls.load(str(path)) if (path := find_file(name, WEIGHTS_FILE, **hub)) else cls({})
 
     @classmethod
     def load(cls, run: str) -> "SavedReward":

@@ -32,6 +32,7 @@ def make_parser() -> argparse.ArgumentParser:
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
     push.add_argument("--revision", help="the branch to push to (default: main)")
     push.add_argument("--private", action="store_true", help="if the repository is new, make it private")
+    push.add_argument("--with-examples", action="store_true", help="also upload the rows that the prompt shows")
     return parser
 
 
@@ -64,6 +65,10 @@ def _add_generate(commands: Any) -> None:
     _add_data(generate, takes_a_model=True)
     _add_decoding(generate)
     _add_judge(generate, "the one saved with the model")
+    group = generate.add_argument_group("choosing and repairing, with --judge")
+    about = "write up to about N candidates for a row until one is ready; 0 for none (default: 12)"
+    group.add_argument("--budget", type=_count, metavar="N", help=about)
+    group.add_argument("--no-repair", action="store_true", help="neither drop nor add sentences")
 
 
 def _add_evaluate(commands: Any) -> None:
@@ -156,6 +161,11 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
+    about = "tell a longer table in parts of N facts; 0 for never (default: as saved with the model)"
+    group.add_argument("--facts-per-part", type=_count, metavar="N", help=about)
+    group = command.add_argument_group("the prompt (default: as saved with the model)")
+    group.add_argument("--instruction", metavar="TEXT", help="what the model is asked to do")
+    group.add_argument("--examples", type=_count, metavar="N", help="show it N of your described rows")
 
 
 def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:
@@ -175,6 +185,12 @@ def _model(text: str) -> str:
 def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
     return int(text)
 
 

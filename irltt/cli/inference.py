@@ -20,7 +20,15 @@ def generate(args: argparse.Namespace) -> None:
     generator.judge = load_judge(args, generator.house_style, device=generator.model.device)
     options = reading_options(args, generator.columns)
     settings = decoding_settings(args)
-    job = Job(generator, lambda: Reader(**options), settings, args.batch_size, args.only_missing, args.explain)
+    job = Job(
+        generator,
+        lambda: Reader(**options),
+        settings,
+        args.batch_size,
+        args.only_missing,
+        args.explain,
+        not args.house_style,
+    )
     if args.output and not args.output.is_char_device():
         job.to_file(args.output, args.overwrite)
     else:
@@ -43,4 +51,5 @@ def load_generator(args: argparse.Namespace) -> Any:
 
     prepare_process()
     device = PartialState(cpu=not torch.accelerator.is_available()).device
-    return TableToText.from_pretrained(args.model, device=device, revision=args.revision)
+    prompt = {"instruction": args.instruction, "num_prompt_examples": args.examples}
+    return TableToText.from_pretrained(args.model, device=device, revision=args.revision, **prompt)

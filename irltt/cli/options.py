@@ -27,7 +27,8 @@ def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the decoding flags that were given, as arguments of `TableToText`."""
     names = ("candidates", "block_loops", "num_beams", "max_new_tokens")
     settings = {name: value for name in names if (value := getattr(args, name))}
-    return settings | {"block_loops": False} if args.no_block_loops else settings
+    settings |= {name: value for name in ("facts_per_part", "budget") if (value := vars(args).get(name)) is not None}
+    return settings | {name: False for name in ("block_loops", "repair") if vars(args).get(f"no_{name}")}
 
 
 def texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[str]:
@@ -44,8 +45,9 @@ def load_judge(
     Without `--house-style`, its style is `saved_style` or, failing that, is learned from `examples`.
     """
     if not args.judge:
-        if args.house_style:
-            raise InputError("--house-style is for the judge; add --judge")
+        for name in ("house_style", "budget", "no_repair"):
+            if vars(args).get(name):
+                raise InputError(f"--{name.replace('_', '-')} is for the judge; add --judge")
         return None
     from irltt.cli.process import prepare_process
     from irltt.faithfulness.judging.judge import Judge

@@ -25,5 +25,5 @@ def push(args: argparse.Namespace) -> None:
     if args.folder.is_dir():  # a wrong folder must not leave an empty repository behind
         require_whole(str(args.folder))
     render_card(args.folder, args.repository)
-    repository = Repository(args.repository, private=args.private or None, revision=args.revision)
+    repository = Repository(args.repository, None, args.private or None, args.revision, args.with_examples)
     print(repository.push(args.folder, "Upload with irltt"))

@@ -17,9 +17,13 @@ from tqdm import tqdm
 
 from irltt.errors import InputError
 from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.faithfulness.variety import Catalogue, describe_sameness
 from irltt.generation.table_to_text import TableToText
+from irltt.policies.prompts.examples import MOST_EXAMPLES
 from irltt.processes import exclusive, on_main
 from irltt.storage import json_lines, read_json, write_json, write_text
+from irltt.tables.example import Example
 from irltt.tables.io.readers import Entry, Reader
 from irltt.tables.io.writers import Additions, check_output, write_results
 
@@ -47,17 +51,21 @@ class Job:
     batch_size: int = 16
     only_missing: bool = False
     explain: bool = False  # as a judge always does
+    learns_style: bool = True  # unless the user has named a house style
+    on_new_text: Callable[[Example, dict[str, Any]], None] = lambda example, result: None
 
     def to_stdout(self) -> None:
         """Print the results as JSON Lines, a window at a time."""
         if PartialState().num_processes > 1:
             raise InputError("several processes need --output")
-        counts: Counter[str] = Counter()
+        tally = _Tally(self.on_new_text)
         survey = self._survey(self.open_reader())
         for window in _windows(self.open_reader(), survey):
-            sys.stdout.buffer.write(json_lines(_counted(self._describe(window), counts)).encode())
+            sys.stdout.buffer.write(
+                json_lines(result for _, result in tally.of(window, self._describe(window))).encode()
+            )
             sys.stdout.flush()
-        logger.info("%s", summarize_findings(counts))
+        logger.info("%s", tally.summary(self.generator))
 
     def to_file(self, output: Path, overwrite: bool) -> None:
         """Write `output`, and save each window in a hidden folder until it is whole."""
@@ -83,29 +91,41 @@ class Job:
     def _survey(self, reader: Reader) -> _Survey:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
         self.generator.columns = reader.columns  # the reader's roles win over those that the model saved
-        digest, size = hashlib.sha256(), 0
+        digest, size, described = hashlib.sha256(), 0, list[Example]()
         for entry in reader:
             digest.update(_as_bytes(entry))
             size += 1
+            if entry.example and entry.example.references and len(described) < MOST_EXAMPLES:
+                described.append(entry.example)
+        self._learn_from(described)
         return _Survey(size, digest.hexdigest())
 
+    def _learn_from(self, described: list[Example]) -> None:
+        """The file's own descriptions can be examples in the prompts, and show the voice if the model knows none."""
+        generator = self.generator
+        if described and generator.policy.prompt_format.num_examples:
+            generator.use_examples(described)
+            if generator.judge and not generator.judge.house_style and self.learns_style:
+                generator.judge.house_style = HouseStyle.learn(described)
+
     def _model_digest(self) -> str:
-        model = self.generator.model
-        return _digest(model, self.generator.reward_weights, model.generation_config)
+        model, policy = self.generator.model, self.generator.policy
+        prompt = [policy.prompt_format, policy.examples.rows] if len(policy.prompt_format.to_dict()) > 2 else []
+        return _digest(model, self.generator.reward_weights, model.generation_config, *prompt)
 
     def _judge_digest(self) -> str | None:
         judge = self.generator.judge
         return _digest(judge.entailment.model, judge.house_style.phrases) if judge else None
 
     def _write(self, folder: Path, output: Path, survey: _Survey) -> None:
-        reader, counts = self.open_reader(), Counter[str]()
+        reader, tally = self.open_reader(), _Tally(self.on_new_text)
         results = (
             pair
             for number, window in enumerate(_windows(reader, survey))
-            for pair in zip(window, _counted(self._results(window, folder / f"{number}.jsonl"), counts), strict=True)
+            for pair in tally.of(window, self._results(window, folder / f"{number}.jsonl"))
         )
         write_results(output, reader, results, Additions(True, self.only_missing, bool(self.generator.judge)))
-        logger.info("Wrote %s. %s", output, summarize_findings(counts))
+        logger.info("Wrote %s. %s", output, tally.summary(self.generator))
 
     def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
         """Return the window's results from `path`. If they are not there or not whole, describe it and save them."""
@@ -136,7 +156,7 @@ class Job:
         """Return the result of a row that cannot be described, and `None` for any other."""
         if example := entry.example:
             try:
-                self.generator.fitting_length(example, self.settings)
+                self.generator.plan(example, self.settings)
                 return None
             except InputError as error:
                 entry.error = str(error)
@@ -202,7 +222,20 @@ def _claim(folder: Path, identity: dict[str, str | None], overwrite: bool) -> No
     write_json(folder / "job.json", identity)
 
 
-def _counted(results: Iterable[dict[str, Any]], counts: Counter[str]) -> Iterator[dict[str, Any]]:
-    for result in results:
-        counts.update(labels_of(result))
-        yield result
+class _Tally:
+    """Counts the findings of all the texts, and the variety of the new ones."""
+
+    def __init__(self, on_new_text: Callable[[Example, dict[str, Any]], None]) -> None:
+        self.counts, self.catalogue, self.on_new_text = Counter[str](), Catalogue(), on_new_text
+
+    def of(self, window: list[Entry], results: Iterable[dict[str, Any]]) -> Iterator[tuple[Entry, dict[str, Any]]]:
+        for entry, result in zip(window, results, strict=True):
+            self.counts.update(labels_of(result))
+            if entry.example and not result.get("kept"):
+                self.catalogue.add(entry.example.table, result["text"])
+                self.on_new_text(entry.example, result)
+            yield entry, result
+
+    def summary(self, generator: TableToText) -> str:
+        own = (generator.judge or generator).house_style.sameness
+        return f"{summarize_findings(self.counts)} {describe_sameness(self.catalogue.sameness(), own)}".strip()

@@ -26,7 +26,7 @@ class Reranker:
 
     def __init__(self, mix: SavedReward, reward_funcs: Any, device: torch.device, style: HouseStyle) -> None:
         given = resolve_rewards(reward_funcs or [])
-        known = BUILT_IN | given
+        known = {name: kind for name, kind in BUILT_IN.items() if mix.is_built_in(name, BUILT_IN)} | given
         weights = {name: weight for name, weight in mix.weights.items() if weight}
         for name in weights.keys() - known.keys():
             logger.warning(_NOT_BUILT_IN, name)
@@ -40,10 +40,10 @@ class Reranker:
         self.rewards.use_house_style(style)
         self.weights = torch.tensor([weights[name] for name in usable], dtype=torch.float64)
 
-    def best(self, candidates: Sequence[Completion]) -> Completion:
-        """Return the candidate with the highest reward, or the first of several that tie."""
+    def best(self, candidates: Sequence[Completion]) -> int:
+        """Return the number of the candidate with the highest reward, or of the first of several that tie."""
         self.rewards.columns = list(candidates[0].example.extra)
         scores = self.rewards.scaled(self.rewards.raw(candidates, None, **NO_TRAINER))
         # A component that does not apply to a candidate neither helps nor harms it.
         totals = (scores - scores.nanmean(0)).nan_to_num(0.0) @ self.weights
-        return candidates[int(totals.argmax())]
+        return int(totals.argmax())

@@ -3,31 +3,45 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import torch
+from more_itertools import chunked, split_into
 from tqdm.auto import tqdm
 
+from irltt.errors import InputError
 from irltt.faithfulness.checks import Case, check_cases
 from irltt.faithfulness.judging.judge import Judge, as_judge
 from irltt.faithfulness.judging.style import HouseStyle
+from irltt.generation.choosing import Chooser, best_by_reward
+from irltt.generation.drafting import Drafter
+from irltt.generation.editing import BUDGET, EDITED_TOGETHER, FACTS_PER_PART, Editor
+from irltt.generation.parts import joined, parts_of
 from irltt.generation.reranking import Reranker
 from irltt.model_files import require_whole
 from irltt.policies.base import Policy
-from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types, refusals
-from irltt.policies.describing import by_length, check_room, warn_of_unknown_characters
+from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types
+from irltt.policies.describing import check_room
 from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
-from irltt.pretrained import find_file, hub_arguments, loading
-from irltt.rewards.reward_set import Completion
+from irltt.policies.prompts.examples import PromptExamples
+from irltt.policies.spelling import has_escapes
+from irltt.pretrained import hub_arguments, loading
 from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.tables.columns import Columns
-from irltt.tables.example import Example
+from irltt.tables.example import Example, Table
 from irltt.tables.io.readers import read_examples
 from irltt.tables.io.sources import is_one_table
+from irltt.tables.prompts import prompt_of
 
 logger = logging.getLogger(__name__)
+
+_USUAL_INSTRUCTION = "Describe this table in a few plain sentences. State every fact in it, and add nothing."
+_FEW_EXAMPLES = (
+    "the prompt should show %d example(s), and there are %d; give the data some described rows, or call use_examples"
+)
 
 
 class TableToText:
@@ -50,6 +64,7 @@ class TableToText:
         self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
         self.house_style = HouseStyle()
         self.judge: Judge | None = None
+        self._has_warned = False
 
     @classmethod
     def from_pretrained(
@@ -59,6 +74,9 @@ class TableToText:
         device: Any = None,
         reward_funcs: Any = None,
         judge: Any = False,
+        prompt_format: Any = None,
+        instruction: str | None = None,
+        num_prompt_examples: int | None = None,
         **kwargs: Any,
     ) -> "TableToText":
         """Load from a folder or the Hub.
@@ -68,25 +86,37 @@ class TableToText:
             reward_funcs: The user's own rewards, if they are to rank candidates. Loading never imports them.
             judge: `True` has the default `Judge` read each text, with the house style that the model saved. A model's
                 name or folder chooses another, and a `Judge` is used as it is.
+            prompt_format: A `PromptFormat` or its template, in place of the model's own.
+            instruction: What the model is asked to do, in place of any that it saved.
+            num_prompt_examples: How many described rows a prompt shows; see `use_examples`.
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
         name, hub = os.path.expanduser(name), hub_arguments(kwargs)
         with loading(name):
             require_whole(name, (WEIGHTS_FILE, *(TOKENIZER if "tokenizer" in kwargs else ())), **hub)
         policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
+        policy.set_input_format(policy.linearization, prompt_format)
+        policy.instruct(instruction, num_prompt_examples, is_new=not (saved or prompt_format))
         if saved is None:
-            logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
+            if not (instruction or num_prompt_examples or prompt_format):
+                logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
+            if policy.prompt_format.chat and not prompt_format and instruction is None:
+                policy.instruct(_USUAL_INSTRUCTION, None, is_new=False)
             policy.set_decoding(num_beams=3, max_new_tokens=128)
         elif "tgt_lang" in kwargs:
             policy.model.generation_config.update(**language_settings(policy.tokenizer))
         policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        mix = SavedReward.load(str(file)) if (file := find_file(name, WEIGHTS_FILE, **hub)) else SavedReward({})
-        if saved and saved.has_reward and not file:
+        mix = SavedReward.find(name, **hub)
+        if saved and saved.has_reward and not mix.weights:
             logger.warning("%s: %s is missing, so candidates cannot be ranked by its reward", name, WEIGHTS_FILE)
         generator = cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
         generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
         generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
         return generator
+
+    def use_examples(self, examples: Any) -> None:
+        """Let prompts show these described rows too, which may be anything that `load_tables` takes."""
+        self.policy.examples = PromptExamples.of(read_examples(examples, saved=self.columns)) + self.policy.examples
 
     def __call__(
         self,
@@ -97,11 +127,15 @@ class TableToText:
         batch_size: int = 16,
         progress: bool = True,
         explain: bool = False,
+        facts_per_part: int | None = None,
+        budget: int = BUDGET,
+        repair: bool = True,
         **settings: Any,
     ) -> Any:
         """Give `{"text", "missing", "unsupported", "problems"}` for one table, and a list of those for many.
 
-        With a judge, each result also has the further keys that `Judge` gives.
+        With a judge, texts are chosen and repaired until they are ready. Each result then also has the further keys
+        that `Judge` gives, and "repairs", which says what was done.
 
         Args:
             tables: A dict, a list of slots, or anything that `load_tables` takes.
@@ -111,55 +145,93 @@ class TableToText:
             batch_size: How many tables are decoded together. It does not change the texts.
             progress: Show a progress bar when the work takes over a second.
             explain: Add the key "findings", which gives each finding's column and its place in the text.
+            facts_per_part: Tell a table with more facts than this in parts. By default as saved, or else never.
+            budget: With a judge, about how many further candidates a table may get while none is ready.
+            repair: With a judge, whether to drop doubtful sentences, and to add sentences for what is missing.
             settings: Changes to the saved decoding settings, such as `num_beams` or `max_new_tokens`.
         """
-        checked_types({"candidates": candidates, "block_loops": block_loops, "batch_size": batch_size})
-        settings = checked_for_a_call(settings)
+        own = {"candidates": candidates, "block_loops": block_loops, "facts_per_part": facts_per_part}
+        checked_types(own | {"batch_size": batch_size, "budget": budget, "repair": repair})
+        settings = checked_for_a_call(settings) | {key: value for key, value in own.items() if value is not None}
         check_tokens(settings, self.policy.vocabulary_size)
-        candidates = candidates or getattr(self.model.generation_config, "candidates", None) or 1
-        policy = self.policy.also_stopping_at(settings.get("eos_token_id"))
         examples = read_examples(tables, saved=self.columns)
-        lengths = [self.fitting_length(example, settings) for example in examples]
-        warn_of_unknown_characters(self.policy, examples)
-        texts, cut_off = [""] * len(examples), [False] * len(examples)
+        plans = [self.plan(example, settings) for example in examples]
+        self._warn_of_missing_examples()
+        write = self.editor(settings, batch_size, budget, repair).write if self.judge else None
+        results: list[dict[str, Any]] = []
         with tqdm(
             total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1
         ) as bar:
-            for batch in by_length(lengths, max(1, batch_size // candidates)):
-                chosen = self._write(policy, [examples[index] for index in batch], candidates, block_loops, settings)
-                for index, item in zip(batch, chosen, strict=True):
-                    texts[index], cut_off[index] = item.text, policy.is_cut_off(item.ids)
+            if write is None:
+                results = self._unjudged(examples, plans, settings, batch_size, bar, explain)
+            for batch in chunked(zip(examples, plans, strict=True), EDITED_TOGETHER) if write else ():
+                results += write(*zip(*batch, strict=True))
                 bar.update(len(batch))
-        cases = list(map(Case, [example.table for example in examples], texts, cut_off))
-        results = check_cases(cases, self.judge, explain, progress)
         return results[0] if is_one_table(tables) else results
 
-    def fitting_length(self, example: Example, settings: dict[str, Any]) -> int:
-        length = self.policy.input_length(example.table)
-        check_room(
-            self.policy, example, length, settings.get("max_new_tokens") or self.model.generation_config.max_new_tokens
-        )
-        return length
+    def plan(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
+        """Return the parts in which a table is told, or `None` if it is told whole. Refuse one that cannot fit."""
+        limit, size = self._setting("max_new_tokens", settings), self._setting("facts_per_part", settings)
+        is_split = size and not prompt_of(example.table)
+        parts = parts_of(example.table, size) if is_split else None
+        try:
+            for table in parts or [example.table]:
+                check_room(self.policy, example, self.policy.input_length(table), limit)
+        except InputError:
+            if size is not None or not self.judge or prompt_of(example.table):
+                raise
+            return self.plan(example, settings | {"facts_per_part": FACTS_PER_PART})
+        return parts
 
-    def _write(
-        self, policy: Policy, examples: Sequence[Example], candidates: int, block_loops: bool | None, settings: Any
-    ) -> list[Completion]:
-        tables = [example.table for example in examples]
-        with refusals((ValueError, TypeError, ImportError) if settings else ()):
-            options = [[ids] for ids in policy.generate(tables, block_loops, **settings)]
-        if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
-            wider = settings | {"num_beams": candidates, "num_return_sequences": candidates}
-            for index, ids in enumerate(policy.generate(tables, block_loops, **wider)):
-                if ids not in (own := options[index // candidates]) and len(own) < candidates:
-                    own.append(ids)
-        texts = [
-            [
-                Completion(example, policy.decode(example.table, ids), ids, policy.prompt(example.table), [])
-                for ids in own
-            ]
-            for example, own in zip(examples, options, strict=True)
+    def editor(
+        self, settings: dict[str, Any], batch_size: int = 16, budget: int = BUDGET, repair: bool = True
+    ) -> Editor:
+        assert self.judge is not None
+        candidates = self._setting("candidates", settings) or 1
+        reranker = self._reranker if self._mix.weights or candidates > 1 else None
+        return Editor(Chooser(self._drafter(settings, batch_size), self.judge, reranker, candidates), budget, repair)
+
+    def _unjudged(
+        self, examples: Sequence[Example], plans: Sequence[Any], settings: Any, batch_size: int, bar: Any, explain: bool
+    ) -> list[dict[str, Any]]:
+        candidates = self._setting("candidates", settings) or 1
+        drafter = self._drafter(settings, max(1, batch_size // candidates))
+        parts = [
+            replace(each, table=part)
+            for each, plan in zip(examples, plans, strict=True)
+            for part in plan or [each.table]
         ]
-        return [self._reranker.best(own) if len(own) > 1 else own[0] for own in texts]
+        bar.total, drafter.on_batch = len(parts) * min(candidates, 2), bar.update
+        options = drafter.usual(tables := [part.table for part in parts])
+        if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
+            pairs = zip(parts, options, drafter.beams(tables, candidates), strict=True)
+            options = [
+                [best_by_reward(self._reranker, drafter, part, [*dict.fromkeys(usual + beams)][:candidates])]
+                for part, usual, beams in pairs
+            ]
+        cases = []
+        for example, plan, own in zip(
+            examples, plans, split_into(options, [len(p or "1") for p in plans]), strict=True
+        ):
+            text = joined(example.table, (draft.text for [draft] in own)) if plan else own[0][0].text
+            cases.append(Case(example.table, text, any(draft.cut_off for [draft] in own)))
+        return check_cases(cases, None, explain)
+
+    def _drafter(self, settings: dict[str, Any], batch_size: int) -> Drafter:
+        """A model that irltt trained can spell any letter by escapes, though it copies a stand-in more surely."""
+        policy = self.policy.also_stopping_at(settings.get("eos_token_id"))
+        is_careful = self.judge or self._setting("facts_per_part", settings)
+        uses_stand_ins = policy.kind != "pointer" and bool(is_careful or not has_escapes(policy.tokenizer))
+        own = {key: value for key, value in settings.items() if key not in ("candidates", "facts_per_part")}
+        return Drafter(policy, own, batch_size, uses_stand_ins)
+
+    def _setting(self, name: str, settings: dict[str, Any]) -> Any:
+        return getattr(self.model.generation_config, name, None) if settings.get(name) is None else settings[name]
+
+    def _warn_of_missing_examples(self) -> None:
+        if (wanted := self.policy.prompt_format.num_examples) > len(self.policy.examples) and not self._has_warned:
+            self._has_warned = True
+            logger.warning(_FEW_EXAMPLES, wanted, len(self.policy.examples))
 
     @cached_property
     def _reranker(self) -> Reranker:

@@ -20,7 +20,6 @@ from irltt.saved import (
     ENERGY_KINDS,
     MODEL_FILE,
     RESULTS_FILE,
-    WEIGHTS_FILE,
     SavedModel,
     SavedReward,
     describe_evidence,
@@ -70,7 +69,7 @@ def render_card(folder: Path, name: str) -> str:
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
     environment.filters["weight"] = format_weight
-    reward = SavedReward.load(str(folder)) if (folder / WEIGHTS_FILE).is_file() else SavedReward({})
+    reward = SavedReward.find(str(folder))
     template = "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if "prompts" in saved.columns else "card"
     return environment.get_template(f"{template}.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),

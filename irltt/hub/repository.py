@@ -17,7 +17,7 @@ from huggingface_hub.errors import HfHubHTTPError
 from irltt.errors import InputError
 from irltt.hub.card import is_users_own, render_card, stated_metadata
 from irltt.model_files import require_whole
-from irltt.saved import ADAPTER, CARD_FILE, CHECKPOINT, MODEL, MODEL_FILE, RESULTS_FILE, files_of
+from irltt.saved import ADAPTER, CARD_FILE, CHECKPOINT, EXAMPLES_FILE, MODEL, MODEL_FILE, RESULTS_FILE, files_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +46,19 @@ def check_card(folder: Path, stated: dict[str, Any]) -> None:
 class Repository:
     """A repository on the Hub, to which a run's model is pushed."""
 
-    def __init__(self, name: str, token: str | None = None, private: bool | None = None, revision: str | None = None):
-        """Create the repository if need be, so that a missing or wrong token shows before any work."""
+    def __init__(
+        self,
+        name: str,
+        token: str | None = None,
+        private: bool | None = None,
+        revision: str | None = None,
+        with_examples: bool = False,
+    ):
+        """Create the repository if need be, so that a missing or wrong token shows before any work.
+
+        The example rows of a model's prompt are the user's data, so they are pushed only `with_examples`.
+        """
+        self.withheld = () if with_examples else (EXAMPLES_FILE,)
         if not (token or get_token()):
             raise InputError("pushing to the Hub needs a token; run `hf auth login`, or set HF_TOKEN")
         self.api, self.revision = HfApi(token=token), revision
@@ -79,24 +90,29 @@ class Repository:
     ) -> Any:
         """Upload the run's model, or that in `model`, in one commit. `checkpoint` is a folder and its name there."""
         require_whole(str(folder := model or run))  # it is to replace the model on the Hub
-        files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, (*MODEL, RESULTS_FILE))}
+        files: dict[str, Path | bytes] = {path.name: path for path in self._files(folder, (*MODEL, RESULTS_FILE))}
         gone, own = self._pushed - files.keys(), set(files)  # an old adapter would shadow a whole model
         if is_users_own(run):
             files[CARD_FILE] = run / CARD_FILE
         elif MODEL_FILE in files:  # a user's own kind of trainer may write neither
             files[CARD_FILE] = render_card(folder, self.name).encode()
         if checkpoint:
-            files |= {f"{checkpoint[1]}/{path.name}": path for path in files_of(checkpoint[0], CHECKPOINT)}
+            files |= {f"{checkpoint[1]}/{path.name}": path for path in self._files(checkpoint[0], CHECKPOINT)}
         if model is None:
             _warn_of_local_base(folder)
+            if files_of(folder, self.withheld):
+                logger.info("The prompt's example rows stay here; --with-examples or hub_push_examples would push them")
         branch = ["--revision", self.revision] if self.revision else []
-        retry = shlex.join(["irltt", "push", str(run), self.name, *branch])
+        retry = shlex.join(["irltt", "push", str(run), self.name, *branch, *["--with-examples"] * (not self.withheld)])
         with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
             operations: list[Any] = [CommitOperationAdd(name, item) for name, item in files.items()]
             operations += map(CommitOperationDelete, gone)
             commit = self.api.create_commit(self.name, operations, commit_message=message, revision=self.revision)
         self._pushed = own
         return commit
+
+    def _files(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+        return [path for path in files_of(folder, patterns) if path.name not in self.withheld]
 
 
 def _warn_of_local_base(folder: Path) -> None:

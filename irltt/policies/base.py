@@ -15,16 +15,17 @@ from transformers import GenerationConfig, LogitsProcessorList
 from irltt.errors import InputError
 from irltt.packed.graphs import GraphedDecoder
 from irltt.packed.language import WeightedSequence
-from irltt.policies import chat
 from irltt.policies.decoding import OWN_SETTINGS
 from irltt.policies.modes import evaluating, through
-from irltt.policies.prompts import PromptFormat
+from irltt.policies.prompts import chat
+from irltt.policies.prompts.examples import PromptExamples
+from irltt.policies.prompts.format import CUED, PromptFormat
 from irltt.policies.sampling import Decoder, Sample, draw
 from irltt.policies.search import NoLoops, Search
 from irltt.policies.spelling import decode_cut_off, decode_whole
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION
-from irltt.tables.prompts import prompt_of
+from irltt.tables.prompts import Prompt, prompt_of
 
 
 @dataclass
@@ -58,6 +59,7 @@ class Policy(ABC):
         self.end_id: int = tokenizer.eos_token_id  # the token that the model is taught to end a text with
         self.further_stop_ids: list[int] = []  # those of one call; see `also_stopping_at`
         self.chat_template_kwargs: dict[str, Any] | None = None  # a dict, once the data holds conversations
+        self.examples = PromptExamples()  # what a prompt's examples are chosen from
         self._special_tokens: tuple[str, ...] = ()  # the tokenizer's, if the prompt's template uses any of them
 
     def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
@@ -67,8 +69,11 @@ class Policy(ABC):
             return
         self.prompt_format = PromptFormat.of(prompt_format)
         special = tuple(token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special)
-        self._special_tokens = special if any(token in self.prompt_format.template for token in special) else ()
+        is_used = self.prompt_format.chat or any(token in self.prompt_format.template for token in special)
+        self._special_tokens = special if is_used else ()
         earlier_end, self.end_id = self.end_id, self.tokenizer.eos_token_id
+        if self.prompt_format.chat:
+            self.end_id = chat.end_of_turn(self.tokenizer, self.chat_template_kwargs)
         if end := self.prompt_format.end_token:
             ids = self.tokenizer(end, add_special_tokens=False, split_special_tokens=False)["input_ids"]
             if len(ids) != 1:
@@ -76,6 +81,20 @@ class Policy(ABC):
             self.end_id = ids[0]
         if earlier_end not in (self.end_id, self.tokenizer.eos_token_id):  # it belonged to the format that is replaced
             self.model.generation_config.eos_token_id = [stop for stop in self.stop_ids if stop != earlier_end]
+
+    def instruct(self, instruction: str | None, num_examples: int | None, is_new: bool) -> None:
+        """Change the prompt's instruction and its number of examples. `None` keeps either as it is.
+
+        A model that `is_new` has not been taught a format. It gets its chat template, or a cue between the examples.
+        """
+        given = {"instruction": instruction, "num_examples": num_examples}
+        changed = replace(self.prompt_format, **{key: value for key, value in given.items() if value is not None})  # type: ignore[arg-type]
+        if is_new and self.kind == "causal" and self.tokenizer.chat_template:
+            changed = replace(changed, template=PromptFormat.template, chat=True)
+        elif is_new and changed.num_examples:
+            changed = replace(changed, template=CUED)
+        if changed != self.prompt_format:
+            self.set_input_format(self.linearization, changed)
 
     def frozen_copy(self) -> "Policy":
         """Copy the policy as it is now, for the KL penalty. Weights that do not train are shared, and not copied."""
@@ -85,9 +104,13 @@ class Policy(ABC):
         return frozen
 
     def prompt(self, table: Table) -> str:
+        return chat.render(self.tokenizer, self._prompt(table), self.chat_template_kwargs)
+
+    def _prompt(self, table: Table) -> Prompt:
         if own := prompt_of(table):
-            return chat.render(self.tokenizer, own, self.chat_template_kwargs)
-        return self.prompt_format.render(table, self.linearization, self._special_tokens)
+            return own
+        examples = self.examples.choose(table, self.prompt_format.num_examples)
+        return self.prompt_format.whole(table, examples, self.linearization, self._special_tokens)
 
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:
         """The model's inputs, padded, on its device."""
@@ -148,13 +171,18 @@ class Policy(ABC):
         return decode_whole(self.tokenizer, ids[:-1])
 
     def sample(
-        self, tables: Sequence[Table], uniforms: Tensor, temperature: float = 1.0, to_the_limit: bool = False
+        self,
+        tables: Sequence[Table],
+        uniforms: Tensor,
+        temperature: float = 1.0,
+        to_the_limit: bool = False,
+        min_p: float = 0.0,
     ) -> list[Sample]:
         """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
         with evaluating(self.model):
             stops = [] if to_the_limit else self.stop_ids
             writer = self._writer(tables, uniforms.shape[2], has_beams=False)
-            return draw(writer, uniforms.to(self.model.device), stops, temperature, self.forced_id)
+            return draw(writer, uniforms.to(self.model.device), stops, temperature, self.forced_id, min_p)
 
     @torch.no_grad()
     def log_probs(self, tables: Sequence[Table], texts: Sequence[WeightedSequence]) -> Tensor:
@@ -205,18 +233,21 @@ class Policy(ABC):
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
         inputs = self.encode(tables)
         prefixes = self._prefixes(inputs)
-        saved = self.model.generation_config.to_diff_dict()
         stops = settings["eos_token_id"] = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
-        if saved.get("block_loops") if block_loops is None else block_loops:
+        if getattr(self.model.generation_config, "block_loops", False) if block_loops is None else block_loops:
             given, no_loops = settings.get("logits_processor") or [], NoLoops(self.loop_length, prefixes.shape[1])
             settings["logits_processor"] = LogitsProcessorList([*given, no_loops])
         with evaluating(self.model):
-            search = Search.of({name: saved[name] for name in saved if name not in OWN_SETTINGS} | settings)
-            if search and self.fast and self.fast_path():
+            if (search := self.search_for(settings)) and self.fast and self.fast_path():
                 return search.run(self._writer(tables, search.max_new_tokens, search.num_beams > 1), prefixes)
             rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
         ends = [min((row.index(stop) for stop in stops if stop in row), default=len(row)) for row in rows]
         return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
+
+    def search_for(self, settings: dict[str, Any]) -> Search | None:
+        """The greedy or beam search that the saved settings and these describe, if they ask for no more than that."""
+        merged = {"eos_token_id": self.stop_ids} | self.model.generation_config.to_diff_dict() | settings
+        return Search.of({name: value for name, value in merged.items() if name not in OWN_SETTINGS})
 
     def set_decoding(self, **settings: Any) -> None:
         """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task.
@@ -245,9 +276,8 @@ class Policy(ABC):
         return self._tokenize(tables)["input_ids"]
 
     def _tokenize(self, tables: Sequence[Table], **settings: Any) -> Any:
-        if any(map(prompt_of, tables)):
-            prompts = [prompt_of(table) or self.prompt(table) for table in tables]
-            return chat.tokenize(self.tokenizer, prompts, self.chat_template_kwargs, **settings)
+        if self.prompt_format.chat or any(map(prompt_of, tables)):
+            return chat.tokenize(self.tokenizer, list(map(self._prompt, tables)), self.chat_template_kwargs, **settings)
         if self._special_tokens:  # `prompt` has broken up those in the cells
             settings["split_special_tokens"] = False
         return self.tokenizer([self.prompt(table) for table in tables], verbose=False, **settings)

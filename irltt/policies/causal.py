@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
-from irltt.policies.prompts import PromptFormat
+from irltt.policies.prompts.format import CUED, PromptFormat
 from irltt.tables.example import Table
 from irltt.tables.prompts import prompt_of
 
@@ -49,7 +49,7 @@ class CausalPolicy(Policy):
     """A decoder-only model, which continues the prompt with the text."""
 
     kind = "causal"
-    prompt_format = PromptFormat("{{ table }}\ndescription:")
+    prompt_format = PromptFormat(CUED)
     learning_rates = {"mle": 1e-4, "rl": 1e-5}
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
@@ -62,7 +62,7 @@ class CausalPolicy(Policy):
         return None if self.max_positions is None else max(0, self.max_positions - input_length)
 
     def target(self, table: Table, text: str) -> list[int]:
-        gap = "" if prompt_of(table) or self.prompt_format.template[-1].isspace() else " "
+        gap = "" if prompt_of(table) else self.prompt_format.gap
         return [*self.tokenizer(gap + text, add_special_tokens=False, verbose=False)["input_ids"], self.end_id]
 
     def fast_path(self) -> Any:

@@ -15,7 +15,7 @@ from irltt.errors import InputError, check_known, located
 from irltt.settings import checked
 
 # irltt's own settings. They are saved in `generation_config.json` too, where Transformers ignores them.
-OWN_SETTINGS = ("candidates", "block_loops")
+OWN_SETTINGS = ("candidates", "block_loops", "facts_per_part")
 
 _Count = Annotated[NonNegativeInt, Field(strict=True)]
 _Size = Annotated[PositiveInt, Field(strict=True)]
@@ -30,11 +30,11 @@ _TOKEN_TYPES: dict[str, Any] = {
 _TYPES: dict[str, Any] = {
     **_TOKEN_TYPES,
     **dict.fromkeys(["candidates", "batch_size", "num_beams", "max_new_tokens"], _Size),
-    **dict.fromkeys(["min_length", "min_new_tokens", "top_k"], _Count),
+    **dict.fromkeys(["min_length", "min_new_tokens", "top_k", "facts_per_part", "budget"], _Count),
     **dict.fromkeys(["no_repeat_ngram_size", "encoder_no_repeat_ngram_size"], _Count),
     **dict.fromkeys(["temperature", "top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff"], _Number),
     **dict.fromkeys(["length_penalty", "repetition_penalty", "encoder_repetition_penalty", "max_time"], _Number),
-    **dict.fromkeys(["block_loops", "do_sample", "use_cache"], StrictBool),
+    **dict.fromkeys(["block_loops", "repair", "do_sample", "use_cache"], StrictBool),
     **dict.fromkeys(["renormalize_logits", "remove_invalid_values"], StrictBool),
     "exponential_decay_length_penalty": tuple[_Count, _Number],
 }

@@ -16,6 +16,7 @@ from irltt.policies.base import Policy
 from irltt.policies.causal import CausalPolicy
 from irltt.policies.languages import LANGUAGE_ARGUMENTS, set_languages
 from irltt.policies.pointer import PointerPolicy
+from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.seq2seq import Seq2SeqPolicy
 from irltt.pretrained import find_file, hub_arguments, loading
 from irltt.saved import ENERGY_KINDS, TOKENIZER, WEIGHTS_FILE, SavedModel
@@ -46,8 +47,10 @@ def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: A
     set_languages(tokenizer, languages)
     policy = policy_of(model, tokenizer)
     if saved:
-        policy.set_input_format(saved.linearization, saved.prompt_format)
         policy.chat_template_kwargs = saved.chat_template_kwargs
+        policy.set_input_format(saved.linearization, saved.prompt_format)
+        if policy.prompt_format.num_examples:
+            policy.examples = PromptExamples.from_pretrained(name, **hub_arguments(kwargs))
     return policy
 
 

@@ -50,7 +50,7 @@ class PointerPolicy(Seq2SeqPolicy):
 
     def set_input_format(self, linearization: int, prompt_format: Any = None) -> None:
         if prompt_format is not None:
-            raise InputError("prompt_format is for models that read text; the pointer-generator reads the slots")
+            raise InputError("a prompt is for models that read text; the pointer-generator reads the slots")
         super().set_input_format(linearization)
 
     def encode(self, tables: Sequence[Table]) -> dict[str, Tensor]:

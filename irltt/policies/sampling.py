@@ -40,11 +40,17 @@ def inverse_cdf(probabilities: Tensor, uniforms: Tensor) -> Tensor:
 
 
 def draw(
-    decoder: Decoder, uniforms: Tensor, stop_ids: list[int], temperature: float, forced_id: int | None = None
+    decoder: Decoder,
+    uniforms: Tensor,
+    stop_ids: list[int],
+    temperature: float,
+    forced_id: int | None = None,
+    min_p: float = 0.0,
 ) -> list[Sample]:
     """Draw samples. The random numbers, shaped (tables, samples, length), decide every token, whatever the batch.
 
     With a `forced_id`, every sample begins with that token. It counts with the model's own probability, as in scoring.
+    With `min_p`, no token is drawn whose probability is under that share of the likeliest token's.
     """
     tables, samples, max_length = uniforms.shape
     uniforms = uniforms.flatten(0, 1)
@@ -63,7 +69,8 @@ def draw(
             tokens, log_prob = torch.full_like(active, forced_id), logits.log_softmax(-1)[:, forced_id]
         else:
             probabilities = logits.softmax(-1)
-            tokens = inverse_cdf(probabilities, uniforms[:, position][active])
+            likely = probabilities * (probabilities >= min_p * probabilities.amax(1, True)) if min_p else probabilities
+            tokens = inverse_cdf(likely, uniforms[:, position][active])
             log_prob = probabilities.gather(1, tokens[:, None])[:, 0].log()
         ids[:, position].index_copy_(0, active, tokens.where(going, -1))
         log_probs[:, position].index_copy_(0, active, log_prob)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from irltt.importing import source_of
-from irltt.recipe.schema import Recipe, Stage
+from irltt.recipe.schema import DERIVING_KEYS, Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import Reward, is_built_in
 from irltt.runtime.fingerprint import Fingerprint, data_digest, digest, of_settings
@@ -30,6 +30,8 @@ def stage_fingerprints(
     prints = {}
     for stage in recipe.stages:
         own = {"reward_funcs": stage.reward_funcs, "peft_config": stage.peft_config, **stage.settings}
+        own |= {key: count for key in DERIVING_KEYS if (count := getattr(stage, key))}
+        own |= {"judge": [recipe.scoring.judge, recipe.scoring.judge_dtype]} if stage.self_training else {}
         code = [_source(reward) for reward in (rewards[stage.name] or {}).values()]
         if ":" in (learner := own.get("weight_learner", "")):
             code.append(source_of(resolve_learner(learner, recipe.path.parent)))

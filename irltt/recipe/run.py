@@ -8,11 +8,13 @@ from typing import Any
 from irltt.errors import located
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
+from irltt.recipe.describing import describe_the_rest, training_data
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
 from irltt.recipe.stages import how_it_ended, run_stages
+from irltt.reports.page import REPORT_FILE, write_report
 from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
@@ -31,16 +33,21 @@ Rewards = dict[str, Reward] | None
 
 def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
     """Run the stages that are not done yet, and return the results of all stages by name."""
-    rewards = checked_rewards(recipe, splits)
+    rewards, trained = checked_rewards(recipe, splits), []
 
     def run(stage: Stage, args: IRLConfig) -> dict[str, Any]:
+        trained.append(stage)
         return _run_stage(recipe, stage, args, rewards.pop(stage.name), splits)
 
     def score(stage: Stage) -> dict[str, Any]:
         return _score_stage(recipe, stage, rewards.pop(stage.name), splits)
 
     prints = stage_fingerprints(recipe, splits, rewards)
-    return run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits))
+    results = run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits))
+    if recipe.describe:
+        describe_the_rest(recipe, recipe.config(recipe.stages[-1]).device, is_retrained=bool(trained))
+        on_main(write_report, [recipe.output_dir], recipe.output_dir / REPORT_FILE)
+    return results
 
 
 def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
@@ -51,21 +58,28 @@ def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
         with located(f"{recipe.path}: stage {stage.name!r}"):
             rewards[stage.name] = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, folder)
             args.weight_learner = resolve_learner(args.weight_learner, folder)
-            check_stage(args, rewards[stage.name], splits.train, splits.validation)
+            check_stage(
+                args, rewards[stage.name], training_data(recipe, stage, args, splits, pretend=True), splits.validation
+            )
             check_tokens_by_name(recipe.model, args)
             if stage.peft_config is not None:
                 lora_config(stage.peft_config)
     return rewards
 
 
-def make_trainer(recipe: Recipe, stage: Stage, args: Any, rewards: Rewards, splits: Splits) -> IRLTrainer:
+def make_trainer(
+    recipe: Recipe, stage: Stage, args: Any, rewards: Rewards, splits: Splits, will_train: bool = False
+) -> IRLTrainer:
     """Build a stage's trainer, on the recipe's model or on that of the stage that it starts from."""
     args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
+    if will_train and stage.self_training:
+        on_main(training_data, recipe, stage, args, splits)  # the other processes then find the texts saved
+    train = training_data(recipe, stage, args, splits, pretend=not will_train)
     return IRLTrainer(
         recipe.model if stage.start is None else recipe.folder(stage.start),
         args,
         reward_funcs=rewards,
-        train_dataset=splits.train,
+        train_dataset=train,
         eval_dataset=splits.validation or None,
         peft_config=stage.peft_config,
     )
@@ -75,7 +89,7 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
     logger.info(
         "Stage %s: %d tables to train on, %d to validate", stage.name, len(splits.train), len(splits.validation)
     )
-    trainer = make_trainer(recipe, stage, args, rewards, splits)
+    trainer = make_trainer(recipe, stage, args, rewards, splits, will_train=True)
     tests = trainer.corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import NonNegativeInt
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, check_known, located
 from irltt.faithfulness.judging import DEFAULT_JUDGE
-from irltt.policies.decoding import checked_for_a_call
+from irltt.policies.decoding import OWN_SETTINGS, checked_for_a_call
 from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
 from irltt.saved import ENERGY_KINDS
+from irltt.scoring_model import DType
 from irltt.settings import checked, checked_keys, field_types
 from irltt.training.config import STAGES, IRLConfig
 from irltt.yaml_files import read_document
@@ -22,7 +24,8 @@ _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
 RUN_KEYS = ("stages", "max_minutes")
 _CONFIG_TYPES = field_types(IRLConfig, without=["output_dir"])
 _CONFIG_TYPES["reward_weights"] |= list[float]  # in the config itself, `HfArgumentParser` could not take this type
-_STAGE_KEYS = ("reward_funcs", "peft_config", *_CONFIG_TYPES)
+DERIVING_KEYS = ("swapped_copies", "self_training")  # they add examples to a stage's training data
+_STAGE_KEYS = ("reward_funcs", "peft_config", *DERIVING_KEYS, *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
 TASKS = ("generator", "extractor", "judge", *ENERGY_KINDS)
@@ -34,7 +37,8 @@ class Scoring:
     """The keys under `scoring`, which ask for further metrics, other decoders and comparisons between stages."""
 
     metrics: list[Literal["parent", "perplexity", "omissions", "support", "coverage"]] = field(default_factory=list)
-    judge: str = DEFAULT_JUDGE  # the model for support and coverage
+    judge: str = DEFAULT_JUDGE  # the model for support and coverage, and for choosing texts
+    judge_dtype: DType = "float32"  # for choosing texts
     decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
     compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
 
@@ -48,6 +52,8 @@ class Stage:
     reward_funcs: Any
     peft_config: dict[str, Any] | None
     settings: dict[str, Any]  # for `IRLConfig`
+    swapped_copies: int = 0  # of the descriptions, with other rows' values
+    self_training: int = 0  # the most undescribed tables for which the model writes its own references
 
 
 @dataclass
@@ -64,6 +70,7 @@ class Recipe:
     scoring: Scoring = field(default_factory=Scoring)
     stages: list[Stage] = field(default_factory=list)
     config_class: type[Any] = IRLConfig
+    describe: bool = False  # whether the finished model fills in the training rows that lack a description
 
     def config(self, stage: Stage) -> Any:
         """Return a stage's training arguments, as an instance of `config_class`."""
@@ -118,8 +125,10 @@ def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) 
 def generator_recipe(path: Path, document: dict[str, Any]) -> Recipe:
     """Check the document of a recipe that trains a generator, and return the recipe with its stages."""
     with located(str(path)):
-        recipe, rest = without_stages(path, document, (*RUN_KEYS, "scoring", *_STAGE_KEYS))
-        scoring = rest.pop("scoring", None)
+        recipe, rest = without_stages(path, document, (*RUN_KEYS, "scoring", "describe", *_STAGE_KEYS))
+        scoring, recipe.describe = rest.pop("scoring", None), checked("describe", rest.pop("describe", False), bool)
+        if recipe.describe and not recipe.data.train:
+            raise InputError("describe fills in the file data.train; name one, or leave describe out")
         add_stages(recipe, rest, _STAGE_KEYS, _generator_stage)
         with located("scoring"):
             recipe.scoring = _scoring(scoring or {}, [stage.name for stage in recipe.stages])
@@ -166,7 +175,7 @@ def _scoring(given: Any, stages: list[str]) -> Scoring:
     scoring = Scoring(**checked_keys(checked("its keys", given, dict), field_types(Scoring)))
     for stage, baselines in scoring.compare.items():
         check_known("stage", [stage, *baselines], stages)
-    known = [*GenerationConfig().to_dict(), "candidates", "block_loops", "batch_size"]
+    known = [*GenerationConfig().to_dict(), *OWN_SETTINGS, "batch_size"]
     for name, settings in scoring.decoders.items():
         if not re.fullmatch(_NAME, name):
             raise InputError(f"a decoder's name is part of a file's; use letters, digits, _ and -, and not {name!r}")
@@ -183,4 +192,5 @@ def _generator_stage(name: str, start: str | None, settings: dict[str, Any], own
     if settings["stage"] == "mle" and settings.get("metric_for_best_model") is None:
         rewards = own.get("reward_funcs")  # the recipe's shared rewards would only slow its validation
     peft_config = checked("peft_config", settings.pop("peft_config", None), dict[str, Any] | None)
-    return Stage(name, start, rewards, peft_config, checked_keys(settings, _CONFIG_TYPES))
+    derived = {key: checked(key, settings.pop(key, 0), NonNegativeInt) for key in DERIVING_KEYS}
+    return Stage(name, start, rewards, peft_config, checked_keys(settings, _CONFIG_TYPES), **derived)

@@ -13,7 +13,7 @@ from irltt.tables.columns import Examples
 from irltt.tables.example import Example
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.hub import is_hub_name
-from irltt.tables.io.readers import read_examples
+from irltt.tables.io.readers import Reader
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.synthetic import synthetic_towns
 from irltt.tables.prompts import prompt_of
@@ -37,8 +37,7 @@ def load_splits(recipe: Recipe) -> Splits:
     columns = data.columns(recipe.data_dir, recipe.path.parent)
 
     def read(name: str, **roles: Any) -> list[Example]:
-        source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
-        return read_examples(source, **roles, **{key: getattr(data, key) for key in vars(ReadOptions())})
+        return _reader(recipe, data, name, **roles).read_all()
 
     if data.train:
         pool = read(data.train, columns=columns, prompts=_how_to_tell_prompts(recipe))
@@ -53,6 +52,17 @@ def load_splits(recipe: Recipe) -> Splits:
     with located(f"{recipe.path}: data"):
         kept = {name: _selected(name, part, data) for name, part in parts.items()}
     return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
+
+
+def open_training_data(recipe: Recipe) -> Reader:
+    """Open the whole file `data.train`, with the rows that are held out too."""
+    data = _choose(recipe)
+    return _reader(recipe, data, str(data.train), columns=data.columns(recipe.data_dir, recipe.path.parent))
+
+
+def _reader(recipe: Recipe, data: Data, name: str, **roles: Any) -> Reader:
+    source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
+    return Reader(source, **roles, **{key: getattr(data, key) for key in vars(ReadOptions())})
 
 
 def _how_to_tell_prompts(recipe: Recipe) -> str:

@@ -9,9 +9,9 @@ import jinja2
 from irltt.faithfulness.checks import Case, check_cases
 from irltt.metrics.names import WEIGHT_HEADINGS, format_score, format_weight, weight_rows
 from irltt.reports.charts import COLORS, training_charts, validation_charts
-from irltt.reports.runs import StageRun, read_run
+from irltt.reports.runs import StageRun, read_run, read_texts
 from irltt.reports.texts import TextList, worst_first
-from irltt.saved import describe_evidence
+from irltt.saved import DESCRIBED_FILE, describe_evidence
 from irltt.storage import write_text
 
 REPORT_FILE = "report.html"
@@ -30,6 +30,7 @@ def write_report(folders: Sequence[Path], output: Path, judge: Any = None) -> No
         "report.html.jinja",
         title=", ".join(names),
         stages=stages,
+        described=_described(folders[0], stages[-1]) if len(folders) == 1 else None,
         validation_charts=validation_charts(stages),
         training_charts=training_charts,
         texts_of=lambda stage: _texts_of(stage, judge),
@@ -47,6 +48,12 @@ def write_checked(title: str, records: Sequence[dict[str, Any]], output: Path) -
     _write(output, "checked.html.jinja", title=title, texts=worst_first(records, _MOST_CHECKED_TEXTS))
 
 
+def _described(folder: Path, last: StageRun) -> TextList | None:
+    """The texts that a recipe wrote for the rows without a description."""
+    records = read_texts(folder / DESCRIBED_FILE)
+    return worst_first(records, _MOST_TEXTS, last.sameness) if records else None
+
+
 def _texts_of(stage: StageRun, judge: Any) -> TextList:
     """Check a stage's texts, unless a recipe has judged them and no other judge is given."""
     records = stage.predictions
@@ -54,7 +61,7 @@ def _texts_of(stage: StageRun, judge: Any) -> TextList:
         cases = [Case(record["table"], record["text"], record["cut_off"]) for record in records]
         pairs = zip(records, check_cases(cases, judge, progress=True), strict=True)
         records = [{"id": record["id"], "table": record["table"], **result} for record, result in pairs]
-    return worst_first(records, _MOST_TEXTS)
+    return worst_first(records, _MOST_TEXTS, stage.sameness)
 
 
 def _write(output: Path, template: str, **content: Any) -> None:

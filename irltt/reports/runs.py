@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, reading
-from irltt.saved import MODEL_FILE, RESULTS_FILE, WEIGHTS_FILE, SavedModel, SavedReward, predictions_file
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.faithfulness.variety import Sameness
+from irltt.saved import MODEL_FILE, RESULTS_FILE, SavedModel, SavedReward, predictions_file
 from irltt.storage import read_json
 
 logger = logging.getLogger(__name__)
@@ -24,6 +26,7 @@ class StageRun:
     split: str  # the split that `predictions` describe
     predictions: list[dict[str, Any]]
     evidence: dict[str, Any]  # for the weights, as `SavedReward` holds it
+    sameness: Sameness | None  # of the descriptions that it was trained on
 
 
 def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
@@ -37,9 +40,14 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")
     saved: Any = SavedModel.find(str(folder))
-    reward = SavedReward.load(str(folder)) if (folder / WEIGHTS_FILE).is_file() else SavedReward({})
+    reward = SavedReward.find(str(folder))
     result = saved.stages[-1] | {"reward_weights": reward.weights, "evidence": reward.evidence}
     return [_stage(folder, prefix + result["stage"], result)]
+
+
+def read_texts(path: Path) -> list[dict[str, Any]]:
+    with reading(path, "a run's texts"):
+        return list(map(json.loads, path.read_bytes().splitlines())) if path.is_file() else []
 
 
 def _logs(state: Path) -> list[dict[str, float]]:
@@ -60,6 +68,7 @@ def _stage(folder: Path, name: str, result: dict[str, Any]) -> StageRun:
             weights=result["reward_weights"],
             logs=_logs(state),
             split=split,
-            predictions=list(map(json.loads, texts.read_bytes().splitlines())) if texts.is_file() else [],
+            predictions=read_texts(texts),
             evidence=result.get("evidence", {}),
+            sameness=HouseStyle.from_pretrained(folder).sameness if folder.is_dir() else None,
         )

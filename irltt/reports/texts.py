@@ -9,6 +9,7 @@ from typing import Any
 from irltt.faithfulness.checks import FINDINGS, caveat_for, count_in_words, labels_of
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.typed import is_required
+from irltt.faithfulness.variety import Catalogue, Sameness, describe_sameness
 from irltt.tables.example import Slot
 
 Record = dict[str, Any]  # a text's result with its findings, its "id" and its "table"
@@ -31,16 +32,21 @@ class TextList:
     size: int
     summary: str
     caveat: str
+    variety: str
     is_judged: bool
     shown: list[MarkedText]
 
 
-def worst_first(records: Sequence[Record], most: int) -> TextList:
-    """Order the texts by the judge's verdict and scores or, without a judge, by their number of findings."""
+def worst_first(records: Sequence[Record], most: int, own: Sameness | None = None) -> TextList:
+    """Order the texts by the judge's verdict and scores or, without a judge, by their number of findings.
+
+    `own` says how alike the user's own descriptions are.
+    """
+    variety = describe_sameness(Catalogue((record["table"], record["text"]) for record in records).sameness(), own)
     counts = Counter(label for record in records for label in labels_of(record))
     shown = list(map(_marked, sorted(records, key=_goodness)[:most]))
     is_judged = any("verdict" in record for record in records)
-    return TextList(len(records), count_in_words(counts), caveat_for(counts), is_judged, shown)
+    return TextList(len(records), count_in_words(counts), caveat_for(counts), variety, is_judged, shown)
 
 
 def _goodness(record: Record) -> tuple[float, ...]:
@@ -65,6 +71,7 @@ def _marked(record: Record) -> MarkedText:
         ("".join(text[place] for place in run), mark) for mark, run in groupby(range(len(text)), marks.__getitem__)
     ]
     notes = [each["message"] for each in findings if each["kind"] != "missing" and "column" in each]
+    notes += record.get("repairs", [])
     return MarkedText(record, [_marked_slot(slot, record) for slot in table], pieces, notes)
 
 

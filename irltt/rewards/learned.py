@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
-from pydantic import FiniteFloat
 from torch import Tensor
 from transformers import TrainerCallback
 
@@ -16,10 +14,9 @@ from irltt.irl.loss import total_reward
 from irltt.rewards.collapse import CollapseWatch
 from irltt.rewards.online import Batch, OnlineLearner, Row
 from irltt.rewards.reward_set import NO_TRAINER, Completion, RewardSet
-from irltt.rewards.specs import BUILT_IN, namesakes, options_of, resolve_rewards
+from irltt.rewards.specs import BUILT_IN, by_reward, resolve_rewards
 from irltt.rewards.trl_batch import expert_beside, samples_of
 from irltt.saved import SavedReward
-from irltt.settings import checked
 
 _STATE_KEY = "LearnedReward"  # among the callbacks' states in a checkpoint's trainer_state.json
 
@@ -72,7 +69,7 @@ class LearnedReward:
         if demonstration_column is None and (reward_weights is None or reward_targets):
             wish = "reward_targets" if reward_targets else "learning the weights"
             raise InputError(f"{wish} needs demonstration_column; for fixed weights, give only reward_weights")
-        self._fixed = None if reward_weights is None else _as_vector(reward_weights, names)
+        self._fixed = None if reward_weights is None else by_reward("reward_weights", reward_weights, names)
         self.loaded_evidence: dict[str, Any] = {}
         self.learner = None
         if demonstration_column is not None:
@@ -91,10 +88,11 @@ class LearnedReward:
         run = os.path.expanduser(run)
         saved = SavedReward.load(run)
         given = resolve_rewards(reward_funcs or [], tokenizers=kwargs.pop("reward_processing_classes", None))
-        built_in = BUILT_IN.keys() - saved.namesakes
         with located(run):
             check_known("reward", given, saved.weights)
-            if lacking := [name for name in saved.weights if name not in given and name not in built_in]:
+            if lacking := [
+                name for name in saved.weights if name not in given and not saved.is_built_in(name, BUILT_IN)
+            ]:
                 raise InputError(f"has a weight for {lacking[0]!r}, which is not built in; pass it in reward_funcs")
         reward = cls(
             {name: given.get(name) or saved.options.get(name) for name in saved.weights}, saved.weights, **kwargs
@@ -116,9 +114,7 @@ class LearnedReward:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write `reward_weights.json`, which `from_pretrained` and `IRLConfig(reward_weights=...)` read."""
-        funcs = self.rewards.rewards
-        saved = SavedReward(self.weights, self.rewards.ranges, options_of(funcs), self.evidence, namesakes(funcs))
-        saved.save(Path(folder))
+        self.rewards.to_save(self.weights, self.evidence).save(Path(folder))
 
     def __call__(
         self, prompts: list[Any], completions: list[Any], completion_ids: Any = None, **kwargs: Any
@@ -212,13 +208,3 @@ class _SaveWeights(TrainerCallback):
             self.reward.learner.end()
         if args.should_save:
             self.reward.save_pretrained(args.output_dir)
-
-
-def _as_vector(weights: Any, names: list[str]) -> Tensor:
-    if not isinstance(weights, Mapping):
-        if len(weights) != len(names):
-            raise InputError(f"reward_weights has {len(weights)} weights for the {len(names)} rewards {names}")
-        weights = dict(zip(names, weights, strict=True))
-    if weights.keys() != set(names):
-        raise InputError(f"reward_weights must have a weight for each of {names}, and has them for {list(weights)}")
-    return torch.tensor([checked(name, weights[name], FiniteFloat) for name in names], dtype=torch.float64)

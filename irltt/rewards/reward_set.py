@@ -16,7 +16,8 @@ from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.judged import JudgedReward
 from irltt.rewards.reward_model import RewardModel
-from irltt.rewards.specs import Reward, is_built_in
+from irltt.rewards.specs import Reward, is_built_in, namesakes, options_of
+from irltt.saved import SavedReward
 from irltt.scoring_model import ScoringModel
 from irltt.tables.example import Example
 from irltt.tables.prompts import completion_for, prompt_of
@@ -76,6 +77,9 @@ class RewardSet:
         for reward in self.rewards.values():
             if isinstance(reward, RewardModel):
                 reward.chat_template_kwargs = options
+
+    def to_save(self, weights: dict[str, float], evidence: dict[str, Any]) -> SavedReward:
+        return SavedReward(weights, self.ranges, options_of(self.rewards), evidence, namesakes(self.rewards))
 
     @property
     def needing_references(self) -> list[str]:

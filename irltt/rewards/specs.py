@@ -2,16 +2,20 @@
 
 import functools
 import inspect
+import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import torch
 from more_itertools import always_iterable
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from irltt.errors import InputError, located, unknown
+from irltt.errors import InputError, check_known, located, unknown
 from irltt.importing import import_object
 from irltt.rewards.judged import Coverage, Support
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
@@ -126,6 +130,24 @@ def _built_in(name: str, options: Mapping[str, Any]) -> Reward:
         reward = BUILT_IN[name](**options)
     reward.options = options
     return reward
+
+
+def by_reward(setting: str, values: Any, names: Sequence[str], default: float | None = None) -> Tensor:
+    """Turn a setting's dict into a number for each reward. Without a `default`, the dict must name every reward."""
+    with located(setting):
+        if isinstance(values, list | tuple) and default is None:  # as in TRL, in the order of `reward_funcs`
+            if len(values) != len(names):
+                raise InputError(f"has {len(values)} weights for the {len(names)} rewards {names}")
+            values = dict(zip(names, values, strict=True))
+        if not isinstance(values, Mapping):
+            raise InputError(f"expected a dict such as {{{names[0]!r}: 0.5}}, got {values!r}")
+        check_known("reward", values, names)
+        for name, value in values.items():
+            if not isinstance(value, Real) or not math.isfinite(value):
+                raise InputError(f"{name!r} must be a finite number, got {value!r}")
+        if default is None and (missing := [name for name in names if name not in values]):
+            raise InputError(f"no weight for {', '.join(missing)}; give one for every reward")
+    return torch.tensor([values.get(name, default) for name in names], dtype=torch.float64)
 
 
 def namesakes(rewards: Mapping[str, Reward]) -> list[str]:

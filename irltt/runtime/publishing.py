@@ -21,7 +21,8 @@ def open_repository(
     folder = Path(str(args.output_dir))
     name = args.hub_model_id or folder.resolve().name
     on_main(check_card, card_folder or folder, stated or args.model_card or {})
-    return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision))
+    with_examples = getattr(args, "hub_push_examples", False)  # only a generator has any
+    return on_main(lambda: Repository(name, args.hub_token, args.hub_private_repo, args.hub_revision, with_examples))
 
 
 def try_to_push(repository: Repository, run: Path, message: str, **parts: Any) -> None:

@@ -1,7 +1,7 @@
 """`IRLConfig`: the settings of one stage of training."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from irltt.errors import InputError
@@ -10,7 +10,7 @@ from irltt.irl.loss import ADVANTAGES
 from irltt.irl.weights import WEIGHT_NORMALIZATIONS
 from irltt.metrics.names import PROTOCOLS
 from irltt.policies.decoding import check_for_saving, checked_types
-from irltt.policies.prompts import PromptFormat
+from irltt.policies.prompts.format import PromptFormat
 from irltt.runtime.arguments import BaseConfig, setting
 from irltt.settings import checked
 from irltt.training.reward_learning.registry import check_learner_name
@@ -36,7 +36,15 @@ _POSITIVE = (
     "num_beams",
     "candidates",
 )
-_NOT_NEGATIVE = ("weight_learning_rate", "pg_coef", "ce_coef", "kl_coef", "num_logged_samples")
+_NOT_NEGATIVE = (
+    "weight_learning_rate",
+    "pg_coef",
+    "ce_coef",
+    "kl_coef",
+    "num_logged_samples",
+    "num_prompt_examples",
+    "facts_per_part",
+)
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
 # The conditional learner follows the policy closely, with many small updates.
 _CONDITIONAL_DEFAULTS = {"weight_updates_per_round": 1, "num_weight_samples": 64}
@@ -68,6 +76,8 @@ class IRLConfig(BaseConfig):
         weight_learner: "paper", "conditional", "shortfall", your own `WeightLearner` (the class or an instance), or
             "file.py:Class". With "conditional", a round is by default 10 steps and one update on 64 tables.
         prompt_format: A `PromptFormat`, a dict of its arguments, or its template alone. It is saved with the model.
+        instruction: What the model is asked to do. With this or with examples, a chat model gets its chat template.
+        num_prompt_examples: How many described training rows each prompt shows. A row is never its own example.
         metric_for_best_model: The validation score that chooses which model is kept.
 
     Example:
@@ -136,6 +146,10 @@ class IRLConfig(BaseConfig):
     candidates: int = setting(1, "Saved with the model: when it is used, keep the best of this many texts.")
     block_loops: bool = setting(False, "Forbid a decoded text to repeat a run of its words; saved with the model.")
     chat_template_kwargs: dict[str, Any] | None = setting(None, "For the chat template; saved with the model.")
+    instruction: str | None = setting(None, "What the model is asked to do, before each table; saved with the model.")
+    num_prompt_examples: int | None = setting(None, "Described training rows that each prompt shows.")
+    hub_push_examples: bool = setting(False, "Push those rows with the model. They are your data.")
+    facts_per_part: int = setting(0, "Saved with the model: when it is used, tell a table in parts of this size.")
 
     _VALID_DICT_FIELDS = [
         *BaseConfig._VALID_DICT_FIELDS,
@@ -154,6 +168,8 @@ class IRLConfig(BaseConfig):
         settings: dict[str, Any] = {"num_beams": self.num_beams}
         if self.candidates > 1:
             settings["candidates"] = self.candidates
+        if self.facts_per_part:
+            settings["facts_per_part"] = self.facts_per_part
         if self.block_loops:
             settings["block_loops"] = True
         return checked_types(settings | (self.generation_kwargs or {}))
@@ -181,7 +197,7 @@ class IRLConfig(BaseConfig):
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
         if self.prompt_format is not None:
-            self.prompt_format = asdict(PromptFormat.of(self.prompt_format))
+            self.prompt_format = PromptFormat.of(self.prompt_format).to_dict()
         if self.num_train_epochs is None:
             self.num_train_epochs = 20 if self.stage == "mle" else 100
         if self.length_normalization is None:

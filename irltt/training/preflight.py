@@ -101,7 +101,7 @@ def _default_rewards(args: IRLConfig, saved: SavedReward | None, has_references:
         return [metric] if metric in BUILT_IN and metric not in SCORES else []
     if saved is not None and isinstance(saved.weights, dict):
         # A saved name is only ever looked up among the built-in rewards, never imported.
-        if own := [name for name in saved.weights if name not in BUILT_IN]:
+        if own := [name for name in saved.weights if not saved.is_built_in(name, BUILT_IN)]:
             raise InputError(f"reward_weights has a weight for {own[0]!r}, which is not built in; pass reward_funcs")
         return [{name: saved.options.get(name)} for name in saved.weights]
     return ["recall", "repetition", "bleu"] if has_references else ["recall", "repetition"]

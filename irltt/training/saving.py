@@ -26,7 +26,8 @@ class ModelWriter:
         validation_id: str,
     ) -> None:
         self.policy, self.args, self.style, self.validation_id = policy, args, style, validation_id
-        prompt_format = args.prompt_format or origin.prompt_format
+        is_usual = policy.prompt_format == type(policy).prompt_format and not args.prompt_format
+        prompt_format = None if is_usual else policy.prompt_format.to_dict()
         self.origin = replace(origin, kind=policy.kind, columns=columns.to_dict(), prompt_format=prompt_format)
         self.origin.chat_template_kwargs = policy.chat_template_kwargs
 
@@ -47,6 +48,8 @@ class ModelWriter:
         replace(self.origin, linearization=self.policy.linearization, stages=stages, card=card).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
         self.style.save(folder)
+        if self.policy.prompt_format.num_examples:
+            self.policy.examples.save(folder)
         if reward.weights:
             reward.save(folder)
 

@@ -14,13 +14,14 @@ from irltt.faithfulness.judging.style import HouseStyle
 from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
-from irltt.policies.chat import end_of_turn
 from irltt.policies.decoding import check_tokens, try_out
 from irltt.policies.describing import check_room
 from irltt.policies.languages import forced_language
 from irltt.policies.loading import load_policy, policy_of, vocabulary_size
 from irltt.policies.modes import keep_gradients
 from irltt.policies.pointer import PointerPolicy
+from irltt.policies.prompts.chat import end_of_turn
+from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import with_exact_spelling
 from irltt.pretrained import hub_arguments, is_missing_folder, loading
 from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
@@ -86,8 +87,11 @@ def make_policy(
         policy.tokenizer.tgt_lang = language
     if policy.kind != "pointer" and not prompt:
         policy.tokenizer = with_exact_spelling(policy.tokenizer)
+    policy.chat_template_kwargs = args.chat_template_kwargs or origin.chat_template_kwargs if not prompt else None
     policy.set_input_format(origin.linearization, args.prompt_format or origin.prompt_format)
     _set_up_for(prompt, policy, args, origin)
+    if policy.prompt_format.num_examples:
+        policy.examples = PromptExamples.of(train) + policy.examples
     if peft_config is not None:
         # A model that is passed as an object does not know its revision, so that is taken as the user states it.
         add_adapter(policy, peft_config, settings if model is not policy.model or "revision" in settings else None)
@@ -100,12 +104,15 @@ def _set_up_for(prompt: Prompt | None, policy: Policy, args: IRLConfig, origin: 
     """Get the policy ready for prompts like `prompt`, which is `None` if the data holds tables."""
     if prompt and policy.kind == "pointer":
         raise InputError("the pointer-generator reads only tables, and the data holds prompts; use a pretrained model")
-    if prompt and args.prompt_format:
-        raise InputError("prompt_format puts words around a table, and the data holds prompts; leave it out")
+    for name in ("prompt_format", "instruction", "num_prompt_examples"):
+        if prompt and getattr(args, name):
+            raise InputError(f"{name} puts words around a table, and the data holds prompts; leave it out")
+    is_new = bool(args.instruction or args.num_prompt_examples) and not (origin.stages or args.prompt_format)
+    policy.instruct(args.instruction, args.num_prompt_examples, is_new)
     if is_conversation(prompt):
         policy.chat_template_kwargs = args.chat_template_kwargs or origin.chat_template_kwargs or {}
         policy.end_id = end_of_turn(policy.tokenizer, policy.chat_template_kwargs)
-    elif args.chat_template_kwargs:
+    elif args.chat_template_kwargs and not policy.prompt_format.chat:
         raise InputError("chat_template_kwargs is for conversations, and the data holds none; leave it out")
 
 

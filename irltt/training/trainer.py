@@ -14,7 +14,7 @@ from irltt.model_files import check_base_is_elsewhere, replacing_model
 from irltt.policies.modes import without_dropout
 from irltt.processes import on_main
 from irltt.reports.page import REPORT_FILE, write_report
-from irltt.rewards.specs import how_to_tell_prompts, namesakes, options_of, resolve_rewards
+from irltt.rewards.specs import how_to_tell_prompts, resolve_rewards
 from irltt.runtime.checkpoints import step_of
 from irltt.runtime.fingerprint import of_trainer
 from irltt.runtime.metrics_buffer import forget_texts_after
@@ -261,7 +261,6 @@ class IRLTrainer(BaseTrainer):
             self.reward_learning.weights.evidence, self._rewards.ranges = saved.evidence, saved.scaling
 
     def _describe(self, folder: Path) -> None:
-        funcs, ranges = self._rewards.rewards, self._rewards.ranges
-        reward = SavedReward(self.reward_weights, ranges, options_of(funcs), self.evidence, namesakes(funcs))
+        reward = self._rewards.to_save(self.reward_weights, self.evidence)
         facts = {"steps": self._model_step} | self.setback
         self._writer.write_description(folder, reward, self.validation_scores, facts, self.card)

@@ -44,7 +44,7 @@ class Fact(NamedTuple):
         name, subject, value = self.name, "It" if pronoun else self.subject, self.value
         if (answer := answer_of(self.slot)) is not None:
             return f"{subject} {_yes_or_no(self.slot['slot'], answer)}."
-        if _KINDS.fullmatch(name):
+        if is_kind(self.slot):
             return f"{subject} is {'an' if value[:1].lower() in 'aeiou' else 'a'} {value}."
         if _VERB.match(name):
             return f"{subject} {name} {value}."
@@ -78,6 +78,30 @@ def as_premise(facts: Iterable[Fact], subject: str) -> tuple[str, ...]:
     parts = (part for group in groups for part in chunked(group, _VALUES_IN_A_SENTENCE))
     joined = (part[0]._replace(value=_listed([fact.value for fact in part]), is_one_of_several=False) for part in parts)
     return tuple(fact.sentence(pronoun=fact.subject == subject) for fact in joined)
+
+
+def triples_of(table: Table) -> list[tuple[str, str, str]]:
+    """Return a subject, a relation and its values for each column, which is how instruction-tuned models know data.
+
+    Example:
+        >>> cells = [("name", "Alva"), ("category", "lamp"), ("wood", "oak"), ("wood", "elm")]
+        >>> triples_of([{"slot": key, "value": value, "row": row} for row, (key, value) in enumerate(cells, 1)])
+        [('Alva', 'type', 'lamp'), ('Alva', 'wood', 'oak and elm')]
+    """
+    return [
+        (
+            first.subject,
+            "type" if is_kind(first.slot) else first.name,
+            _listed([*dict.fromkeys(f.value for f in group)]),
+        )
+        for group in map_reduce(facts_of(table), _topic).values()
+        for first in group[:1]
+    ]
+
+
+def is_kind(slot: Slot) -> bool:
+    """Tell whether a slot says what kind of thing its subject is."""
+    return bool(_KINDS.fullmatch(spoken(slot)[0]))
 
 
 def without_note(value: str) -> str:

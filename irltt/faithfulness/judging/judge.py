@@ -129,7 +129,7 @@ def _as_house_style(source: Any) -> HouseStyle:
         return source or HouseStyle()
     is_a_model = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in READERS
     style = HouseStyle.from_pretrained(source) if is_a_model else HouseStyle.learn(read_examples(source))
-    if not style:
+    if not style.phrases:
         why = f"{source} has none saved" if is_a_model else "no phrase recurs in three of its descriptions"
         logger.warning("there is no house style, because %s", why)
     return style

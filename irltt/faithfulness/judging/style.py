@@ -21,6 +21,7 @@ from irltt.errors import reading
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of
+from irltt.faithfulness.variety import Catalogue, Sameness
 from irltt.pretrained import find_file, loading
 from irltt.saved import STYLE_FILE
 from irltt.storage import read_json, write_json
@@ -45,6 +46,7 @@ class HouseStyle:
 
     Args:
         phrases: For the digest of each run of three words, the digests of the columns or values that it may go with.
+        sameness: How alike those descriptions are, which is how alike generated texts may be.
 
     Example:
         >>> from irltt.tables.io.readers import read_examples
@@ -54,20 +56,25 @@ class HouseStyle:
         [(0, 20)]
     """
 
-    def __init__(self, phrases: Mapping[str, Iterable[str]] | None = None) -> None:
+    def __init__(self, phrases: Mapping[str, Iterable[str]] | None = None, sameness: Sameness | None = None) -> None:
+        self.sameness = sameness
         self.phrases = {words: sorted(set(conditions)) for words, conditions in sorted((phrases or {}).items())}
 
     def __bool__(self) -> bool:
-        return bool(self.phrases)
+        return bool(self.phrases or self.sameness)
 
     def __add__(self, other: "HouseStyle") -> "HouseStyle":
         both = self.phrases | other.phrases
-        return HouseStyle({words: self.phrases.get(words, []) + both[words] for words in both})
+        return HouseStyle(
+            {words: self.phrases.get(words, []) + both[words] for words in both}, self.sameness or other.sameness
+        )
 
     @classmethod
     def learn(cls, examples: Iterable[Example], least_share: float = 0) -> "HouseStyle":
         """Find the phrases in the references of at least three different tables, and of 2% or `least_share` of all."""
-        described = list({repr(each.table): each for each in examples if each.references}.values())
+        described = list(
+            {repr(each.table): each for each in examples if each.references and not each.is_derived}.values()
+        )
         described = described[:: -(-len(described) // _MOST_TABLES) or 1]
         rows: dict[str, set[int]] = defaultdict(set)
         for number, each in enumerate(described):
@@ -77,7 +84,8 @@ class HouseStyle:
         overall = Counter(trait for own in traits for trait in own)
         condition = functools.cache(lambda own: _condition([traits[number] for number in own], overall, len(traits)))
         fewest = max(_FEWEST_TABLES, max(_LEAST_SHARE, least_share) * len(described))
-        return cls({_digest(words): [condition(frozenset(own))] for words, own in rows.items() if len(own) >= fewest})
+        phrases = {_digest(words): [condition(frozenset(own))] for words, own in rows.items() if len(own) >= fewest}
+        return cls(phrases, Catalogue((each.table, each.references[0]) for each in described).sameness())
 
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **hub: Any) -> "HouseStyle":
@@ -85,15 +93,16 @@ class HouseStyle:
         with loading(name := os.path.expanduser(name)):
             path = find_file(name, STYLE_FILE, **hub)
         with reading(path, "a house style"):
-            return cls(read_json(path)["phrases"] if path else {})
+            content = read_json(path) if path else {"phrases": {}}
+            return cls(content["phrases"], Sameness(*own) if (own := content.get("sameness")) else None)
 
     def save(self, folder: Path) -> None:
-        if self:
-            write_json(folder / STYLE_FILE, {"phrases": self.phrases})
+        if self.phrases or self.sameness:
+            write_json(folder / STYLE_FILE, {"phrases": self.phrases, "sameness": self.sameness})
 
     def spans(self, table: Table, text: str) -> list[Span]:
         """Return the stretches of `text` that are made of house phrases alone."""
-        if not self:
+        if not self.phrases:
             return []
         tokens, traits = _tokens(table, text), _traits(table) | {_ALWAYS}
         conditions = (self.phrases.get(_digest(words), ()) for words in _trigrams(tokens))

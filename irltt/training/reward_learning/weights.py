@@ -3,14 +3,13 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from irltt.errors import InputError, check_known, located
+from irltt.errors import InputError
 from irltt.irl.weights import normalize
+from irltt.rewards.specs import by_reward
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
@@ -25,9 +24,9 @@ class RewardWeights:
         self.normalization = "none" if are_signed else args.weight_normalization
         self.evidence: dict[str, Any] = {}  # how far the present weights can be believed; see `SavedReward`
         self.names, self.args, self._has_warned = list(names), args, False
-        self.targets = self._vector("reward_targets", args.reward_targets or {}, math.nan)
-        self.floors = self._vector("min_reward_weights", args.min_reward_weights or {}, -math.inf)
-        self.shares = self._vector("reward_shares", args.reward_shares or {}, 1.0)
+        self.targets = by_reward("reward_targets", args.reward_targets or {}, self.names, math.nan)
+        self.floors = by_reward("min_reward_weights", args.min_reward_weights or {}, self.names, -math.inf)
+        self.shares = by_reward("reward_shares", args.reward_shares or {}, self.names, 1.0)
         if not ((self.shares > 0) & (self.shares <= 1)).all():
             raise InputError(f"reward_shares must be above 0 and at most 1, got {args.reward_shares}")
         self.set(dict.fromkeys(names, 1 / len(names)) if start is None else start)
@@ -36,7 +35,7 @@ class RewardWeights:
             self._check_and_normalize()
 
     def set(self, weights: Mapping[str, float]) -> None:
-        self.values = self._vector("reward_weights", weights, None)
+        self.values = by_reward("reward_weights", weights, self.names)
 
     def by_name(self) -> dict[str, float]:
         return dict(zip(self.names, self.values.tolist(), strict=True))
@@ -54,23 +53,6 @@ class RewardWeights:
             logger.warning("negative reward weights are set to 0; to keep them, set weight_normalization='none'")
             self._has_warned = True
         return normalize(values, self.floors, self.normalization)
-
-    def _vector(self, setting: str, values: Any, default: float | None) -> Tensor:
-        """Turn a setting's dict into a number for each reward. Without a `default`, the dict must name every reward."""
-        with located(setting):
-            if isinstance(values, list | tuple) and default is None:  # as in TRL, in the order of `reward_funcs`
-                if len(values) != len(self.names):
-                    raise InputError(f"has {len(values)} weights for the {len(self.names)} rewards {self.names}")
-                values = dict(zip(self.names, values, strict=True))
-            if not isinstance(values, Mapping):
-                raise InputError(f"expected a dict such as {{{self.names[0]!r}: 0.5}}, got {values!r}")
-            check_known("reward", values, self.names)
-            for name, value in values.items():
-                if not isinstance(value, Real) or not math.isfinite(value):
-                    raise InputError(f"{name!r} must be a finite number, got {value!r}")
-            if default is None and (missing := [name for name in self.names if name not in values]):
-                raise InputError(f"no weight for {', '.join(missing)}; give one for every reward")
-        return torch.tensor([values.get(name, default) for name in self.names], dtype=torch.float64)
 
     def _check_and_normalize(self) -> None:
         if self.normalization == "simplex" and self.floors.clamp(min=0).sum() > 1 + 1e-9:

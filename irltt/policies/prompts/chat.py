@@ -18,7 +18,7 @@ def render(tokenizer: Any, prompt: Prompt, options: Options, is_open: bool = Tru
     if isinstance(prompt, str):
         return prompt
     if not tokenizer.chat_template:
-        raise InputError("the data holds conversations, and the tokenizer has no chat template; use a chat model")
+        raise InputError("the prompts are conversations, and the tokenizer has no chat template; use a chat model")
     try:
         return tokenizer.apply_chat_template(prompt, tokenize=False, add_generation_prompt=is_open, **options or {})
     except jinja2.TemplateError as error:

@@ -1,0 +1,127 @@
+"""Write candidates for each table until the judge passes one. Judging is slow, so the likeliest are judged first."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from irltt.faithfulness.checks import Case, check_cases, find_faults
+from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.variety import Catalogue
+from irltt.generation.drafting import Draft, Drafter
+from irltt.generation.parts import sentences_of
+from irltt.generation.reranking import Reranker
+from irltt.rewards.reward_set import Completion
+from irltt.tables.example import Example
+
+Result = dict[str, Any]  # a text with the judge's findings, scores and verdict
+
+_IN_A_ROUND = 4  # candidates that are written for a table
+_JUDGED_IN_A_ROUND = 2
+# The verdict gives a text the benefit of the doubt. A part has few facts and is cheap to write again, so it gets none.
+_SURE = {"support": 0.7, "coverage": 0.85}
+
+
+@dataclass
+class Contest:
+    """The candidates for one table or part, and the best of those that have been judged."""
+
+    example: Example
+    is_part: bool = False
+    drafts: dict[str, Draft] = field(default_factory=dict)  # by text
+    waiting: list[Draft] = field(default_factory=list)
+    best: Result = field(default_factory=dict)
+
+    @property
+    def is_won(self) -> bool:
+        is_sure = not self.is_part or all(self.best.get(key, 0) >= least for key, least in _SURE.items())
+        return self.best.get("verdict") == "ready" and is_sure
+
+    def enter(self, drafts: Iterable[Draft]) -> None:
+        """A model that knows only whole tables says too much about a part, so there each sentence competes too."""
+        for draft in drafts:
+            for each in (draft, *(self.sentences(draft) if self.is_part else ())):
+                if each.text not in self.drafts:
+                    self.drafts[each.text] = each
+                    self.waiting.append(each)
+
+    def sentences(self, draft: Draft) -> list[Draft]:
+        spans = sentences_of(self.example.table, draft.text)
+        return [Draft(draft.text[slice(*span)]) for span in spans[: -1 if draft.cut_off else None]]
+
+    def case(self, draft: Draft) -> Case:
+        return Case(self.example.table, draft.text, draft.cut_off)
+
+
+def goodness(result: Result) -> tuple[float, ...]:
+    """Order results from the worst to the best. A text that leaves something out is better than a false one."""
+    false = len(result["unsupported"]) + len(result["doubtful"]) + len(result["problems"])
+    return result["verdict"] == "ready", bool(result["text"]), -false, result["support"] * result["coverage"]
+
+
+class Chooser:
+    """Runs contests in rounds: the usual text, then beams, and then samples.
+
+    Candidates are judged in this order: those with the fewest faults that the matcher sees, then those that keep the
+    catalogue as varied as the user's own descriptions, and then those with the highest learned reward.
+    """
+
+    def __init__(self, drafter: Drafter, judge: Judge, reranker: Reranker | None, candidates: int) -> None:
+        self.drafter, self.judge, self.reranker, self.candidates = drafter, judge, reranker, candidates
+        self.allowed, self.chosen = judge.house_style.sameness, list[Contest]()
+
+    def choose(self, contests: Sequence[Contest], budget: int) -> None:
+        """Write about `budget` candidates at most for each table, and leave the best in its contest."""
+        rounds: list[Callable[[list[Any]], list[list[Draft]]]] = [self._first_drafts]
+        rounds += [lambda open_: self.drafter.beams(_tables(open_), _IN_A_ROUND)]
+        rounds += [
+            lambda open_, turn=turn: self.drafter.samples(_tables(open_), _IN_A_ROUND, turn)  # type: ignore[misc]
+            for turn in range(1, budget // _IN_A_ROUND)
+        ]
+        self.chosen += [contest for contest in contests if not contest.is_part]
+        for write in rounds[: 1 + budget // _IN_A_ROUND]:
+            if open_ := [contest for contest in contests if not contest.is_won]:
+                for contest, drafts in zip(open_, write(open_), strict=True):
+                    contest.enter(drafts)
+                for _ in range(_JUDGED_IN_A_ROUND):
+                    self._judge_next([contest for contest in open_ if contest.waiting and not contest.is_won])
+
+    def _first_drafts(self, contests: list[Contest]) -> list[list[Draft]]:
+        tables = _tables(contests)
+        lists = [self.drafter.usual(tables)]
+        if self.candidates > 1:
+            lists.append(self.drafter.beams(tables, self.candidates))
+        if self.allowed and not contests[0].is_part:  # the usual texts of a catalogue would all be alike
+            lists.append(self.drafter.samples(tables, _IN_A_ROUND, 0))
+        return [[draft for drafts in own for draft in drafts] for own in zip(*lists, strict=True)]
+
+    def _judge_next(self, contests: list[Contest]) -> None:
+        won = (contest for contest in self.chosen if self.allowed and contest.is_won)
+        catalogue, cases = Catalogue((contest.example.table, contest.best["text"]) for contest in won), []
+        for contest in contests:
+            contest.waiting.remove(draft := self._likeliest(contest, catalogue))
+            cases.append(contest.case(draft))
+            catalogue.add(contest.example.table, draft.text)
+        for contest, result in zip(contests, check_cases(cases, self.judge), strict=True):
+            if replace(contest, best=result).is_won or not contest.best or goodness(result) > goodness(contest.best):
+                contest.best = result
+
+    def _likeliest(self, contest: Contest, catalogue: Catalogue) -> Draft:
+        faults = [len(find_faults(*contest.case(draft))) for draft in contest.waiting]
+        drafts = [draft for draft, own in zip(contest.waiting, faults, strict=True) if own == min(faults)]
+        if contest.is_part:  # they are in the order of the model's own preference
+            return drafts[0]
+        if self.allowed:
+            excess = [catalogue.excess(contest.example.table, draft.text, self.allowed) for draft in drafts]
+            drafts = [draft for draft, own in zip(drafts, excess, strict=True) if own == min(excess)]
+        return best_by_reward(self.reranker, self.drafter, contest.example, drafts) if self.reranker else drafts[0]
+
+
+def best_by_reward(reranker: Reranker, drafter: Drafter, example: Example, drafts: list[Draft]) -> Draft:
+    if len(drafts) == 1:
+        return drafts[0]
+    prompt = drafter.policy.prompt(example.table)
+    return drafts[reranker.best([Completion(example, draft.text, list(draft.ids), prompt, []) for draft in drafts])]
+
+
+def _tables(contests: list[Contest]) -> list[Any]:
+    return [contest.example.table for contest in contests]

@@ -1,0 +1,82 @@
+"""Have the model write candidate texts for tables."""
+
+import functools
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from more_itertools import chunked
+
+from irltt.policies.base import Policy
+from irltt.policies.decoding import refusals
+from irltt.policies.describing import by_length
+from irltt.policies.prompts.stand_ins import StandIns
+from irltt.policies.spelling import has_letter
+from irltt.runtime.randomness import uniforms
+from irltt.tables.example import Table
+
+# A sample takes no token that is under this share of the likeliest one's probability. So it varies where the model
+# knows several ways to go on, and is seldom garbled.
+_MIN_P = 0.15
+
+
+class Draft(NamedTuple):
+    """A candidate text. `ids` are its tokens, if the model wrote all of it."""
+
+    text: str
+    cut_off: bool = False
+    ids: tuple[int, ...] = ()
+
+
+class Drafter:
+    """Writes candidates in batches of like length. They depend on their table alone, so a rerun gives the same.
+
+    Args:
+        policy: The model.
+        settings: Changes to its saved decoding settings, and `block_loops`.
+        batch_size: The most tables in a batch.
+        uses_stand_ins: Whether to hide the words that the tokenizer has no letters for.
+    """
+
+    def __init__(self, policy: Policy, settings: dict[str, Any], batch_size: int, uses_stand_ins: bool) -> None:
+        self.policy, self.settings, self.batch_size = policy, settings, batch_size
+        self.can_spell = functools.cache(lambda char: not uses_stand_ins or has_letter(policy.tokenizer, char))
+        self.on_batch: Callable[[int], Any] = lambda size: None
+
+    def usual(self, tables: Sequence[Table]) -> list[list[Draft]]:
+        """The one text of each table that the decoding settings give."""
+        return self._write(tables, 1, lambda batch: self.policy.generate(batch, **self.settings))
+
+    def beams(self, tables: Sequence[Table], count: int) -> list[list[Draft]]:
+        wider = self.settings | {"num_beams": count, "num_return_sequences": count}
+        return self._write(tables, count, lambda batch: self.policy.generate(batch, **wider))
+
+    def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Draft]]:
+        """Draw texts at random. Each `turn` draws others."""
+        search = self.policy.search_for(self.settings)
+        if not search or search.logits_processor:  # a sample would ignore settings such as `bad_words_ids`
+            return self.beams(tables, count * (turn + 1))
+
+        def sample(batch: list[Table]) -> list[list[int]]:
+            streams = [zlib.crc32(repr(table).encode()) for table in batch]
+            numbers = uniforms(0, "candidates", turn, streams, count, search.max_new_tokens)
+            return [each.ids for each in self.policy.sample(batch, numbers, min_p=_MIN_P)]
+
+        return self._write(tables, count, sample)
+
+    def _write(
+        self, tables: Sequence[Table], count: int, write: Callable[[list[Table]], list[list[int]]]
+    ) -> list[list[Draft]]:
+        shown = [StandIns(table, self.can_spell) for table in tables]
+        drafts: list[list[Draft]] = [[] for _ in tables]
+        for batch in by_length([self.policy.input_length(each.table) for each in shown], self.batch_size):
+            with refusals((ValueError, TypeError, ImportError) if self.settings else ()), torch.no_grad():
+                written = write([shown[index].table for index in batch])
+            for index, own in zip(batch, chunked(written, count), strict=True):
+                drafts[index] = [self._draft(shown[index], ids) for ids in own]
+            self.on_batch(len(batch))
+        return drafts
+
+    def _draft(self, shown: StandIns, ids: list[int]) -> Draft:
+        return Draft(shown.restore(self.policy.decode(shown.table, ids)), self.policy.is_cut_off(ids), tuple(ids))

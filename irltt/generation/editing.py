@@ -1,0 +1,167 @@
+"""Get each table a text that the judge passes: choose one, tell it in parts, or repair it. Start at `Editor.write`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.judging.facts import name_slot
+from irltt.faithfulness.matching import find_value
+from irltt.generation.choosing import Chooser, Contest, Result, goodness
+from irltt.generation.drafting import Draft
+from irltt.generation.parts import halves_of, joined, parts_of, plain_text, sentences_of
+from irltt.tables.example import Example, Slot, Table
+
+BUDGET, FACTS_PER_PART = 12, 3  # unless the user says otherwise
+EDITED_TOGETHER = 32  # tables
+_BUDGET_BEFORE_HALVING = 4  # candidates; a shorter part helps more than further ones do
+
+
+@dataclass
+class Work:
+    """A table's text as it stands, and what has been done to it."""
+
+    example: Example
+    result: Result = field(default_factory=dict)
+    repairs: list[str] = field(default_factory=list)
+    spare: list[Draft] = field(default_factory=list)  # the candidates that lost, whose sentences may yet serve
+
+
+@dataclass
+class _Told:
+    part: Table
+    text: str
+    is_plain: bool = False  # whether a template wrote it, because the model could not
+
+
+class Editor:
+    """Writes texts with a judge beside the model.
+
+    Attributes:
+        passed: Each table or part for which the model itself wrote a text that passed, with that text.
+    """
+
+    def __init__(self, chooser: Chooser, budget: int, repairs: bool) -> None:
+        self.chooser, self.budget, self.repairs = chooser, budget, repairs
+        self.passed: list[tuple[Table, str]] = []
+
+    def write(self, examples: Sequence[Example], plans: Sequence[list[Table] | None]) -> list[Result]:
+        """Return a judged text for each table, with the key "repairs". A plan holds the parts of a long table."""
+        works = list(map(Work, examples))
+        self._write_whole([work for work, plan in zip(works, plans, strict=True) if not plan])
+        self._write_in_parts([(work, plan) for work, plan in zip(works, plans, strict=True) if plan])
+        for is_last in (False, True) if self.repairs else ():
+            faulty = [work for work in works if work.result["verdict"] != "ready"]
+            for work, repaired in zip(faulty, self._repaired(faulty, plainly=is_last), strict=True):
+                if goodness(repaired.result) > goodness(work.result):
+                    work.result, work.repairs = repaired.result, repaired.repairs
+        return [work.result | {"repairs": work.repairs} for work in works]
+
+    def practise(self, examples: Sequence[Example], plans: Sequence[list[Table] | None]) -> None:
+        """Only collect what passes. Nothing is joined or repaired, which saves half of the judging."""
+        pairs = list(zip(map(Work, examples), plans, strict=True))
+        self._write_whole([work for work, plan in pairs if not plan])
+        self._tell([(work, plan) for work, plan in pairs if plan])
+
+    def _write_whole(self, works: list[Work]) -> None:
+        contests = [Contest(work.example) for work in works]
+        self.chooser.choose(contests, self.budget)
+        for work, contest in zip(works, contests, strict=True):
+            work.result, work.spare = contest.best, list(contest.drafts.values())
+            if contest.best["text"] != work.spare[0].text:
+                work.repairs.append(f"chose among {len(work.spare)} candidates")
+        self.passed += [(contest.example.table, contest.best["text"]) for contest in contests if contest.is_won]
+
+    def _write_in_parts(self, planned: list[tuple[Work, list[Table]]]) -> None:
+        works, told = [work for work, _ in planned], self._tell(planned)
+        for work, own in zip(works, told, strict=True):
+            work.repairs += [f"told in {len(own)} parts"] * (len(own) > 1)
+            work.repairs += [_added(each) for each in own if each.is_plain]
+        self._judge(
+            works, [joined(w.example.table, (each.text for each in own)) for w, own in zip(works, told, strict=True)]
+        )
+
+    def _repaired(self, works: list[Work], plainly: bool) -> list[Work]:
+        """Drop the sentences at fault, and add sentences for the facts that are then missing."""
+        works = [replace(work, repairs=list(work.repairs)) for work in works]
+        self._judge(works, list(map(_drop_faulty_sentences, works)))
+        planned = [(work, _missing_parts(work)) for work in works]
+        told = [[_plainly(part) for part in plan] for _, plan in planned] if plainly else self._tell(planned)
+        texts = []
+        for work, own in zip(works, told, strict=True):
+            work.repairs += map(_added, own)
+            kept, added = [work.result["text"]], [each.text for each in own]
+            texts.append(
+                joined(work.example.table, added[:1] + kept + added[1:] if _lacks_name(work) else kept + added)
+            )
+        self._judge(works, texts)
+        return works
+
+    def _tell(self, planned: list[tuple[Work, list[Table]]]) -> list[list[_Told]]:
+        """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
+        contests = [[_contest(work, part) for part in plan] for work, plan in planned]
+        flat = [contest for own in contests for contest in own]
+        halves = {id(contest): halves_of(contest.example.table) if self.repairs else [] for contest in flat}
+        self.chooser.choose([each for each in flat if halves[id(each)]], min(self.budget, _BUDGET_BEFORE_HALVING))
+        self.chooser.choose([each for each in flat if not halves[id(each)]], self.budget)
+        failed = [
+            (work, each) for (work, _), own in zip(planned, contests, strict=True) for each in own if not each.is_won
+        ]
+        again = [(work, halves[id(contest)]) for work, contest in failed]
+        retold = dict(zip((id(each) for _, each in failed), self._tell(again), strict=True)) if failed else {}
+        return [[told for each in own for told in self._outcome(each, retold.get(id(each)))] for own in contests]
+
+    def _outcome(self, contest: Contest, halves: list[_Told] | None) -> list[_Told]:
+        part = contest.example.table
+        told = halves or [_Told(part, contest.best["text"]) if contest.is_won or not self.repairs else _plainly(part)]
+        if contest.is_won or (halves and not any(each.is_plain for each in halves)):
+            self.passed.append((part, joined(part, (each.text for each in told))))
+        return told
+
+    def _judge(self, works: list[Work], texts: list[str]) -> None:
+        cases = [Case(work.example.table, text) for work, text in zip(works, texts, strict=True)]
+        for work, result in zip(works, check_cases(cases, self.chooser.judge), strict=True):
+            work.result = result
+
+
+def _contest(work: Work, part: Table) -> Contest:
+    """Where the text names its subject already, a part need not."""
+    if work.result and not _lacks_name(work):
+        part = [slot | {"role": "context"} if slot is name_slot(part) else slot for slot in part]
+    contest = Contest(replace(work.example, table=part), is_part=True)
+    contest.enter(sentence for draft in work.spare for sentence in contest.sentences(draft))
+    return contest
+
+
+def _lacks_name(work: Work) -> bool:
+    name = name_slot(work.example.table)
+    return bool(name and not find_value(name["value"], work.result["text"]))
+
+
+def _drop_faulty_sentences(work: Work) -> str:
+    text, findings = work.result["text"], work.result["findings"]
+    faults = [(each["start"], each["end"]) for each in findings if "start" in each]
+    if "cut_off" in work.result["problems"]:
+        faults.append((len(text) - 1, len(text)))
+    spans = sentences_of(work.example.table, text)
+    dropped = [(start, end) for start, end in spans if any(start < to and since < end for since, to in faults)]
+    work.repairs += [f'dropped "{text[slice(*span)]}"' for span in dropped]
+    return " ".join(text[slice(*span)] for span in spans if span not in dropped) if dropped else text
+
+
+def _missing_parts(work: Work) -> list[Table]:
+    lost = {(each.get("column"), each["value"]) for each in work.result["findings"] if each["kind"] == "missing"}
+
+    def is_lost(slot: Slot) -> bool:
+        return (slot["slot"], slot["value"]) in lost or (None, slot.get("subject")) in lost
+
+    wanted = list(filter(is_lost, table := work.example.table))
+    return parts_of(table, FACTS_PER_PART, wanted) if wanted else []
+
+
+def _plainly(part: Table) -> _Told:
+    return _Told(part, plain_text(part), is_plain=True)
+
+
+def _added(told: _Told) -> str:
+    columns = dict.fromkeys(slot["slot"] for slot in told.part if slot is not name_slot(told.part)) or ["the name"]
+    return f"added a {'plain ' * told.is_plain}sentence for {', '.join(columns)}"

@@ -30,7 +30,9 @@ def check(args: argparse.Namespace) -> int:
     _check_output(args, reader)
     examples = reader.read_all()
     texts = _texts(examples, args)
-    judge = load_judge(args, None, examples, 0 if args.predictions else _SHARE_IN_CHECKED_TEXTS)
+    # A phrase that many drafts share is no part of the house style.
+    by_people = Reader(**reading_options(args)).read_all() if args.judge and reader.review.has_drafts else examples
+    judge = load_judge(args, None, by_people, 0 if args.predictions else _SHARE_IN_CHECKED_TEXTS)
     cut_off = _still_cut_off(reader, args) - {""}
     cases = [Case(each.table, text, text in cut_off) for each, own in zip(examples, texts, strict=True) for text in own]
     checked = iter(check_cases(cases, judge, progress=True))
@@ -42,12 +44,12 @@ def check(args: argparse.Namespace) -> int:
 
 
 def _open(args: argparse.Namespace) -> Reader:
-    reader = Reader(**reading_options(args))
+    reader = Reader(**reading_options(args), drafts=True)
     generated = reader.sheet.added.get(GENERATED_TEXT) if reader.sheet else None
     if generated is not None and args.text_column in (None, reader.header[generated]):
         # The sheet came from `irltt generate`, so the texts to check are the generated ones.
         args.predictions, args.text_column = args.predictions or Path(args.data), None
-        reader = Reader(**reading_options(args))
+        reader = Reader(**reading_options(args), drafts=True)
     return reader
 
 
@@ -73,7 +75,7 @@ def _still_cut_off(reader: Reader, args: argparse.Namespace) -> set[str]:
     added = reader.sheet.added if reader.sheet else {}
     if "problems" not in added:
         return set()
-    rows = (row for entry in Reader(**reading_options(args)) for row in entry.rows)
+    rows = (row for entry in Reader(**reading_options(args), drafts=True) for row in entry.rows)
     cells = (cell for row in rows if "cut_off" in row.text(added["problems"]) for cell in row.texts)
     return {cell for cell in cells if not cell.endswith((*".!?。",))}
 
@@ -90,7 +92,7 @@ def _write(results: list[list[Result]], examples: Examples, args: argparse.Names
     elif suffix in (".csv", ".tsv", ".xlsx"):
         from irltt.tables.io.writers import Additions, write_results
 
-        reader = Reader(**reading_options(args))
+        reader = Reader(**reading_options(args), drafts=True)
         additions = Additions(texts=args.predictions not in (None, Path(args.data)), judged=bool(args.judge))
         write_results(args.output, reader, _by_row(reader, results), additions)
     else:

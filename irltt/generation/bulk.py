@@ -124,7 +124,8 @@ class Job:
             for number, window in enumerate(_windows(reader, survey))
             for pair in tally.of(window, self._results(window, folder / f"{number}.jsonl"))
         )
-        write_results(output, reader, results, Additions(True, self.only_missing, bool(self.generator.judge)))
+        additions = Additions(True, self.only_missing, bool(self.generator.judge), drafts=True)
+        write_results(output, reader, results, additions)
         logger.info("Wrote %s. %s", output, tally.summary(self.generator))
 
     def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
@@ -146,10 +147,10 @@ class Job:
 
     def _kept(self, entry: Entry) -> dict[str, Any] | None:
         """Return the result of a table that keeps its description. A verdict must hold for all that it has."""
-        if not (self.only_missing and (example := entry.example) and example.references):
+        if not ((example := entry.example) and (texts := entry.texts_to_keep(self.only_missing))):
             return None
         judge = self.generator.judge
-        cases = [Case(example.table, text) for text in example.references[: None if judge else 1]]
+        cases = [Case(example.table, text) for text in texts[: None if judge else 1]]
         return worst_of(check_cases(cases, judge, self.explain)) | {"kept": True}
 
     def _refusal(self, entry: Entry) -> dict[str, Any] | None:

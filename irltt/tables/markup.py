@@ -17,6 +17,7 @@ _TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>|<!--[^<>]*-->", re.IG
 # A browser passes over a NUL, and over the `</html>` that a pasted page leaves behind. lxml stops at the latter.
 _PASSED_OVER = re.compile(r"</html\s*>|\x00", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
+_MARKUP = re.compile(r"(<(?:script|style|svg)\b.*?</(?:script|style|svg)>|<[^<>]*>)", re.IGNORECASE | re.DOTALL)
 
 
 def plain_texts(texts: Iterable[str], table: Sequence[Slot] = ()) -> list[str]:
@@ -32,14 +33,30 @@ def plain_texts(texts: Iterable[str], table: Sequence[Slot] = ()) -> list[str]:
     return [_plain(text, quotable) for text in texts]
 
 
+def without_words(text: str, table: Sequence[Slot] = ()) -> str:
+    """Keep only the markup of a text that is HTML, such as a picture. Of any other text nothing is left.
+
+    >>> without_words("<p>&nbsp;</p><img src=a.jpg>Oak &amp; ash"), without_words("a < b > c")
+    ('<p>&nbsp;</p><img src=a.jpg>', '')
+    """
+    if not _TAG.search(_unquoted(text, [slot["value"] for slot in table if _may_be_markup(slot["value"])])):
+        return ""
+    pieces = enumerate(_MARKUP.split(text))  # every second one is markup
+    return "".join(piece for index, piece in pieces if index % 2 or not html.unescape(piece).strip())
+
+
 def _may_be_markup(text: str) -> bool:
     return "<" in text or "&" in text
 
 
-def _plain(text: str, quotable: list[str]) -> str:
-    own_words = text
+def _unquoted(text: str, quotable: list[str]) -> str:
     for value in quotable:
-        own_words = own_words.replace(value, "")
+        text = text.replace(value, "")
+    return text
+
+
+def _plain(text: str, quotable: list[str]) -> str:
+    own_words = _unquoted(text, quotable)
     if _TAG.search(own_words):
         return as_text(_rendered(text))
     if _ENTITY.search(own_words):

@@ -11,6 +11,7 @@ from irltt.generation import bulk
 from irltt.storage import json_lines
 from irltt.tables.io.readers import Reader, read_examples
 
+ADDED = ["missing", "unsupported", "problems", "error", "approved", "draft"]
 CSV = (
     "Name;Region;Cost;Description\n"
     "Alby;North Province;007;Alby is mine.\n"
@@ -40,11 +41,11 @@ def test_only_missing_fills_the_users_csv_and_goes_past_a_bad_row(cli, warm_star
         == 0
     )
     header, kept, formula, bad, filled = read_csv("out.csv")
-    assert header == ["Name", "Region", "Cost", "Description", "missing", "unsupported", "problems", "error"]
-    assert kept == ["Alby", "North Province", "007", "Alby is mine.", "North Province", "", "", ""]
+    assert header == ["Name", "Region", "Cost", "Description", *ADDED]
+    assert kept == ["Alby", "North Province", "007", "Alby is mine.", "North Province", *[""] * 5]
     assert formula[:3] == ["'=1+1", "East Province", "-5"]
     assert not [cell for cell in formula if cell.startswith("=")]
-    assert (bad[:4], bad[8:]) == (["Corby", "West Province", "1", ""], ["stray"])
+    assert (bad[:4], bad[10:]) == (["Corby", "West Province", "1", ""], ["stray"])
     assert "has no name" in bad[7]
     assert filled[3] == TableToText.from_pretrained(warm_start)({"name": "Dunby", "region": "South Province"})["text"]
     assert sorted(path.name for path in folder.iterdir()) == ["in.csv", "in.jsonl", "out.csv"]
@@ -174,7 +175,7 @@ def test_the_users_own_columns_are_kept_and_none_is_doubled(cli, warm_start, fol
     assert cli("generate", warm_start, "own.csv", "--output", "out.csv")[0] == 0
     names, cells = read_csv("out.csv")
     text = "text" if "missing" in own else "irltt_generated_text"
-    assert names == [*header, text, "irltt_missing", "irltt_unsupported", "irltt_problems", "irltt_error"]
+    assert names == [*header, text, "irltt_missing", "irltt_unsupported", "irltt_problems", "irltt_error", *ADDED[4:]]
     assert cells[: len(row)] == row
     assert read_examples("out.csv")[0].table == read_examples("own.csv")[0].table
     assert json.loads(cli("check", "out.csv")[1])["text"] == cells[len(row)]
@@ -194,9 +195,9 @@ def test_a_shop_export_is_filled_in_each_products_first_row(cli, warm_start, fol
     _, kept, first, variant = read_csv("out.csv")
     text = TableToText.from_pretrained(warm_start)(read_examples("shop.csv")[1:])[0]["text"]
     assert "B&Q" in text
-    assert (kept, variant) == (rows[1] + [""] * 4, rows[3] + [""] * 4)
+    assert (kept, variant) == (rows[1] + [""] * 6, rows[3] + [""] * 6)
     assert first[2] == "<img src=b.jpg>" + text.replace("&", "&amp;")
-    assert read_examples("out.csv")[1].references == [text]
+    assert read_examples("out.csv", drafts=True)[1].references == [text]
 
 
 def test_skipped_rows_are_written_back(cli, warm_start, folder):

@@ -7,7 +7,7 @@ from irltt.errors import InputError
 from irltt.tables.cells import as_text, as_texts
 from irltt.tables.columns import Columns
 from irltt.tables.example import column_key
-from irltt.tables.io.formats.items import Item, record_or_error
+from irltt.tables.io.formats.items import Item, joined, record_or_error
 from irltt.tables.records import is_canonical
 
 _SLOT_COLUMNS = ("slot", "attribute", "property", "field", "key")
@@ -30,11 +30,11 @@ def join_rows(items: Iterable[Item], columns: Columns, seen: dict[str, None]) ->
     for item in items:
         key = item.cell("id") or key  # people often type an id only once
         if not isinstance(item.record, InputError) and not is_long_form(item.record, columns):
-            item = Item(item.place, InputError("expected id, slot and value, as in the first row"), item.rows)
+            item = item._replace(record=InputError("expected id, slot and value, as in the first row"))
         groups.setdefault(key, []).append(item)
     for key, group in groups.items():
         record = record_or_error(_record, key, [item.record for item in group], columns, seen)
-        yield Item(group[0].place, record, [row for item in group for row in item.rows], {"id": key})
+        yield joined(group, record, key)
 
 
 def _record(key: str, records: list[Any], columns: Columns, seen: dict[str, None]) -> dict[str, Any]:

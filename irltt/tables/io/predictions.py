@@ -1,6 +1,7 @@
 """Read a file of generated texts, to score or check them."""
 
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from irltt.tables.io.files import encoding_of, read_lines
 from irltt.tables.io.formats.items import Item, ReadOptions
 from irltt.tables.io.formats.record_files import read_json_lines
 from irltt.tables.io.readers import Reader
+from irltt.tables.io.review import Outcome
 from irltt.tables.markup import plain_texts
 
 
@@ -20,7 +22,7 @@ def read_predictions(path: Path, expected: int, columns: Columns = NO_ROLES, **o
     `options` are the fields of `ReadOptions`, for a spreadsheet.
     """
     if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        texts = _from_sheet(Reader(path, saved=columns, **options))
+        texts = _from_sheet(Reader(path, saved=columns, drafts=True, **options))
     else:
         texts = list(read_lines(path, encoding := encoding_of(path)))
         if path.suffix.lower() == ".jsonl" or re.match(r'\s*\{\s*"', "".join(texts[:1])):
@@ -45,7 +47,12 @@ def _from_sheet(reader: Reader) -> list[str]:
     ]
     if (column := sheet.added.get(GENERATED_TEXT, next(iter(found), None))) is None:
         raise InputError(f"{reader.name}: has no column of texts; name it text")
-    return [entry.rows[0].text(column) for entry in reader]
+    return [_draft(entry.outcome) or entry.rows[0].text(column) for entry in reader]
+
+
+def _draft(outcome: Outcome) -> str:
+    """After several rounds, one row may have its text in `generated_text` and the next in the user's own column."""
+    return next(chain(outcome.accepted, outcome.unreviewed, outcome.rejected, outcome.withdrawn), "")
 
 
 def _text(item: Item) -> str:

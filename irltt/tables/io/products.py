@@ -12,7 +12,7 @@ from irltt.errors import InputError
 from irltt.tables.cells import as_text, as_texts
 from irltt.tables.columns import SHOP_BODY, Columns
 from irltt.tables.example import column_key
-from irltt.tables.io.formats.items import Item, record_or_error
+from irltt.tables.io.formats.items import Item, joined, record_or_error
 from irltt.tables.io.formats.xml_files import FeedItem
 
 _HANDLES = ("handle", "url handle")
@@ -53,7 +53,7 @@ def join_variants(items: Iterable[Item], columns: Columns, seen: dict[str, None]
     for group in groups.values():
         id = group[0].cell(*_HANDLES) or group[0].cell("id")
         record = record_or_error(_product, id, [item.record for item in group], columns)
-        yield Item(group[0].place, record, [row for item in group for row in item.rows], {"id": id})
+        yield joined(group, record, id)
 
 
 def _product(id: str, rows: list[Any], columns: Columns) -> dict[str, Any]:

@@ -2,24 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, groupby, islice
 from typing import Any
 
 from irltt.errors import InputError, located
 from irltt.tables.columns import NO_ROLES, Columns, Examples
-from irltt.tables.example import Example, column_key
-from irltt.tables.io.added_columns import GENERATED_TEXT, find_added
+from irltt.tables.example import Example
+from irltt.tables.io.added_columns import DRAFT
 from irltt.tables.io.corpora import Corpora, has_a_row_per_reference
-from irltt.tables.io.formats.items import Item, ReadOptions, Row, record_or_error
+from irltt.tables.io.formats.items import Item, ReadOptions, Review, Row, record_or_error
 from irltt.tables.io.formats.spreadsheet import Sheet
 from irltt.tables.io.long_form import is_long_form, join_rows
 from irltt.tables.io.products import is_product, join_variants
+from irltt.tables.io.review import Outcome, ReviewFilter
 from irltt.tables.io.roles import roles_of
 from irltt.tables.io.sources import open_source
+from irltt.tables.markup import plain_texts
 from irltt.tables.prompts import are_prompts, has_a_prompt, prompt_example, prompt_of
-from irltt.tables.records import is_canonical, to_example
+from irltt.tables.records import to_example
 
 
 @dataclass
@@ -31,6 +33,15 @@ class Entry:
     rows: list[Row]  # empty unless it is from a spreadsheet
     example: Example | None = None
     error: str | None = None
+    reviews: list[Review] = field(default_factory=list)
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def texts_to_keep(self, only_missing: bool) -> list[str]:
+        """Return the texts that no new draft may replace: those that a person has settled on, or any description."""
+        if self.example is None:
+            return []
+        settled = plain_texts([*self.outcome.accepted, *self.outcome.withdrawn], self.example.table)
+        return settled + [text for text in self.example.references if only_missing and text not in settled]
 
 
 class Reader:
@@ -42,11 +53,19 @@ class Reader:
         saved: The roles that a model remembers. They may name columns that the source lacks, and `columns` wins.
         prompts: How to tell prompts from tables. By default, records are prompts only if `saved` says so. With
             "detect", so are those in TRL's formats, and with "prefer" also those that have only a plain `prompt`.
+        drafts: Take every text in the columns of descriptions, reviewed or not. This is for checking, not learning.
         options: The fields of `ReadOptions`.
     """
 
     def __init__(
-        self, source: Any, columns: Columns = NO_ROLES, *, saved: Columns = NO_ROLES, prompts: str = "", **options: Any
+        self,
+        source: Any,
+        columns: Columns = NO_ROLES,
+        *,
+        saved: Columns = NO_ROLES,
+        prompts: str = "",
+        drafts: bool = False,
+        **options: Any,
     ) -> None:
         self.name = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
         self._items = open_source(source, ReadOptions(**options))
@@ -56,6 +75,7 @@ class Reader:
         self.columns = saved.updated(roles_of(source)).updated(columns)
         self._given, self._prompts = columns, prompts
         self._seen = dict.fromkeys(self.header)  # the names of all columns so far, as an ordered set
+        self.review = ReviewFilter(self.columns, drafts, self._seen)
         self.is_shop_export = is_product(self._seen)
         with located(self.name):  # a fault in a spreadsheet's header shows before any row is read
             added = self.sheet.added.values() if self.sheet else ()
@@ -65,7 +85,7 @@ class Reader:
             self.reference_columns = self.columns.reference_columns(self.header)
 
     def __iter__(self) -> Iterator[Entry]:
-        rest = map(self._without_added, self._items)
+        rest = self.review.strip(self._items)
         head = list(islice(rest, 1))
         if self.name and not head:
             raise InputError(f"{self.name}: holds no tables")
@@ -78,7 +98,9 @@ class Reader:
         elif is_product(first):
             items = join_variants(items, self.columns, self._seen)
         entries = (self._entry(item, str(index)) for index, item in enumerate(items))
-        yield from _merge_equal_tables(entries) if has_a_row_per_reference(first) else _merge_repeats(entries)
+        merge = _merge_equal_tables if has_a_row_per_reference(first) else _merge_repeats
+        yield from map(self._reviewed, merge(entries))
+        self.review.report(self.name or "the tables")
         with located(self.name or "the tables"):
             self._given.check_text_column(self._seen)
             self._given.check_roles(self._seen)
@@ -92,28 +114,20 @@ class Reader:
             examples.append(entry.example)
         return Examples(examples, self.columns)
 
-    def _without_added(self, item: Item) -> Item:
-        """Drop the columns that `irltt generate` added, except the one that the user names as `text_column`."""
-        record = item.record
-        if not isinstance(record, Mapping):
-            return item
-        if self.sheet:  # which has dropped the checks itself, as they may share a name with a column of the user's
-            added = [self.header[column] for key, column in self.sheet.added.items() if key == GENERATED_TEXT]
-        elif ("problems" in record or "irltt_problems" in record) and not is_canonical(record):
-            names = list(record)
-            added = [names[column] for column in find_added(list(map(str, names)), [list(record.values())]).values()]
-        else:
-            return item
-        self._seen |= dict.fromkeys(added)
-        dropped = [name for name in added if column_key(name) != column_key(self.columns.text_column or "")]
-        return item._replace(record={key: record[key] for key in record if key not in dropped}) if dropped else item
+    def _reviewed(self, entry: Entry) -> Entry:
+        if entry.reviews:
+            entry.outcome = self.review.restore(entry.example, entry.reviews)
+            if self.is_shop_export and self.sheet:  # sorting may have put a variant above its product's first row
+                described = [self.sheet.added[DRAFT], *map(self.header.index, self.reference_columns)]
+                entry.rows.sort(key=lambda row: not any(map(row.text, described)))
+        return entry
 
     def _entry(self, item: Item, default_id: str) -> Entry:
         example = record_or_error(self._example, item.record, default_id)
         if isinstance(example, InputError):
             id = item.record.id if isinstance(item.record, Example) else item.cell("id")
-            return Entry(id or default_id, item.place, list(item.rows), error=str(example))
-        return Entry(example.id, item.place, list(item.rows), example)
+            return Entry(id or default_id, item.place, list(item.rows), None, str(example), list(item.reviews))
+        return Entry(example.id, item.place, list(item.rows), example, None, list(item.reviews))
 
     def _example(self, record: Any, default_id: str) -> Example:
         """Take one record through the steps that follow its format's reader."""
@@ -159,4 +173,5 @@ def _merge(first: Entry, other: Entry) -> Entry:
     if first.example and other.example:
         first.example.references += other.example.references
     first.rows += other.rows
+    first.reviews += other.reviews
     return first

@@ -38,6 +38,15 @@ class Row(NamedTuple):
         return self.texts[column] if column < len(self.texts) else ""
 
 
+class Review(NamedTuple):
+    """What one row says in the columns `approved` and `draft`, and the texts that they speak of."""
+
+    mark: bool | None
+    fingerprint: str  # empty unless the row was given a draft
+    texts: dict[int, str]  # by their columns
+    is_untouched: bool = False
+
+
 class Item(NamedTuple):
     """One record as a reader found it, with its place in the source for error messages."""
 
@@ -45,6 +54,7 @@ class Item(NamedTuple):
     record: Any  # or the `InputError` that kept this one from being read
     rows: Sequence[Row] = ()  # only if it is from a spreadsheet
     cells: Mapping[str, Any] = {}  # what is known of a record that may fail, such as its id
+    reviews: Sequence[Review] = ()  # one for each row or record that has irltt's column `draft`
 
     def cell(self, *keys: str) -> str:
         """Return the first text in a column with one of these `column_key`s, even if the record cannot be read."""
@@ -53,9 +63,25 @@ class Item(NamedTuple):
         return next((texts[0] for texts in found if isinstance(texts, list) and texts), "")
 
 
+def joined(group: Sequence[Item], record: Any, id: str) -> Item:
+    """Make one item of the several rows or records that `record` was built from."""
+    rows, reviews = [row for item in group for row in item.rows], [each for item in group for each in item.reviews]
+    return Item(group[0].place, record, rows, {"id": id}, reviews)
+
+
 def numbered(records: Iterable[Any], prefix: str = "") -> Iterator[Item]:
     """Make items of records that have no line numbers, and so are known by their position."""
     return (Item(f"{prefix}example {index}", record) for index, record in enumerate(records))
+
+
+def up_to(rest: Iterator[Any], is_last: Callable[[Any], Any]) -> list[Any]:
+    """Take rows or items from `rest` up to the first that `is_last` holds for, and that one too."""
+    taken = []
+    for each in rest:
+        taken.append(each)
+        if is_last(each):
+            break
+    return taken
 
 
 def record_or_error(read: Callable[..., Any], *arguments: Any) -> Any:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.tables.io.added_columns import GENERATED_TEXT, find_added
-from irltt.tables.io.formats.items import Item, ReadOptions, Row
+from irltt.tables.io.added_columns import DRAFT, GENERATED_TEXT, find_added
+from irltt.tables.io.formats.items import Item, ReadOptions, Row, up_to
 from irltt.tables.io.formats.layout import ROWS_TO_JUDGE, find_header, repeats_the_header, usual_width
 from irltt.tables.io.notes import note
 
@@ -29,6 +29,9 @@ class Sheet:
     def __post_init__(self) -> None:
         self.names = [" ".join(name.lower().split()) for name in self.header.texts]
         first = list(islice(self.rows, ROWS_TO_JUDGE))
+        if DRAFT in self.names:  # only a filled cell tells whose column this is, and kept rows may come first
+            column = self.names.index(DRAFT)
+            first += [] if any(row.text(column) for row in first) else up_to(self.rows, lambda row: row.text(column))
         self.rows = chain(first, self.rows)
         self.added = find_added(self.names, (row.texts for row in first))
 

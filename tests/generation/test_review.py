@@ -1,0 +1,307 @@
+"""The review loop: generate a sheet, review it as a person would, read it back, and generate again."""
+
+import csv
+import html
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+from helpers import tiny_judge
+
+from irltt import TableToText
+from irltt.storage import json_lines
+from irltt.tables.io.fingerprints import fingerprint_of
+from irltt.tables.io.readers import read_examples
+
+NAMES = ["Alby", "Brigg", "Corby", "Dunby", "Elby", "Filby"]
+MINE, EDITED = "Alby is mine.", "Corby, in my words."
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"name": name, "region": "East Province", "description": MINE * (name == "Alby")} for name in NAMES]
+    save("in.csv", rows)
+    save("bare.csv", [{"name": name, "region": "East Province"} for name in NAMES])
+
+
+@pytest.fixture
+def generate(cli, warm_start):
+    def run(source, output, *flags):
+        status, _, error = cli("generate", warm_start, source, "--output", output, "--num-beams", 1, *flags)
+        assert status == 0, error
+        return load(output)
+
+    return run
+
+
+@pytest.fixture
+def references(cli):
+    def run(path, *flags):
+        status, out, error = cli("data", "convert", path, *flags)
+        assert status == 0, error
+        return {each["table"][0]["value"]: each["references"] for each in map(json.loads, out.splitlines())}
+
+    return run
+
+
+def load(path):
+    if path.endswith(".xlsx"):
+        header, *rows = openpyxl.load_workbook(path).active.values
+        return [{name: cell or "" for name, cell in zip(header, row, strict=True)} for row in rows]
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(path, rows, encoding="utf-8"):
+    cells = [list(rows[0]), *(list(row.values()) for row in rows)]
+    if path.endswith(".xlsx"):
+        book = openpyxl.Workbook()
+        for row in cells:
+            book.active.append(row)
+        book.save(path)
+    elif path.endswith(".jsonl"):
+        Path(path).write_text(json_lines(rows), encoding=encoding)
+    else:
+        with open(path, "w", encoding=encoding, errors="replace", newline="") as file:
+            csv.writer(file).writerows(cells)
+    return path
+
+
+def review(rows, column):
+    """Approve Brigg, edit Corby, reject Dunby, edit and reject Elby, and pass over Filby."""
+    _, brigg, corby, dunby, elby, _ = rows
+    brigg["approved"], corby[column], dunby["approved"] = "Yes", EDITED, "no"
+    elby[column], elby["approved"] = "Elby, half mended.", "FALSE"
+    return dict.fromkeys(NAMES, []) | {"Brigg": [brigg[column]], "Corby": [EDITED]}
+
+
+def checked(cli, *words):
+    return [json.loads(line)["text"] for line in cli("check", *words)[1].splitlines()]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    ("source", "column", "first", "later"),
+    [
+        ("in.csv", "description", ["--only-missing"], ["--only-missing"]),
+        ("bare.csv", "text", [], ["--only-missing"]),
+        ("in.csv", "generated_text", [], []),
+    ],
+)
+def test_three_rounds(cli, generate, references, caplog, suffix, source, column, first, later):
+    rows = generate(source, "1" + suffix, *first)
+    own = {"Alby": [MINE]} if source == "in.csv" else {}
+    assert references("1" + suffix) == dict.fromkeys(NAMES, []) | own
+    assert [bool(row["draft"]) for row in rows] == [column != "description", *[True] * 5]
+    expected = review(rows, column) | own
+    reviewed = save("reviewed" + suffix, rows[::-1])
+    caplog.clear()
+    assert references(reviewed) == expected
+    [note] = caplog.messages
+    assert ("1 unreviewed draft " if column == "description" else "2 unreviewed drafts ") in note
+    assert "2 rejected texts" in note
+    texts = [row[column] for row in rows]
+    assert checked(cli, reviewed) == texts[::-1]
+    assert checked(cli, source, "--predictions", save("ordered" + suffix, rows)) == texts
+
+    second = generate("ordered" + suffix, "2" + suffix, *later, "--max-new-tokens", 3)
+    assert second[0].keys() == rows[0].keys()
+    for before, after in zip(rows[1:3], second[1:3], strict=True):
+        assert [after[key] for key in (column, "approved", "draft")] == [
+            before[k] for k in (column, "approved", "draft")
+        ]
+    assert [(row[column].split()[0], len(row[column].split()), row["approved"]) for row in second[3:]] == [
+        (name, 3, "") for name in NAMES[3:]
+    ]
+    assert references("2" + suffix) == expected
+    second[3]["approved"] = "x"
+    generate(save("again" + suffix, second), "3" + suffix, *later)
+    assert references("3" + suffix) == expected | {"Dunby": [second[3][column]]}
+
+
+@pytest.mark.parametrize(("first", "later"), [(["--only-missing"], []), ([], ["--only-missing"])])
+def test_a_draft_moves_when_the_next_round_writes_to_another_column(cli, generate, references, first, later):
+    old, new = ("description", "generated_text") if first else ("generated_text", "description")
+    rows = generate("in.csv", "1.csv", *first)
+    expected = review(rows, old) | {"Alby": [MINE]}
+    second = generate(save("1.csv", rows), "2.csv", *later)
+    assert [(bool(row[old]), bool(row[new])) for row in second[1:]] == [(True, False)] * 2 + [(False, True)] * 3
+    assert references("2.csv") == expected
+    assert checked(cli, "2.csv")[1:] == [row[old] or row[new] for row in second[1:]]
+
+
+def test_a_persons_text_with_a_no_is_neither_a_reference_nor_replaced(generate, references):
+    rows = generate("in.csv", "1.csv", "--only-missing")
+    rows[0]["approved"] = "no"
+    assert references(save("1.csv", rows))["Alby"] == []
+    assert generate("1.csv", "2.csv", "--only-missing")[0] == rows[0]
+
+
+def test_naming_generated_text_takes_all_of_it(generate, references):
+    rows = generate("in.csv", "1.csv")
+    review(rows, "generated_text")
+    found = references(save("1.csv", rows), "--text-column", "generated_text")
+    assert found == {row["name"]: [row["generated_text"]] for row in rows}
+
+
+def test_a_shop_export_keeps_its_pictures_and_may_be_sorted(generate, references, warm_start):
+    header = ["Handle", "Title", "Body (HTML)", "Option1 Value"]
+    cells = [
+        row
+        for name in ("B&Q", "Corby", "Dunby")
+        for row in ([name, name, "<p>&nbsp;</p><img src=a.jpg>", "red"], [name, "", "", "blue"])
+    ]
+    rows = generate(save("shop.csv", [dict(zip(header, row, strict=True)) for row in cells]), "1.csv", "--only-missing")
+    rows[0]["Body (HTML)"] = f"<div>{rows[0]['Body (HTML)']}</div><img src=b.jpg>"
+    rows[3]["approved"] = "✓"  # in the variant's row
+    rows[4]["Body (HTML)"], rows[4]["approved"] = "<p>Not <b>this</b>.</p><img src=c.jpg>", "0"
+    approved = {"B&Q": [], "Corby": [rows[2]["Body (HTML)"].rpartition(">")[2]], "Dunby": []}
+    assert references(save("1.csv", rows[::-1])) == approved
+    second = generate("1.csv", "2.csv", "--only-missing", "--max-new-tokens", 1)
+    new = [each["text"] for each in TableToText.from_pretrained(warm_start)("1.csv", num_beams=1, max_new_tokens=1)]
+    assert [(row["Title"], row["Body (HTML)"], row["approved"]) for row in second] == [
+        ("Dunby", "<p><b></b></p><img src=c.jpg>" + new[0], ""),
+        ("", "", ""),
+        ("Corby", rows[2]["Body (HTML)"], ""),
+        ("", "", "✓"),
+        ("B&Q", "<div><p>&nbsp;</p><img src=a.jpg></div><img src=b.jpg>" + html.escape(new[2]), ""),
+        ("", "", ""),
+    ]
+    assert references("2.csv") == approved
+
+
+def test_one_row_speaks_for_a_table_of_several(generate, references):
+    slots = [(name, *slot) for name in NAMES[:3] for slot in (("name", name), ("region", "East Province"))]
+    rows = generate(save("long.csv", [dict(zip(("id", "slot", "value"), s, strict=True)) for s in slots]), "1.csv")
+    rows[1]["approved"], rows[5]["text"] = "ok", EDITED
+    expected = {"Alby": [rows[0]["text"]], "Brigg": [], "Corby": [EDITED]}
+    assert references(save("1.csv", rows)) == expected
+    generate("1.csv", "2.csv", "--only-missing")
+    assert references("2.csv") == expected
+
+
+@pytest.mark.parametrize("flags", [[], ["--only-missing"]])
+@pytest.mark.parametrize("empty", ["", None, float("nan"), "left out"])
+def test_a_sheet_turned_into_records(generate, flags, empty):
+    rows = generate("in.csv", "1.csv", *flags)
+    review(rows, "description" if flags else "generated_text")
+    rows[0]["approved"] = "yes"
+    expected = read_examples(save("1.csv", rows))
+    rows[1]["approved"] = True
+    records = [{key: cell or empty for key, cell in row.items() if cell or empty != "left out"} for row in rows]
+    assert read_examples(records) == expected
+    assert sum(bool(example.references) for example in expected) == 3
+
+
+@pytest.mark.parametrize("own", [{"approved": "yes", "draft": "no"}, {"approved": "", "draft": ""}, {"repairs": "2"}])
+def test_the_users_own_columns_stay_slots(cli, generate, references, own):
+    save("own.csv", [row | own for row in load("in.csv")[:2]])
+    tables = [example.table for example in read_examples("own.csv")]
+    cli("check", "own.csv", "--output", "checked.csv")
+    rows = generate("checked.csv", "1.csv", "--only-missing")
+    assert list(rows[1])[-2:] == ["irltt_approved", "irltt_draft"]
+    assert {key: rows[1][key] for key in own} == own
+    for source in ("checked.csv", "1.csv", rows):
+        assert [example.table for example in read_examples(source)] == tables
+    assert references("1.csv") == {"Alby": [MINE], "Brigg": []}
+
+
+def test_the_columns_are_known_when_moved_or_empty_or_far_from_a_draft(generate):
+    kept, draft = generate("in.csv", "1.csv", "--only-missing")[:2]
+    kept["approved"] = "yes"
+    moved = [{key: row[key] for key in ("approved", "draft", "name", "description")} for row in [kept] * 120 + [draft]]
+    for source in (save("moved.csv", moved), save("moved.jsonl", moved)):
+        assert [(len(each.table), each.references) for each in read_examples(source)[-2:]] == [(1, [MINE]), (1, [])]
+    assert read_examples(save("kept.csv", [kept])) == read_examples("in.csv")[:1]
+
+
+def test_repairs_come_with_a_judge_and_check_leaves_the_review_alone(cli, generate, monkeypatch):
+    call, judge = TableToText.__call__, ["--judge", tiny_judge("judge", "entailment")]
+
+    def with_repairs(*arguments, **settings):
+        first, *others = call(*arguments, **settings)
+        return [first | {"repairs": ["dropped a sentence", "added region"]}, *others]
+
+    monkeypatch.setattr(TableToText, "__call__", with_repairs)
+    rows = generate("in.csv", "1.csv", "--only-missing", *judge)
+    assert [row["repairs"] for row in rows[:3]] == ["", "dropped a sentence; added region", ""]
+    assert [each.table for each in read_examples("1.csv")] == [each.table for each in read_examples("in.csv")]
+    review(rows, "description")
+    assert cli("check", save("1.csv", rows), "--output", "checked.xlsx", *judge)[0] == 0
+    keys = ("description", "repairs", "approved", "draft")
+    assert [[row[key] for key in keys] for row in load("checked.xlsx")] == [[row[key] for key in keys] for row in rows]
+    assert generate("1.csv", "2.csv", "--only-missing")[1]["repairs"] == rows[1]["repairs"]
+    cli("check", "in.csv", "--output", "plain.csv", *judge)
+    assert load("plain.csv")[0].keys().isdisjoint(keys[1:])
+
+
+def test_other_predictions_written_into_the_sheet_are_drafts_too(cli, generate, references):
+    rows = generate("in.csv", "1.csv")
+    Path("other.txt").write_text("Some other text.\n" * 6)
+    assert cli("check", "1.csv", "--predictions", "other.txt", "--output", "2.csv")[0] == 0
+    assert references("2.csv") == dict.fromkeys(NAMES, []) | {"Alby": [MINE]}
+    review(rows, "generated_text")
+    status, _, error = cli("check", save("1.csv", rows), "--predictions", "other.txt", "--output", "3.csv")
+    assert (status, "line 3: has a text that a person reviewed" in error) == (2, True)
+
+
+def test_a_workbook_filters_and_offers_yes_and_no(generate):
+    generate("in.csv", "1.xlsx", "--only-missing")
+    sheet = openpyxl.load_workbook("1.xlsx").active
+    [choice] = sheet.data_validations.dataValidation
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["H1"].value) == ("A2", "A1:I7", "approved")
+    assert (choice.type, choice.formula1, str(choice.sqref)) == ("list", '"yes,no"', "H2:H7")
+
+
+def one_draft(written, now=None, mark=""):
+    return [{"name": "Alva", "text": now or written, "approved": mark, "draft": fingerprint_of(written, False)}]
+
+
+@pytest.mark.parametrize("mark", ["yes", " Y", "X", "TRUE", "1", "Ok", "APPROVED", "✓", "✔️", "✅", True, 1])
+def test_the_words_that_approve(references, mark):
+    assert references(save("1.xlsx", one_draft("Alva is oak.", mark=mark))) == {"Alva": ["Alva is oak."]}
+
+
+@pytest.mark.parametrize(("column", "cell"), [("approved", "maybe"), ("draft", "mine")])
+def test_any_other_word_is_an_error_that_names_the_row(cli, warm_start, column, cell):
+    rows = [*one_draft("Alva is oak."), one_draft("Alva is ash.")[0] | {column: cell}]
+    for command in (["data", "convert"], ["generate", warm_start]):
+        status, _, error = cli(*command, save("1.xlsx", rows))
+        assert (status, f"1.xlsx, row 3: {cell!r} in the column {column}" in error) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "now", "is_edit"),
+    [
+        ('It\'s a "lamp" - 5 cm...', "It\u2019s a \u201clamp\u201d \u2013 5\u00a0cm\u2026", False),
+        ("Oak.\nAsh.", " Oak._x000D_\r\n  Ash.", False),
+        ("Malm\u00f6", "Malmo\u0308", False),
+        ("Oak & ash", "<p>Oak &amp; ash</p>", False),
+        ("=Oak", "'=Oak", False),
+        *((text, text.encode().decode("cp1252"), False) for text in ("Malmö\u2019s à 5\u00a0€", "Лампа из дуба.")),
+        *((text, text.encode("cp1252", "replace").decode("cp1252"), False) for text in ("Łódź, é", "灯は 5 cm。")),
+        ("It is oak.", "It is oak", True),
+        ("it is oak.", "It is oak.", True),
+        ("Its leg is 15 cm.", "It's leg is 15 cm.", True),
+        ("It is 1.5 cm.", "It is 15 cm.", True),
+        ("It is from Malmo.", "It is from Malmö.", True),
+        ("Лампа из дуба?", "Лампа из липы?", True),
+        ("灯は赤い。", "灯は青い。", True),
+    ],
+)
+def test_what_counts_as_an_edit(written, now, is_edit):
+    assert bool(read_examples(one_draft(written, now))[0].references) == is_edit
+
+
+def test_an_earlier_releases_sheet(cli, generate, references, caplog):
+    old = {"name": "Alby", "text": "It is here.", "missing": "Alby", "unsupported": "", "problems": "", "error": ""}
+    assert references(save("old.csv", [old])) == {"Alby": ["It is here."]}
+    assert "its drafts cannot be told from people's texts" in caplog.text
+    cli("check", "old.csv", "--output", "checked.csv")
+    caplog.clear()
+    references("checked.csv")
+    generate(save("beside.csv", [old | {"generated_text": "A draft."}]), "2.csv", "--only-missing")
+    assert "cannot be told" not in caplog.text
+    assert references("2.csv") == {"Alby": ["It is here."]}

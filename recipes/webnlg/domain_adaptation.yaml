@@ -22,4 +22,8 @@ temperature: 0.7
 stages:
   mle: {num_train_epochs: 12, learning_rate: 2e-3, max_grad_norm: 10, eval_steps: 200}
   rl: {}
-  irl: {from: mle, weight_learner: conditional}
+  irl:
+    from: mle
+    weight_learner: conditional
+    reward_targets: {recall: 0.99}
+    pg_coef: 0.1  # the learned reward has a spread of 1, about ten times that of equal weights

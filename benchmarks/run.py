@@ -23,6 +23,7 @@ CASES = {  # the peers, of which the fastest is the baseline, and irltt's side
     "qwen_rl_step": ("baselines:trl_grpo baselines:trl_rloo", "ours:rl_step"),
     "few_shot": ("baselines:batched_generate", "ours:generate"),
     "economy": ("ours:exact_epoch", "ours:economy_epoch"),
+    "t5_generate": ("generating:ctranslate2_directly", "generating:job"),
 }
 HERE = Path(__file__).parent
 

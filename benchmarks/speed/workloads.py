@@ -59,6 +59,7 @@ WORKLOADS = {
     "rewards": Workload(str(WARM_START), 4, 4, 128),
     "qwen_rl_step": Workload(RANDOM_QWEN, 4, 4, 64),
     "economy": Workload(str(WARM_START), 16, 16, 128),
+    "t5_generate": Workload("google/flan-t5-small", 48, 16, 128),
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from irltt import __version__
 from irltt.faithfulness.judging import DEFAULT_JUDGE
+from irltt.generation import BACKENDS
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
 from irltt.tables.prepare.entities import NER_MODEL
 from irltt.tables.prepare.filtering import Thresholds
@@ -159,8 +160,10 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     loops.add_argument("--block-loops", action="store_true", help="forbid a text to repeat a run of its words")
     loops.add_argument("--no-block-loops", action="store_true", help="allow that, whatever the model saved")
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
+    group.add_argument("--early-stopping", action="store_true", help="end a beam search once N texts are finished")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
+    group.add_argument("--backend", choices=BACKENDS, default="torch", help="what decodes (default: %(default)s)")
     about = "tell a longer table in parts of N facts; 0 for never (default: as saved with the model)"
     group.add_argument("--facts-per-part", type=_count, metavar="N", help=about)
     group = command.add_argument_group("the prompt (default: as saved with the model)")

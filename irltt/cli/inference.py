@@ -52,4 +52,6 @@ def load_generator(args: argparse.Namespace) -> Any:
     prepare_process()
     device = PartialState(cpu=not torch.accelerator.is_available()).device
     prompt = {"instruction": args.instruction, "num_prompt_examples": args.examples}
-    return TableToText.from_pretrained(args.model, device=device, revision=args.revision, **prompt)
+    return TableToText.from_pretrained(
+        args.model, device=device, revision=args.revision, backend=args.backend, **prompt
+    )

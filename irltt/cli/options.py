@@ -25,7 +25,7 @@ def file_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the decoding flags that were given, as arguments of `TableToText`."""
-    names = ("candidates", "block_loops", "num_beams", "max_new_tokens")
+    names = ("candidates", "block_loops", "num_beams", "early_stopping", "max_new_tokens")
     settings = {name: value for name in names if (value := getattr(args, name))}
     settings |= {name: value for name in ("facts_per_part", "budget") if (value := vars(args).get(name)) is not None}
     return settings | {name: False for name in ("block_loops", "repair") if vars(args).get(f"no_{name}")}

@@ -79,6 +79,7 @@ class Job:
             "the options": options,
         }
         identity["the judge"] = self._judge_digest()
+        identity["the back end"] = self.generator.engine.backend if self.generator.engine else None
         with exclusive(folder):
             on_main(_claim, folder, identity, overwrite)
             if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved

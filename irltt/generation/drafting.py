@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from more_itertools import chunked
 
+from irltt.generation.engine import BATCHES_AT_ONCE, Engine
 from irltt.policies.base import Policy
 from irltt.policies.decoding import refusals
 from irltt.policies.describing import by_length
@@ -37,20 +38,28 @@ class Drafter:
         settings: Changes to its saved decoding settings, and `block_loops`.
         batch_size: The most tables in a batch.
         uses_stand_ins: Whether to hide the words that the tokenizer has no letters for.
+        engine: What runs greedy and beam search, if not torch.
     """
 
-    def __init__(self, policy: Policy, settings: dict[str, Any], batch_size: int, uses_stand_ins: bool) -> None:
-        self.policy, self.settings, self.batch_size = policy, settings, batch_size
+    def __init__(
+        self,
+        policy: Policy,
+        settings: dict[str, Any],
+        batch_size: int,
+        uses_stand_ins: bool,
+        engine: Engine | None = None,
+    ) -> None:
+        self.policy, self.settings, self.batch_size, self.engine = policy, settings, batch_size, engine
         self.can_spell = functools.cache(lambda char: not uses_stand_ins or has_letter(policy.tokenizer, char))
         self.on_batch: Callable[[int], Any] = lambda size: None
 
     def usual(self, tables: Sequence[Table]) -> list[list[Draft]]:
         """The one text of each table that the decoding settings give."""
-        return self._write(tables, 1, lambda batch: self.policy.generate(batch, **self.settings))
+        return self._search(tables, 1, self.settings)
 
     def beams(self, tables: Sequence[Table], count: int) -> list[list[Draft]]:
         wider = self.settings | {"num_beams": count, "num_return_sequences": count}
-        return self._write(tables, count, lambda batch: self.policy.generate(batch, **wider))
+        return self._search(tables, count, wider)
 
     def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Draft]]:
         """Draw texts at random. Each `turn` draws others."""
@@ -63,14 +72,20 @@ class Drafter:
             numbers = uniforms(0, "candidates", turn, streams, count, search.max_new_tokens)
             return [each.ids for each in self.policy.sample(batch, numbers, min_p=_MIN_P)]
 
-        return self._write(tables, count, sample)
+        return self._write(tables, count, sample, self.batch_size)
+
+    def _search(self, tables: Sequence[Table], count: int, settings: dict[str, Any]) -> list[list[Draft]]:
+        if self.engine is None:
+            return self._write(tables, count, functools.partial(self.policy.generate, **settings), self.batch_size)
+        write = functools.partial(self.engine.generate, self.policy, self.batch_size, **settings)
+        return self._write(tables, count, write, self.batch_size * BATCHES_AT_ONCE)
 
     def _write(
-        self, tables: Sequence[Table], count: int, write: Callable[[list[Table]], list[list[int]]]
+        self, tables: Sequence[Table], count: int, write: Callable[[list[Table]], list[list[int]]], batch_size: int
     ) -> list[list[Draft]]:
         shown = [StandIns(table, self.can_spell) for table in tables]
         drafts: list[list[Draft]] = [[] for _ in tables]
-        for batch in by_length([self.policy.input_length(each.table) for each in shown], self.batch_size):
+        for batch in by_length([self.policy.input_length(each.table) for each in shown], batch_size):
             with refusals((ValueError, TypeError, ImportError) if self.settings else ()), torch.no_grad():
                 written = write([shown[index].table for index in batch])
             for index, own in zip(batch, chunked(written, count), strict=True):

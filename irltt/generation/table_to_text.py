@@ -18,6 +18,7 @@ from irltt.faithfulness.judging.style import HouseStyle
 from irltt.generation.choosing import Chooser, best_by_reward
 from irltt.generation.drafting import Drafter
 from irltt.generation.editing import BUDGET, EDITED_TOGETHER, FACTS_PER_PART, Editor
+from irltt.generation.engine import Engine, check_backend, load_engine
 from irltt.generation.parts import joined, parts_of
 from irltt.generation.reranking import Reranker
 from irltt.model_files import require_whole
@@ -64,6 +65,7 @@ class TableToText:
         self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
         self.house_style = HouseStyle()
         self.judge: Judge | None = None
+        self.engine: Engine | None = None  # without one, torch decodes
         self._has_warned = False
 
     @classmethod
@@ -77,6 +79,7 @@ class TableToText:
         prompt_format: Any = None,
         instruction: str | None = None,
         num_prompt_examples: int | None = None,
+        backend: str = "torch",
         **kwargs: Any,
     ) -> "TableToText":
         """Load from a folder or the Hub.
@@ -89,8 +92,11 @@ class TableToText:
             prompt_format: A `PromptFormat` or its template, in place of the model's own.
             instruction: What the model is asked to do, in place of any that it saved.
             num_prompt_examples: How many described rows a prompt shows; see `use_examples`.
+            backend: "ctranslate2" decodes an encoder-decoder faster on a CPU, and gives the same texts.
+                "ctranslate2-int8" is faster still, and changes many.
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
+        check_backend(backend)
         name, hub = os.path.expanduser(name), hub_arguments(kwargs)
         with loading(name):
             require_whole(name, (WEIGHTS_FILE, *(TOKENIZER if "tokenizer" in kwargs else ())), **hub)
@@ -112,6 +118,7 @@ class TableToText:
         generator = cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
         generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
         generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
+        generator.engine = load_engine(policy, backend)
         return generator
 
     def use_examples(self, examples: Any) -> None:
@@ -223,7 +230,7 @@ class TableToText:
         is_careful = self.judge or self._setting("facts_per_part", settings)
         uses_stand_ins = policy.kind != "pointer" and bool(is_careful or not has_escapes(policy.tokenizer))
         own = {key: value for key, value in settings.items() if key not in ("candidates", "facts_per_part")}
-        return Drafter(policy, own, batch_size, uses_stand_ins)
+        return Drafter(policy, own, batch_size, uses_stand_ins, self.engine)
 
     def _setting(self, name: str, settings: dict[str, Any]) -> Any:
         return getattr(self.model.generation_config, name, None) if settings.get(name) is None else settings[name]

@@ -35,6 +35,7 @@ class Search:
     num_beams: int = 1
     num_return_sequences: int = 1
     length_penalty: float = 1.0
+    early_stopping: bool = False
     no_repeat_ngram_size: int = 0
     logits_processor: list[LogitsProcessor] = field(default_factory=list)
 
@@ -50,6 +51,8 @@ class Search:
         if not {"max_new_tokens", "eos_token_id"} <= own.keys() <= {item.name for item in fields(cls)}:
             return None
         search = cls(**own)
+        if not isinstance(search.early_stopping, bool):  # "never"
+            return None
         sizes = search.max_new_tokens, search.num_beams, search.num_return_sequences
         numbers = *sizes, *search.stop_ids, search.no_repeat_ngram_size
         if not all(isinstance(number, int) for number in numbers) or not isinstance(search.length_penalty, int | float):
@@ -99,4 +102,4 @@ class Search:
 
     def _may_improve(self, ended: list[tuple[float, list[int]]], lead: float) -> bool:
         """Transformers' guess: the leading beam, were it to end here, would displace a finished text."""
-        return len(ended) < self.num_beams or (self.num_beams > 1 and lead > ended[-1][0])
+        return len(ended) < self.num_beams or (self.num_beams > 1 and not self.early_stopping and lead > ended[-1][0])

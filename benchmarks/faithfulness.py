@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import correlation, fmean
-from typing import Any
+from typing import Any, get_args
 
 from irltt import Judge
 from irltt.cli.process import prepare_process
@@ -21,6 +21,7 @@ from irltt.faithfulness.checks import FINDINGS, Case, check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.faithfulness.judging.damage import borrowed, swapped
+from irltt.faithfulness.judging.entailment import JudgeDType
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import recall
 from irltt.metrics.agreement import auc, caught
@@ -92,7 +93,7 @@ def shop(checked: Path, approved: Path, judge: Judge, args: argparse.Namespace) 
     """Count the texts for review by the kind of fault that their id names, with and without the shop's house style."""
     examples = read_examples(args.data / checked)
     kinds = [example.id.rstrip("0123456789") for example in examples]
-    styled = Judge(judge.entailment, HouseStyle.learn(read_examples(args.data / approved)))
+    styled = Judge(judge.entailment, HouseStyle.learn(read_examples(args.data / approved)), judge.shortcuts)
     systems = both(judge, cases_of(examples)) | {"judge_with_house_style": styled.check(cases_of(examples))}
     counts = {
         name: Counter(kind for kind, result in zip(kinds, results, strict=True) if result["verdict"] == "review")
@@ -151,10 +152,13 @@ def main() -> None:
     parser.add_argument("--part", choices=["development", "report"], default="report")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--judge", default=DEFAULT_JUDGE, metavar="MODEL")
+    parser.add_argument("--judge-dtype", choices=get_args(JudgeDType), default="float32")
+    parser.add_argument("--no-shortcuts", action="store_true", help="ask the model about every fact and twin")
     parser.add_argument("--swaps", type=int, default=100, help="the number of texts to damage")
     args = parser.parse_args()
     prepare_process()
-    judge = Judge.from_pretrained(args.judge)
+    judge = Judge.from_pretrained(args.judge, dtype=args.judge_dtype)
+    judge.shortcuts = not args.no_shortcuts
     for name in args.sets:
         start = time.perf_counter()
         figures = SETS[name](judge, args)

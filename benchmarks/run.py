@@ -24,6 +24,7 @@ CASES = {  # the peers, of which the fastest is the baseline, and irltt's side
     "few_shot": ("baselines:batched_generate", "ours:generate"),
     "economy": ("ours:exact_epoch", "ours:economy_epoch"),
     "t5_generate": ("generating:ctranslate2_directly", "generating:job"),
+    "judge": ("judging:pipeline", "judging:judge"),
 }
 HERE = Path(__file__).parent
 

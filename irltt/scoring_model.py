@@ -1,7 +1,7 @@
 """Load a pretrained model that scores texts, and feed it in batches. Metrics and rewards with a model build on this."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import torch
 from more_itertools import chunked, constrained_batches
@@ -11,9 +11,6 @@ from irltt.pretrained import loading
 
 DType = Literal["float32", "bfloat16"]
 Item = TypeVar("Item")
-
-# These many tokens keep the device busy. A larger batch would only cost memory.
-_TOKENS_PER_BATCH = {"cpu": 512, "accelerator": 4096}
 
 
 class ScoringModel:
@@ -26,6 +23,9 @@ class ScoringModel:
         dtype: The type of the model's weights.
         revision: The model's branch, tag or commit on the Hub.
     """
+
+    # These many tokens keep the device busy. A larger batch would only cost memory.
+    tokens_per_batch: ClassVar = {"cpu": 512, "accelerator": 4096}
 
     def __init__(
         self,
@@ -45,7 +45,7 @@ class ScoringModel:
         """Split `items`, in their order, into batches. An item with more tokens than fit gets a batch of its own."""
         if self.batch_size:
             return chunked(items, self.batch_size)
-        budget = _TOKENS_PER_BATCH["cpu" if self.model.device.type == "cpu" else "accelerator"]
+        budget = self.tokens_per_batch["cpu" if self.model.device.type == "cpu" else "accelerator"]
         return constrained_batches(items, budget, get_len=count_tokens, strict=False)
 
     def to(self, device: torch.device) -> None:

@@ -79,6 +79,8 @@ def test_no_module_reaches_for_a_private_attribute_of_another_object():
     # A named tuple's `_replace` is public. Torch has no public way to ask whether a module has hooks, and
     # Transformers none to set the attention of a model that has no source file.
     allowed = ("_replace", "_forward_hooks", "_forward_pre_hooks", "_attn_implementation")
+    # Torch has no public product of 8-bit integers, and its older releases no public way to ask if one is fast.
+    allowed += ("_int_mm", "_is_vnni_supported")
     assert [(module, name) for module, name in reached if name not in allowed] == []
 
 

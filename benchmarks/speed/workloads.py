@@ -60,6 +60,7 @@ WORKLOADS = {
     "qwen_rl_step": Workload(RANDOM_QWEN, 4, 4, 64),
     "economy": Workload(str(WARM_START), 16, 16, 128),
     "t5_generate": Workload("google/flan-t5-small", 48, 16, 128),
+    "judge": Workload("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", 200, 16, 512),
 }
 
 

@@ -175,6 +175,8 @@ def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:
     group = command.add_argument_group("judging what the texts mean")
     about = f"ask an entailment model; the default, {DEFAULT_JUDGE}, is for English"
     group.add_argument("--judge", nargs="?", const=DEFAULT_JUDGE, type=_model, metavar="MODEL", help=about)
+    about = "int8 is faster on a CPU with AVX-512 VNNI, and a little less exact (default: float32)"
+    group.add_argument("--judge-dtype", choices=["float32", "bfloat16", "int8"], help=about)
     about = f"approved descriptions or a model, whose recurring phrases are no claims; or none (default: {usual_style})"
     group.add_argument("--house-style", metavar="SOURCE", help=about)
 

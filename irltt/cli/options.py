@@ -45,7 +45,7 @@ def load_judge(
     Without `--house-style`, its style is `saved_style` or, failing that, is learned from `examples`.
     """
     if not args.judge:
-        for name in ("house_style", "budget", "no_repair"):
+        for name in ("house_style", "judge_dtype", "budget", "no_repair"):
             if vars(args).get(name):
                 raise InputError(f"--{name.replace('_', '-')} is for the judge; add --judge")
         return None
@@ -60,7 +60,7 @@ def load_judge(
         style = None
     elif Path(style).is_file() and "data" in args:  # it has the same columns as the data
         style = read_examples(style, saved=read_roles(**vars(args)))
-    return Judge.from_pretrained(args.judge, house_style=style, device=device)
+    return Judge.from_pretrained(args.judge, house_style=style, device=device, dtype=args.judge_dtype or "float32")
 
 
 def check_output_file(output: Path | None, args: argparse.Namespace) -> None:

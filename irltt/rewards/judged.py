@@ -3,9 +3,8 @@
 from typing import Any
 
 from irltt.faithfulness.judging import DEFAULT_JUDGE
-from irltt.faithfulness.judging.entailment import shared_entailment
+from irltt.faithfulness.judging.entailment import JudgeDType, shared_entailment
 from irltt.faithfulness.judging.judge import Judge
-from irltt.scoring_model import DType
 from irltt.tables.example import Table
 
 
@@ -16,7 +15,7 @@ class JudgedReward:
         self,
         model: str = DEFAULT_JUDGE,
         batch_size: int | None = None,
-        dtype: DType = "float32",
+        dtype: JudgeDType = "float32",
         revision: str | None = None,
     ) -> None:
         self.judge = Judge(shared_entailment(model, batch_size, dtype, revision))
@@ -30,7 +29,7 @@ class Support(JudgedReward):
     Args:
         model: An entailment (NLI) model's folder or name on the Hub.
         batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
-        dtype: "float32" or "bfloat16".
+        dtype: "float32", "bfloat16" or "int8", as for `Judge.from_pretrained`.
         revision: The model's branch, tag or commit on the Hub.
 
     Example:
@@ -50,7 +49,7 @@ class Coverage(JudgedReward):
     Args:
         model: An entailment (NLI) model's folder or name on the Hub.
         batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
-        dtype: "float32" or "bfloat16".
+        dtype: "float32", "bfloat16" or "int8", as for `Judge.from_pretrained`.
         revision: The model's branch, tag or commit on the Hub.
 
     Example:

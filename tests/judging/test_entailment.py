@@ -10,6 +10,7 @@ from irltt import InputError
 from irltt.faithfulness.judging.entailment import Entailment, Question, shared_entailment
 
 PAIRS = [("Alby is a town in the North Province. " * size, "Alby is a town.") for size in (1, 9, 3)]
+PAIRS += [pair[::-1] for pair in PAIRS[1:]]  # of the same lengths, so that they share their attention's batch
 
 
 def asked(entailment, monkeypatch):

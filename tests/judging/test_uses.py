@@ -104,6 +104,7 @@ def test_each_of_a_tables_texts_gets_its_own_findings(cli, folder):
         (["--output", "in.csv"], "is the input"),
         (["--judge", "neutral", "--house-style", "out.csv", "--output", "out.csv"], "is the input"),
         (["--house-style", "in.csv"], "add --judge"),
+        (["--judge-dtype", "int8"], "--judge-dtype is for the judge; add --judge"),
         (["--judge", "./nowhere"], "./nowhere: no such folder"),
         (["--judge", "neutral", "--house-style", "absent.csv"], "house style: absent.csv"),
     ],

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 import torch
@@ -17,11 +17,13 @@ from torch import Tensor
 from transformers import AutoModelForSequenceClassification
 
 from irltt.errors import InputError
+from irltt.faithfulness.judging.int8 import use_int8
 from irltt.packed.deberta import DebertaPath
 from irltt.packed.paths import deberta_path
-from irltt.scoring_model import DType, ScoringModel
+from irltt.scoring_model import ScoringModel
 
 Pair = tuple[str, str]  # a premise and a hypothesis
+JudgeDType = Literal["float32", "bfloat16", "int8"]
 
 _LONGEST_WINDOW = 512  # tokens; models with a longer one have still learned entailment from short premises
 _MOST_WINDOWS = 4  # that are tried for one hypothesis
@@ -56,10 +58,14 @@ class Entailment(ScoringModel):
     is judged in pieces, and the worst counts.
     """
 
+    tokens_per_batch: ClassVar = {"cpu": 1024, "accelerator": 4096}
+
     def __init__(
-        self, model: str, batch_size: int | None = None, dtype: DType = "float32", revision: str | None = None
+        self, model: str, batch_size: int | None = None, dtype: JudgeDType = "float32", revision: str | None = None
     ) -> None:
-        super().__init__(AutoModelForSequenceClassification, model, batch_size, dtype, revision)
+        stored = "float32" if dtype == "int8" else dtype
+        super().__init__(AutoModelForSequenceClassification, model, batch_size, stored, revision)
+        self.dtype = dtype
         positions = getattr(self.model.config, "max_position_embeddings", 0) - 2  # RoBERTa skips two, XLNet has -1
         window = min(size for size in (_LONGEST_WINDOW, self.tokenizer.model_max_length, positions) if size > 0)
         self.tokenizer.split_special_tokens = True  # a text's own "</s>" is text
@@ -77,8 +83,13 @@ class Entailment(ScoringModel):
 
     def forget(self) -> None:
         """Drop all that was computed from the model's weights. Call this after changing them."""
-        self._answers.clear()
+        self.forget_answers()
         vars(self).pop("_fast_path", None)
+
+    def forget_answers(self) -> None:
+        """Drop all that is remembered of texts."""
+        self._answers.clear()
+        self._length.cache_clear()
 
     def ask(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer each question."""
@@ -119,12 +130,15 @@ class Entailment(ScoringModel):
         if len(self._answers) > _PAIRS_KEPT:
             self._answers.clear()
         new = [pair for pair in dict.fromkeys(pairs) if pair not in self._answers]
-        for pair, logits in zip(new, self.logits(new), strict=True):
-            others = logits.index_fill(0, torch.tensor(self.entailed), -torch.inf).logsumexp(0)
-            contradiction = 0.0 if self.contradicted is None else float(logits.softmax(0)[self.contradicted])
-            # The last digits depend on the batch that a pair was in.
-            self._answers[pair] = Answer(round(float(logits[self.entailed] - others), 3), round(contradiction, 3))
+        if new:
+            self._answers |= zip(new, self._as_answers(torch.stack(self.logits(new))), strict=True)
         return [self._answers[pair] for pair in pairs]
+
+    def _as_answers(self, logits: Tensor) -> list[Answer]:
+        odds = logits[:, self.entailed] - logits.index_fill(1, torch.tensor(self.entailed), -torch.inf).logsumexp(1)
+        against = torch.zeros_like(odds) if self.contradicted is None else logits.softmax(1)[:, self.contradicted]
+        # The last digits depend on the batch that a pair was in.
+        return [Answer(round(a, 3), round(b, 3)) for a, b in zip(odds.tolist(), against.tolist(), strict=True)]
 
     @torch.no_grad()
     def logits(self, pairs: Sequence[Pair]) -> list[Tensor]:
@@ -147,7 +161,10 @@ class Entailment(ScoringModel):
 
     @functools.cached_property
     def _fast_path(self) -> DebertaPath | None:
-        return deberta_path(self.model)
+        path = deberta_path(self.model)
+        if self.dtype == "int8":
+            use_int8(path, self.tokenizer)
+        return path
 
     def _count_tokens(self, text: str) -> int:
         """Count a text's tokens. A space before it can change their number, so the higher count is taken."""
@@ -181,7 +198,7 @@ class Entailment(ScoringModel):
 _in_use: WeakValueDictionary[tuple[Any, ...], Entailment] = WeakValueDictionary()
 
 
-def shared_entailment(model: str, batch_size: int | None, dtype: DType, revision: str | None) -> Entailment:
+def shared_entailment(model: str, batch_size: int | None, dtype: JudgeDType, revision: str | None) -> Entailment:
     """Load a model, unless one with the same options is still in use. Two rewards and a judge then need only one."""
     folder = Path(model := os.path.expanduser(model))
     key = (model, folder.is_dir() and folder.stat().st_mtime_ns, batch_size, dtype, revision)

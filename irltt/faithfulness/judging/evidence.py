@@ -1,14 +1,17 @@
 """Ask the entailment model about many texts at once, and collect its answers for each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 from irltt.faithfulness.judging.entailment import Answer, Entailment, Question
 from irltt.faithfulness.judging.reading import Reading, Sentence, Statement
+from irltt.faithfulness.judging.settling import SETTLED, settled_facts
 from irltt.faithfulness.typed import answer_of
 
 _SURE = 2.5  # log-odds above which nothing more is asked
+_HIGHEST = 6.0  # log-odds that a twin seldom gets
 _SUSPECTS, _PARTNERS = 2, 3  # for one text
 
 
@@ -17,37 +20,71 @@ class Evidence:
     """The model's answers on one text: one for each of the reading's sentences, and one for each of its statements.
 
     `leads` holds, for the statements that were compared with a twin, the log-odds by which the fact beats the twin.
+    `settled` holds the statements that the matcher answered.
     """
 
     reading: Reading
     sentences: list[Answer]
     statements: list[Answer]
     leads: dict[int, float] = field(default_factory=dict)
+    settled: set[int] = field(default_factory=set)
 
 
-def gather(entailment: Entailment, readings: Sequence[Reading]) -> list[Evidence]:
-    """Ask about every sentence and every statement, and then more about those that the model is unsure of."""
+def gather(entailment: Entailment, readings: Sequence[Reading], shortcuts: bool = True) -> list[Evidence]:
+    """Ask about every sentence, then about the statements, and then more about those that the model is unsure of.
 
-    def ask(questions: list[list[Question]]) -> list[list[Answer]]:
-        answers = iter(entailment.ask([question for own in questions for question in own]))
-        return [list(islice(answers, len(own))) for own in questions]
+    With `shortcuts`, a question is left out if the matcher can answer it, or if its answer would hardly matter.
+    """
+    sentences = _ask(entailment, [dict(enumerate(each.question for each in own.sentences)) for own in readings])
+    found = [
+        Evidence(reading, list(answers.values()), [SETTLED] * len(reading.statements))
+        for reading, answers in zip(readings, sentences, strict=True)
+    ]
+    for own in found if shortcuts else ():
+        own.settled = settled_facts(own.reading, own.sentences)
+    _ask_about_statements(entailment, found)
+    _retry_with_house_phrases(entailment, found)
+    _compare_with_twins(entailment, found, _HIGHEST if shortcuts else math.inf)
+    return found
 
-    sentences = ask([[each.question for each in reading.sentences] for reading in readings])
-    statements = ask([[each.question() for each in reading.statements] for reading in readings])
-    found = list(map(Evidence, readings, sentences, statements))
 
+def _ask(entailment: Entailment, questions: list[dict[int, Question]]) -> list[dict[int, Answer]]:
+    answers = iter(entailment.ask([question for own in questions for question in own.values()]))
+    return [{at: next(answers) for at in own} for own in questions]
+
+
+def _ask_about_statements(entailment: Entailment, found: list[Evidence]) -> None:
+    questions = [
+        {at: each.question() for at, each in enumerate(own.reading.statements) if at not in own.settled}
+        for own in found
+    ]
+    for own, answers in zip(found, _ask(entailment, questions), strict=True):
+        for at, answer in answers.items():
+            own.statements[at] = answer
+
+
+def _retry_with_house_phrases(entailment: Entailment, found: list[Evidence]) -> None:
     retries = [(own, at) for own in found for at, each in enumerate(own.reading.sentences) if each.house_phrases]
     retries = [(own, at) for own, at in retries if _is_only_unsure(own.sentences[at])]
     again = entailment.ask([_with_house_phrases(own.reading.sentences[at]) for own, at in retries])
     for (own, at), answer in zip(retries, again, strict=True):
         own.sentences[at] = max(own.sentences[at], answer)
 
+
+def _compare_with_twins(entailment: Entailment, found: list[Evidence], highest: float) -> None:
+    """Only a twin that wins counts. If its first half has lost by too much, the second is not asked about."""
     twins = [(own, twin) for own in found for twin in _twins(own)]
-    for (own, twin), answers in zip(twins, ask([list(twin.values()) for _, twin in twins]), strict=True):
-        lead = sum(own.statements[at].log_odds - answer.log_odds for at, answer in zip(twin, answers, strict=True))
+    firsts = _ask(entailment, [dict(islice(twin.items(), 1)) for _, twin in twins])
+    undecided = []
+    for (own, twin), first in zip(twins, firsts, strict=True):
+        lead = sum(own.statements[at].log_odds for at in twin) - sum(each.log_odds for each in first.values())
+        if lead < highest:
+            undecided.append((own, twin, lead))
+    seconds = _ask(entailment, [dict(islice(twin.items(), 1, None)) for _, twin, _ in undecided])
+    for (own, twin, lead), second in zip(undecided, seconds, strict=True):
+        lead -= sum(each.log_odds for each in second.values())
         for at in twin:
             own.leads[at] = min(lead / 2, own.leads.get(at, lead / 2))  # a swap with the subject is half the evidence
-    return found
 
 
 def _is_only_unsure(answer: Answer) -> bool:
@@ -66,7 +103,7 @@ def _twins(evidence: Evidence) -> Iterator[dict[int, Question]]:
     """
     statements, odds = evidence.reading.statements, [answer.log_odds for answer in evidence.statements]
     placed = [at for at, each in enumerate(statements) if each.spans and answer_of(each.fact.slot) is None]
-    placed.sort(key=odds.__getitem__)
+    placed = sorted((at for at in placed if at not in evidence.settled), key=odds.__getitem__)
     for rank, at in enumerate(placed[:_SUSPECTS]):
         if odds[at] < _SURE:
             own = statements[at]

@@ -13,26 +13,26 @@ from tqdm.auto import tqdm
 from irltt.errors import InputError, located
 from irltt.faithfulness.checks import Case, find_faults
 from irltt.faithfulness.judging import DEFAULT_JUDGE
-from irltt.faithfulness.judging.entailment import Entailment, shared_entailment
+from irltt.faithfulness.judging.entailment import Entailment, JudgeDType, shared_entailment
 from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
-from irltt.scoring_model import DType
 from irltt.tables.example import Table
 from irltt.tables.io.readers import read_examples
 from irltt.tables.io.sources import READERS
 
 logger = logging.getLogger(__name__)
 
-_TEXTS_AT_ONCE = {"cpu": 16, "accelerator": 128}  # their questions are batched together
+_TEXTS_AT_ONCE = {"cpu": 64, "accelerator": 128}  # their questions are batched together
 
 
 class Judge:
     """Reads a text against its table with an entailment (NLI) model, and says whether it is ready to publish.
 
     Make one with `from_pretrained`, and call it on a table and a text, or on a list of each. The default model reads
-    English only. docs/judge.md says how far to trust it.
+    English only. docs/judge.md says how far to trust it. Set its `shortcuts` to false to have the model asked about
+    the facts that the matcher can settle, too.
 
     Example:
         >>> judge = Judge.from_pretrained()
@@ -44,8 +44,8 @@ class Judge:
         ('review', ['It has a lifetime guarantee.'])
     """
 
-    def __init__(self, entailment: Entailment, house_style: HouseStyle | None = None) -> None:
-        self.entailment, self.house_style = entailment, house_style or HouseStyle()
+    def __init__(self, entailment: Entailment, house_style: HouseStyle | None = None, shortcuts: bool = True) -> None:
+        self.entailment, self.house_style, self.shortcuts = entailment, house_style or HouseStyle(), shortcuts
 
     @classmethod
     def from_pretrained(
@@ -55,7 +55,7 @@ class Judge:
         house_style: Any = None,
         device: Any = None,
         batch_size: int | None = None,
-        dtype: DType = "float32",
+        dtype: JudgeDType = "float32",
         revision: str | None = None,
     ) -> "Judge":
         """Load a judge.
@@ -66,7 +66,7 @@ class Judge:
                 The phrases that recur in those descriptions, or in that model's training data, are no claims.
             device: By default, a GPU if there is one.
             batch_size: The number of questions in a forward pass. By default a pass is filled up to a number of tokens.
-            dtype: "float32" or "bfloat16".
+            dtype: "float32", "bfloat16" or "int8", which is faster on a CPU with AVX-512 VNNI and a little less exact.
             revision: The model's branch, tag or commit on the Hub.
         """
         with located("house style"):
@@ -101,7 +101,8 @@ class Judge:
         at_once = _TEXTS_AT_ONCE["cpu" if self.entailment.model.device.type == "cpu" else "accelerator"]
         with tqdm(total=len(cases), desc="Judging", unit="text", disable=not progress, leave=False, delay=1) as bar:
             for batch in chunked(cases, at_once):
-                found = gather(self.entailment, [Reading(case.table, case.text, self.house_style) for case in batch])
+                readings = [Reading(case.table, case.text, self.house_style) for case in batch]
+                found = gather(self.entailment, readings, self.shortcuts)
                 results += (weigh(evidence, find_faults(*case)) for evidence, case in zip(found, batch, strict=True))
                 bar.update(len(batch))
         return results

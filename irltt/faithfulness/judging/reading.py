@@ -44,7 +44,7 @@ class Reading:
     """A text and its table, cut into the `sentences` that need support and the `statements` that need coverage."""
 
     def __init__(self, table: Table, text: str, style: HouseStyle) -> None:
-        self.text, self.subject = text, subject_of(table)
+        self.table, self.text, self.subject = table, text, subject_of(table)
         self.mentions = mentions(table, text)
         self._by_value = {each.value: each for each in self.mentions}
         self._by_slot = {(each.slot["slot"], each.value): each for each in self.mentions}

@@ -17,7 +17,6 @@ SIZES = (10_000, 100_000)
 TINY_MODEL = "--data.synthetic 100 --max_steps 1 --model_init_kwargs.hidden_size 16"
 COMMANDS = {
     "generate": "generate model towns.csv --output out.csv --num-beams 1 --max-new-tokens 8 --batch-size 128",
-    "check": "check towns.csv",
     "data convert": "data convert towns.csv",
 }
 

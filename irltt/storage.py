@@ -12,6 +12,7 @@ from typing import Any
 
 from irltt.errors import InputError
 
+_LINE_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 _TORCH_WRITE_ERRORS = ("PytorchStreamWriter failed writing", "unexpected pos")
 
 
@@ -57,7 +58,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def json_lines(records: Iterable[Mapping[str, Any]]) -> str:
-    return "".join(json.dumps(record, ensure_ascii=False, default=str) + "\n" for record in records)
+    return "".join(_LINE_ENCODER.encode(record) + "\n" for record in records)
 
 
 def write_json(path: Path, content: Mapping[str, Any], version: int = 1) -> None:

@@ -94,6 +94,8 @@ def _add_check(commands: Any) -> None:
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
     check.add_argument("--output", type=Path, help=".jsonl, .html, or .csv, .tsv or .xlsx for your sheet with findings")
+    about = "how many check a large file, without a judge (default: one for each core, up to 8)"
+    check.add_argument("--processes", type=_positive, metavar="N", help=about)
     _add_data(check)
     _add_judge(check, "that of the descriptions in the data")
 

@@ -3,18 +3,27 @@
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
+from itertools import islice, tee
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from irltt.cli.options import check_output_file, load_judge, reading_options, texts_in
+from more_itertools import consume
+
+from irltt.cli.allocator import collecting_rarely
+from irltt.cli.options import check_output_file, load_judge, options_for, reading_options
 from irltt.cli.output import write_records
 from irltt.errors import InputError
 from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.streaming import check_stream, usable_cores
 from irltt.tables.columns import Examples
+from irltt.tables.example import Example
 from irltt.tables.io.added_columns import GENERATED_TEXT
+from irltt.tables.io.predictions import iter_predictions, with_predictions
 from irltt.tables.io.readers import Entry, Reader
+from irltt.tables.markup import plain_texts
 
 logger = logging.getLogger(__name__)
 
@@ -22,25 +31,53 @@ Result = dict[str, Any]
 
 # The descriptions that are being checked are not approved, so a phrase of theirs must be far more common to count.
 _SHARE_IN_CHECKED_TEXTS = 0.1
+_MOST_PROCESSES = 8  # one process reads and writes for them all, and cannot keep more at work
+
+
+class _Task(NamedTuple):
+    """A table as it was read, with the texts to check against it."""
+
+    entry: Entry
+    example: Example
+    texts: list[str]
+
+
+Checked = Iterable[tuple[_Task, list[Result]]]
 
 
 def check(args: argparse.Namespace) -> int:
     check_output_file(args.output, args)
     reader = _open(args)
     _check_output(args, reader)
-    examples = reader.read_all()
-    texts = _texts(examples, args)
-    # A phrase that many drafts share is no part of the house style.
-    by_people = Reader(**reading_options(args)).read_all() if args.judge and reader.review.has_drafts else examples
-    judge = load_judge(args, None, by_people, 0 if args.predictions else _SHARE_IN_CHECKED_TEXTS)
-    cut_off = _still_cut_off(reader, args) - {""}
-    cases = [Case(each.table, text, text in cut_off) for each, own in zip(examples, texts, strict=True) for text in own]
-    checked = iter(check_cases(cases, judge, progress=True))
-    results = [[{"id": each.id, **next(checked)} for _ in own] for each, own in zip(examples, texts, strict=True)]
-    _write(results, examples, args)
-    counts = Counter(label for own in results for result in own for label in labels_of(result))
+    counts: Counter[str] = Counter()
+    with nullcontext() if args.judge else collecting_rarely():
+        _write(_checked(reader, args, counts), reader, args)
     logger.info("%s%s", f"Wrote {args.output}. " if args.output else "", summarize_findings(counts))
     return int(args.fail and any(counts[label] for label in (*FINDINGS, "review")))
+
+
+def _checked(reader: Reader, args: argparse.Namespace, counts: Counter[str]) -> Checked:
+    """Yield each table with the results of its texts, and count their labels. Only a judge needs all tables at once."""
+    tasks: Iterable[_Task] = _tasks(reader, args)
+    examples = Examples([], reader.columns)
+    if args.judge:
+        tasks = list(tasks)
+        examples = Examples((task.example for task in tasks), reader.columns)
+        if reader.review.has_drafts:  # a phrase that many drafts share is no part of the house style
+            examples = Reader(**reading_options(args)).read_all()
+    judge = load_judge(args, None, examples, 0 if args.predictions else _SHARE_IN_CHECKED_TEXTS)
+    cut_off = _still_cut_off(reader, args) - {""}
+    tasks, ahead = tee(tasks)
+    cases = (Case(task.example.table, text, text in cut_off) for task in ahead for text in task.texts)
+    if judge:
+        results = iter(check_cases(list(cases), judge, progress=True))
+    else:
+        results = check_stream(cases, args.processes or min(usable_cores(), _MOST_PROCESSES))
+    for task in tasks:
+        own = [{"id": task.example.id, **result} for result in islice(results, len(task.texts))]
+        counts.update([label for result in own for label in labels_of(result)])
+        yield task, own
+    consume(results)  # which ends the other processes
 
 
 def _open(args: argparse.Namespace) -> Reader:
@@ -60,14 +97,27 @@ def _check_output(args: argparse.Namespace, reader: Reader) -> None:
         check_output(args.output, reader)
 
 
-def _texts(examples: Examples, args: argparse.Namespace) -> list[list[str]]:
-    """Return the texts to check for each table."""
+def _tasks(reader: Reader, args: argparse.Namespace) -> Iterator[_Task]:
+    """Yield each table with the texts to check, and stop at the first bad one."""
+    tasks = (_task(entry) for entry in reader)
     if args.predictions:
-        return [[text] for text in texts_in(args.predictions, examples, args)]
-    if not any(example.references for example in examples):
+        texts = iter_predictions(args.predictions, reader.columns, **options_for(args.predictions, args))
+        for task, text in with_predictions(tasks, texts, args.predictions):
+            yield task._replace(texts=plain_texts([text], task.example.table))
+        return
+    has_texts = False
+    for task in tasks:
+        has_texts |= bool(task.example.references)
+        yield task
+    if not has_texts:
         cure = "name their column with --text-column, or give --predictions"
         raise InputError(f"{args.data}: has no texts to check; {cure}")
-    return [example.references or [""] for example in examples]
+
+
+def _task(entry: Entry) -> _Task:
+    if entry.example is None:
+        raise InputError(f"{entry.place}: {entry.error}")
+    return _Task(entry, entry.example, entry.example.references or [""])
 
 
 def _still_cut_off(reader: Reader, args: argparse.Namespace) -> set[str]:
@@ -80,28 +130,25 @@ def _still_cut_off(reader: Reader, args: argparse.Namespace) -> set[str]:
     return {cell for cell in cells if not cell.endswith((*".!?。",))}
 
 
-def _write(results: list[list[Result]], examples: Examples, args: argparse.Namespace) -> None:
+def _write(checked: Checked, reader: Reader, args: argparse.Namespace) -> None:
     suffix = args.output.suffix.lower() if args.output else ""
     if suffix in (".html", ".htm"):
         from irltt.reports.page import write_checked
 
-        records = [
-            result | {"table": each.table} for each, own in zip(examples, results, strict=True) for result in own
-        ]
+        records = [result | {"table": task.example.table} for task, own in checked for result in own]
         write_checked(Path(args.data).name, records, args.output)
     elif suffix in (".csv", ".tsv", ".xlsx"):
         from irltt.tables.io.writers import Additions, write_results
 
-        reader = Reader(**reading_options(args), drafts=True)
         additions = Additions(texts=args.predictions not in (None, Path(args.data)), judged=bool(args.judge))
-        write_results(args.output, reader, _by_row(reader, results), additions)
+        write_results(args.output, reader, _by_row(reader, checked), additions)
     else:
-        write_records((result for own in results for result in own), args.output)
+        write_records((result for _, own in checked for result in own), args.output)
 
 
-def _by_row(reader: Reader, results: list[list[Result]]) -> Iterator[tuple[Entry, Result]]:
+def _by_row(reader: Reader, checked: Checked) -> Iterator[tuple[Entry, Result]]:
     """Give each row the findings of its own text. A row with several texts gets the findings of them all."""
-    for entry, own in zip(reader, results, strict=True):
+    for (entry, _, _), own in checked:
         if len(own) == len(entry.rows) and not reader.is_shop_export:
             yield from ((replace(entry, rows=[row]), result) for row, result in zip(entry.rows, own, strict=True))
         else:

@@ -32,9 +32,12 @@ def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[str]:
-    """Read a file of texts. `--encoding` and `--sheet` speak of the data, so they hold only if that is this file."""
-    options = file_options(args) if path == Path(args.data) else {}
-    return read_descriptions(path, examples, **options)
+    return read_descriptions(path, examples, **options_for(path, args))
+
+
+def options_for(texts: Path, args: argparse.Namespace) -> dict[str, Any]:
+    """Say how to read a file of texts. `--encoding` and `--sheet` speak of the data, and hold only for that."""
+    return file_options(args) if texts == Path(args.data) else {}
 
 
 def load_judge(

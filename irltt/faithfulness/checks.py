@@ -1,12 +1,12 @@
 """Check one text against its table, and list what it leaves out, what it adds, and what else is wrong with it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from irltt.faithfulness.claims import claims
-from irltt.faithfulness.matching import mentions
+from irltt.faithfulness.claims import claims_in
+from irltt.faithfulness.matching import Pair
 from irltt.faithfulness.repeats import find_loop
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.stutters import stutters
@@ -17,6 +17,8 @@ FINDINGS = ("missing", "unsupported", "problems")
 PROBLEMS = ("empty", "cut_off", "loops", "stutter")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
 _JUDGES_CAVEAT = "The judge misses some faults, and it does not judge grammar, so read a sample of the ready texts."
+
+_TOGETHER = 32  # texts; the caches of `search_in` and `readings` must hold them all
 
 
 class Case(NamedTuple):
@@ -62,15 +64,33 @@ class Finding:
 
 def find_faults(table: Table, text: str, cut_off: bool = False) -> list[Finding]:
     """Return the missing values in the table's order, the unsupported claims in the text's, and then the problems."""
-    values = mentions(table, text)
-    missing = (mention for mention in values if mention.required and not mention.spans)
-    found = [Finding("missing", None if each.is_subject else each.slot["slot"], each.value) for each in missing]
-    unsupported = (claim for claim in claims(table, text) if not claim.supported)
-    found += [_at("unsupported", text, (claim.start, claim.end), claim.against) for claim in unsupported]
-    found += [Finding(kind) for kind, holds in (("empty", not text.strip()), ("cut_off", cut_off)) if holds]
-    if loop := find_loop(values, text):  # which says more than its stutters would
-        return [*found, _at("loops", text, loop)]
-    return found + [_at("stutter", text, span) for span in stutters(table, text)]
+    return next(_faults_of_each([Case(table, text, cut_off)]))
+
+
+def _faults_of_each(cases: Sequence[Case]) -> Iterator[list[Finding]]:
+    """Take a few texts through each step together, which keeps that step's code in the processor's caches."""
+    for start in range(0, len(cases), _TOGETHER):
+        few = cases[start : start + _TOGETHER]
+        pairs = [Pair(case.table, case.text) for case in few]
+        steps = [list(map(step, pairs)) for step in (_missing, _unsupported, _repeats)]
+        for (_, text, cut_off), missing, unsupported, repeats in zip(few, *steps, strict=True):
+            problems = [Finding(kind) for kind, holds in (("empty", not text.strip()), ("cut_off", cut_off)) if holds]
+            yield missing + unsupported + problems + repeats
+
+
+def _missing(pair: Pair) -> list[Finding]:
+    missing = [mention for mention in pair.mentions() if mention.required and not mention.spans]
+    return [Finding("missing", None if each.is_subject else each.slot["slot"], each.value) for each in missing]
+
+
+def _unsupported(pair: Pair) -> list[Finding]:
+    return [_at("unsupported", pair.text, claim[:2], claim.against) for claim in claims_in(pair) if not claim.supported]
+
+
+def _repeats(pair: Pair) -> list[Finding]:
+    if loop := find_loop(pair.mentions(), pair.text):  # which says more than its stutters would
+        return [_at("loops", pair.text, loop)]
+    return [_at("stutter", pair.text, span) for span in stutters(pair.table, pair.text)]
 
 
 def _at(kind: str, text: str, span: Span, slot: Slot | None = None) -> Finding:
@@ -83,8 +103,8 @@ def as_result(findings: Iterable[Finding], explain: bool = False) -> dict[str, l
     findings = list(findings)
     result: dict[str, list[Any]] = {
         "missing": [_missing_value(each) for each in findings if each.kind in ("missing", "misplaced")],
-        "unsupported": list(dict.fromkeys(each.words for each in findings if each.kind == "unsupported")),
-        "problems": list(dict.fromkeys(each.kind for each in findings if each.kind in PROBLEMS)),
+        "unsupported": list({each.words: None for each in findings if each.kind == "unsupported"}),
+        "problems": list({each.kind: None for each in findings if each.kind in PROBLEMS}),
     }
     return result | {"findings": [each.to_dict() for each in findings]} if explain else result
 
@@ -116,7 +136,7 @@ def check_cases(
     cases: Sequence[Case], judge: Any = None, explain: bool = True, progress: bool = False
 ) -> list[dict[str, Any]]:
     """Return each case's text with its findings: those of a `Judge` if there is one, or else `check_text`'s."""
-    results = judge.check(cases, progress) if judge else (check_text(*case, explain=explain) for case in cases)
+    results = judge.check(cases, progress) if judge else (as_result(each, explain) for each in _faults_of_each(cases))
     return [{"text": case.text, **result} for case, result in zip(cases, results, strict=True)]
 
 

@@ -6,16 +6,17 @@ Names are recognised by their capitals. `openers.py` judges a sentence's first w
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import NamedTuple
 
 from irltt.faithfulness.headers import implied_key
-from irltt.faithfulness.matching import contradictions, mentions, statements_on
+from irltt.faithfulness.matching import Pair
 from irltt.faithfulness.openers import is_ordinary, may_open_a_name
+from irltt.faithfulness.scripts import beyond_alphabets
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import Term, keys, readings, value_readings
-from irltt.faithfulness.typed.cells import cell_of
-from irltt.faithfulness.typed.comparison import compare, contradicted_slots, in_wrong_units
+from irltt.faithfulness.typed.comparison import contradicted_slots, in_wrong_units
 from irltt.faithfulness.typed.measures import Measure
 from irltt.tables.example import Slot, Table
 
@@ -52,18 +53,23 @@ class Claim(NamedTuple):
 
 def claims(table: Table, text: str) -> list[Claim]:
     """Return the text's claims in order. What is ambiguous is read in the way that the table supports best."""
-    facts, comparison = _facts_of(table), compare(table, map(cell_of, table), text)
+    return claims_in(Pair(table, text))
+
+
+def claims_in(pair: Pair) -> list[Claim]:
+    text, comparison, said, facts = pair.text, pair.comparison, pair.statements(), _facts_of(pair.table)
     # The table vouches for the "1.07" and the "GB" of a measure that agrees with it, and for the "Wi-Fi" of `wifi`.
-    typed = [_with_degree(text, each.words) for _, each in statements_on(table, text)]
+    typed = [_with_degree(text, each.words) for _, each in said]
     typed += [(each.start, each.end) for each in comparison.supported] if comparison else []
-    vouched = {place for span in typed for place in range(*span)}
-    by_reading = [
-        list(_claims(facts, text, _without_false_numerals(table, text, terms), vouched)) for terms in readings(text)
+    vouched = set(chain.from_iterable(starmap(range, typed)))
+    found, *others = [
+        list(_claims(facts, text, _without_false_numerals(pair, terms), vouched)) for terms in readings(text)
     ]
-    found = min(by_reading, key=lambda reading: sum(not claim.supported for claim in reading))
+    if others:
+        found = min(found, *others, key=lambda reading: sum(not claim.supported for claim in reading))
     if comparison and (doubted := [each for each in comparison.measures if each not in comparison.supported]):
-        found = _with_wrong_measures(table, text, found, doubted)
-    found += [Claim(*span, False, slot) for span, slot in contradictions(table, text).items()]
+        found = _with_wrong_measures(pair, found, doubted)
+    found += [Claim(*span, False, slot) for span, slot in pair.contradictions(said).items()]
     return sorted(found, key=itemgetter(0, 1, 2))
 
 
@@ -73,13 +79,13 @@ def _with_degree(text: str, span: Span) -> Span:
     return (degree.start(), span[1]) if degree else span
 
 
-def _with_wrong_measures(table: Table, text: str, found: list[Claim], doubted: list[Measure]) -> list[Claim]:
+def _with_wrong_measures(pair: Pair, found: list[Claim], doubted: list[Measure]) -> list[Claim]:
     """Refuse a number of the table's that has the wrong unit, and name the slot that each wrong measure is about."""
-    wrong = in_wrong_units(table, doubted)
+    wrong = in_wrong_units(pair.table, doubted)
     if not wrong and all(claim.supported for claim in found):
         return found
-    unmentioned = [each.slot for each in mentions(table, text) if not (each.spans or each.is_subject)]
-    slots = {measure.place: slot for measure, slot in contradicted_slots(table, unmentioned, doubted).items()}
+    unmentioned = [each.slot for each in pair.mentions() if not (each.spans or each.is_subject)]
+    slots = {measure.place: slot for measure, slot in contradicted_slots(pair.table, unmentioned, doubted).items()}
     whole = {(each.start, each.end): Claim(each.start, each.end, False, slots.get(each.place)) for each in wrong[::-1]}
     replaced = {place for span in whole for place in range(*span)}
     kept = (claim for claim in found if claim.start not in replaced)
@@ -106,19 +112,21 @@ class _Facts:
     """
 
     def __init__(self, cells: tuple[tuple[str, str], ...], others: tuple[str, ...]) -> None:
-        texts = {*others, *(value for _, value in cells), *(_in_words(name) for name, _ in cells)}
-        self._phrases = [terms for text in texts for terms in value_readings(text)]
-        self._implied = {key for cell in cells if (key := implied_key(*cell))}
-        self.keys = {term.key for terms in self._phrases for term in terms} | self._implied
+        self._cells, self._others = cells, others
+        values = {*others, *[value for _, value in cells]}
+        self._value_keys = {term.key for value in values for terms in value_readings(value) for term in terms}
         self._runs: dict[int, set[tuple[str, ...]]] = {}
         self._initials: dict[int, set[str]] = {}
+
+    def has_key(self, key: str) -> bool:
+        return key in self._value_keys or key in self.keys
 
     def has_date(self, parts: list[str]) -> bool:
         """Tell whether the table has the date, as one value or spread over columns such as year, month and day."""
         return self._has_run(parts) or all({part, part.removeprefix("day ")} & self._lone for part in parts)
 
     def has_word(self, key: str, word: str) -> bool:
-        if key in self.keys or key in _COMMON:
+        if key in self._value_keys or key in _COMMON or key in self.keys:
             return True
         if (country := _PEOPLES.get(key.removesuffix("s"))) and self._has_run(country.split()):
             return True
@@ -141,6 +149,19 @@ class _Facts:
         return key in self._initials.get(length, ())
 
     @cached_property
+    def keys(self) -> set[str]:
+        return {term.key for terms in self._phrases for term in terms} | self._implied
+
+    @cached_property
+    def _phrases(self) -> list[tuple[Term, ...]]:
+        texts = {*self._others, *[text for name, value in self._cells for text in (_in_words(name), value)]}
+        return [terms for text in texts for terms in value_readings(text)]
+
+    @cached_property
+    def _implied(self) -> set[str]:
+        return {key for name, value in self._cells if (key := implied_key(name, value))}
+
+    @cached_property
     def _lone(self) -> set[str]:
         return {term.key for terms in self._phrases for term in terms if term.kind != "date"} | self._implied
 
@@ -153,7 +174,8 @@ _facts = lru_cache(maxsize=64)(_Facts)  # a table's references and samples are c
 
 
 def _facts_of(table: Table) -> _Facts:
-    others = [text for slot in table for text in (slot.get("subject", ""), *slot.get("aliases", ()))]
+    others = [slot["subject"] for slot in table if "subject" in slot]
+    others += [alias for slot in table if "aliases" in slot for alias in slot["aliases"]]
     return _facts(tuple([(slot["slot"], slot["value"]) for slot in table]), tuple(others))
 
 
@@ -167,12 +189,12 @@ def _stem(key: str) -> str:
     return re.sub(r"(?:ians?|ans?|ese|ia|es|[aeioys])$", "", key)
 
 
-def _without_false_numerals(table: Table, text: str, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+def _without_false_numerals(pair: Pair, terms: tuple[Term, ...]) -> tuple[Term, ...]:
     """Drop each numeral that a value shares with the next word: 王五年轻 ("Wang Wu is young") has no "five years"."""
-    if text.isascii() or not any(term.kind == "numeral" for term in terms):
+    if not beyond_alphabets(pair.text) or not any(term.kind == "numeral" for term in terms):
         return terms
-    own = _facts_of(table).keys
-    taken = {place for mention in mentions(table, text) for span in mention.spans for place in range(*span)}
+    own = _facts_of(pair.table).keys
+    taken = {place for mention in pair.mentions() for span in mention.spans for place in range(*span)}
     false = (term for term in terms if term.kind == "numeral" and term.key not in own)
     dropped = {term for term in false if not taken.isdisjoint(range(term.start, term.end))}
     return tuple(term for term in terms if term not in dropped)
@@ -181,40 +203,48 @@ def _without_false_numerals(table: Table, text: str, terms: tuple[Term, ...]) ->
 def _claims(facts: _Facts, text: str, terms: tuple[Term, ...], vouched: set[int]) -> Iterator[Claim]:
     name: list[Term] = []
     date: list[str] = []
-    for index, term in enumerate(terms):
-        if term.kind == "date":  # its parts are terms with one place
-            date.append(term.key)
-            if index + 1 == len(terms) or terms[index + 1].start != term.start:
-                yield Claim(term.start, term.end, facts.has_date(date))
+    for index, (key, kind, start, end) in enumerate(terms):
+        if kind == "word":
+            if key in _COMMON:
+                continue
+            if not text[start:end].islower() and _is_name(facts, text, terms, index):
+                if name and text[name[-1].end : start] not in (" ", "_", "-"):
+                    yield _name_claim(facts, text, name, vouched)
+                    name = []
+                name.append(terms[index])
+                continue
+            if not key.isdigit():
+                continue
+        if kind == "date":  # its parts are terms with one place
+            date.append(key)
+            if index + 1 == len(terms) or terms[index + 1].start != start:
+                yield Claim(start, end, facts.has_date(date))
                 date = []
-        elif term.kind == "word" and not text[term.start : term.end].islower() and _is_name(facts, text, terms, index):
-            if name and text[name[-1].end : term.start] not in (" ", "_", "-"):
-                yield _name_claim(facts, text, name, vouched)
-                name = []
-            name.append(term)
-        elif term.kind == "number" or (term.key != "1" and (term.kind == "numeral" or term.key.isdigit())):
+        elif kind == "number" or key != "1":
             # The word "one" is mostly a pronoun, and "no two are alike" counts nothing.
-            is_idiom = term.key == "2" and text[max(0, term.start - 3) : term.end].lower() == "no two"
-            yield Claim(term.start, term.end, term.key in facts.keys or term.start in vouched or is_idiom)
+            is_idiom = key == "2" and text[max(0, start - 3) : end].lower() == "no two"
+            yield Claim(start, end, start in vouched or facts.has_key(key) or is_idiom)
     if name:
         yield _name_claim(facts, text, name, vouched)
 
 
 def _name_claim(facts: _Facts, text: str, name: list[Term], vouched: set[int]) -> Claim:
-    supported = all(term.start in vouched or facts.has_word(term.key, text[term.start : term.end]) for term in name)
-    return Claim(name[0].start, name[-1].end, supported)
+    for key, _, start, end in name:
+        if not (start in vouched or facts.has_word(key, text[start:end])):
+            return Claim(name[0].start, name[-1].end, False)
+    return Claim(name[0].start, name[-1].end, True)
 
 
 def _is_name(facts: _Facts, text: str, terms: tuple[Term, ...], index: int) -> bool:
-    term = terms[index]
-    word = text[term.start : term.end]
-    if word == word.lower() or term.key in _COMMON or len(word) == 1:
+    key, _, start, end = terms[index]
+    word = text[start:end]
+    if word == word.lower() or len(word) == 1:
         return False
-    if index and not _BEFORE_A_SENTENCE.search(text, terms[index - 1].end, term.start):
+    if index and not _BEFORE_A_SENTENCE.search(text, terms[index - 1].end, start):
         return True
     if word[1:] != word[1:].lower():
         return True
-    following = text[term.end : term.end + 120]
-    if term.key.isdigit() or not may_open_a_name(word, following):
+    following = text[end : end + 120]
+    if key.isdigit() or not may_open_a_name(word, following):
         return False
-    return facts.has_word(term.key, word) or not is_ordinary(word, following)
+    return facts.has_word(key, word) or not is_ordinary(word, following)

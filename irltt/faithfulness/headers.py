@@ -32,7 +32,7 @@ def implied_key(name: str, value: str) -> str | None:
         >>> implied_key("sales ($m)", "-2.5"), implied_key("height (m)", "2.5"), implied_key("birth_month", "03")
         ('-2500000', None, 'march')
     """
-    unit, is_loss = _unit(name), value.startswith("(") and bool(_ACCOUNTING_NEGATIVE.fullmatch(value))
+    unit, is_loss = _unit(name), value[:1] == "(" and bool(_ACCOUNTING_NEGATIVE.fullmatch(value))
     if not (unit or is_loss):
         return None
     terms = value_readings(value)[0]

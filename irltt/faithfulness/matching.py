@@ -10,7 +10,7 @@ from itertools import accumulate
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
 from irltt.faithfulness.typed import answer_of, is_required
-from irltt.faithfulness.typed.cells import cell_of, unit_in
+from irltt.faithfulness.typed.cells import Cell, cell_of, unit_in
 from irltt.faithfulness.typed.comparison import compare
 from irltt.faithfulness.typed.measures import measures_in
 from irltt.faithfulness.typed.statements import Statement, is_literal, statements
@@ -38,33 +38,77 @@ def mentions(table: Table, text: str) -> list[Mention]:
     Case, accents, punctuation and the format of dates and numbers do not matter. A quantity may be in any unit that
     gives the same amount, and a yes or a no is said in its column's words.
     """
-    found: dict[object, Mention] = {}
-    search, cells = search_in(text), list(map(cell_of, table))
-    comparison = compare(table, cells, text)
-    for slot, cell in zip(table, cells, strict=True):
-        if subject := slot.get("subject"):
-            if subject not in found:
-                found[subject] = Mention(subject, False, _find_value(subject, search), slot, is_subject=True)
-            found[subject].required |= not is_context(slot)
-        if not (value := slot["value"]):
-            continue
-        # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions or kilograms.
-        implied, answer = implied_key(slot["slot"], value), answer_of(slot)
-        scope = slot["slot"] if implied or answer is not None or "aliases" in slot else cell.lent_unit
-        if (key := (scope, value) if scope else value) not in found:
-            spans = _find_value(value, search) + (search.find_key(implied) if implied else [])
-            if comparison and cell.measures:
-                spans = comparison.spans(cell, spans)
-            elif units := unit_in(slot):  # "€49" mentions the currency EUR
-                spans += [(each.start, each.end) for each in measures_in(text) if each.units & units]
-            if "aliases" in slot:
-                spans = _with_aliases(spans, slot, search)
-            elif answer is not None:
-                spans = [span for span in spans if is_literal(text, span)]
-                spans += [each.span for each in statements(slot["slot"], text) if each.says == answer]
-            found[key] = Mention(value, False, spans, slot, is_subject=False)
-        found[key].required |= is_required(slot)
-    return list(found.values())
+    return Pair(table, text).mentions()
+
+
+class Pair:
+    """A table and a text, with what the search for mentions and the search for claims both need to know of them."""
+
+    def __init__(self, table: Table, text: str) -> None:
+        self.table, self.text, self._search = table, text, search_in(text)
+        self._cells, self._answers = list(map(cell_of, table)), list(map(answer_of, table))
+        self.comparison = compare(table, self._cells, text)
+        self._mentions: list[Mention] | None = None
+
+    def mentions(self) -> list[Mention]:
+        if self._mentions is None:
+            self._mentions = self._find_mentions()
+        return self._mentions
+
+    def _find_mentions(self) -> list[Mention]:
+        found: dict[object, Mention] = {}
+        for slot, cell, answer in zip(self.table, self._cells, self._answers, strict=True):
+            if subject := slot.get("subject"):
+                if subject not in found:
+                    found[subject] = Mention(subject, False, _find_value(subject, self._search), slot, True)
+                found[subject].required |= not is_context(slot)
+            if not (value := slot["value"]):
+                continue
+            # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions or kilograms.
+            implied = implied_key(slot["slot"], value)
+            scope = slot["slot"] if implied or answer is not None or "aliases" in slot else cell.lent_unit
+            required = is_required(slot) if answer is False or "role" in slot else True
+            if (key := (scope, value) if scope else value) in found:
+                found[key].required |= required
+            else:
+                found[key] = Mention(value, required, self._spans(slot, cell, answer, implied), slot, False)
+        return list(found.values())
+
+    def _spans(self, slot: Slot, cell: Cell, answer: bool | None, implied: str | None) -> list[Span]:
+        spans = _find_value(slot["value"], self._search) + (self._search.find_key(implied) if implied else [])
+        if cell.measures and self.comparison:
+            spans = self.comparison.spans(cell, spans)
+        elif units := unit_in(slot):  # "€49" mentions the currency EUR
+            spans += [(each.start, each.end) for each in measures_in(self.text) if each.units & units]
+        if "aliases" in slot:
+            return _with_aliases(spans, slot, self._search)
+        if answer is not None:
+            spans = [span for span in spans if is_literal(self.text, span)]
+            spans += [each.span for each in statements(slot["slot"], self.text) if each.says == answer]
+        return spans
+
+    def statements(self) -> list[tuple[Slot, Statement]]:
+        """Return what the text says about each column of yes and no, unless the user's aliases say how to read it."""
+        if not (answered := [slot for at, slot in enumerate(self.table) if self._answers[at] is not None]):
+            return []
+        slots = {(slot["slot"], slot["value"]): slot for slot in answered}.values()
+        return [(slot, each) for slot in slots if "aliases" not in slot for each in statements(slot["slot"], self.text)]
+
+    def contradictions(self, said: list[tuple[Slot, Statement]]) -> dict[Span, Slot]:
+        """Find the phrases that give a slot another value than the table does, such as "family friendly" for "no".
+
+        The phrases are the user's aliases, or else those of the `statements` that are `said`. One that is part of a
+        mention of a true value does not count.
+        """
+        aliased = {span: slot for slot in self.table if slot.get("contrary") for span in _contrary(slot, self._search)}
+        opposite = [(slot, each) for slot, each in said if each.sure and each.says != answer_of(slot)]
+        if not (aliased or opposite):
+            return {}
+        own = [span for mention in self.mentions() for span in mention.spans]
+        spans = [*aliased, *(each.words for _, each in opposite)]
+        free = set(outside(spans, own + spans)) - set(own)
+        found = {span: slot for span, slot in aliased.items() if span in free}
+        return found | {each.span: slot for slot, each in opposite if each.words in free}
 
 
 def _with_aliases(spans: list[Span], slot: Slot, search: Search) -> list[Span]:
@@ -75,30 +119,6 @@ def _with_aliases(spans: list[Span], slot: Slot, search: Search) -> list[Span]:
 
 def missing_values(table: Table, text: str) -> list[str]:
     return [mention.value for mention in mentions(table, text) if mention.required and not mention.spans]
-
-
-def statements_on(table: Table, text: str) -> list[tuple[Slot, Statement]]:
-    """Return what the text says about each column of yes and no, unless the user's aliases say how to read it."""
-    slots = {(slot["slot"], slot["value"]): slot for slot in table if answer_of(slot) is not None}.values()
-    return [(slot, each) for slot in slots if "aliases" not in slot for each in statements(slot["slot"], text)]
-
-
-def contradictions(table: Table, text: str) -> dict[Span, Slot]:
-    """Find the phrases that give a slot another value than the table does, such as "family friendly" for "no".
-
-    The phrases are the user's aliases, or else the words of a column of yes and no. One that is part of a mention of
-    a true value does not count.
-    """
-    search = search_in(text)
-    aliased = {span: slot for slot in table if slot.get("contrary") for span in _contrary(slot, search)}
-    opposite = [(slot, each) for slot, each in statements_on(table, text) if each.sure and each.says != answer_of(slot)]
-    if not (aliased or opposite):
-        return {}
-    own = [span for mention in mentions(table, text) for span in mention.spans]
-    spans = [*aliased, *(each.words for _, each in opposite)]
-    free = set(outside(spans, own + spans)) - set(own)
-    found = {span: slot for span, slot in aliased.items() if span in free}
-    return found | {each.span: slot for slot, each in opposite if each.words in free}
 
 
 def _contrary(slot: Slot, search: Search) -> list[Span]:

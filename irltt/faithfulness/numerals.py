@@ -10,6 +10,7 @@ SCALES = (
     | {"백": 2, "천": 3, "만": 4, "억": 8}
 )
 FIGURE = r"[0-9]{1,3}(?:[,\u00a0\u202f][0-9]{3})+(?:\.[0-9]+)?(?![0-9])|[0-9]+(?:[.,][0-9]+)*"
+_PLAIN_DECIMAL = re.compile(r"[1-9][0-9]*\.[0-9]+")
 
 _SMALL = """
     zero one two three four five six seven eight nine ten
@@ -55,6 +56,8 @@ def read_figure(figure: str, power: int = 0) -> str:
     """
     if figure.isdigit() and not power:
         return figure
+    if not power and _PLAIN_DECIMAL.fullmatch(figure):
+        return figure.rstrip("0").rstrip(".")
     figure = re.sub("[\u00a0\u202f]", " ", "0" * figure.startswith(".") + figure)
     if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?", figure):
         figure = re.sub("[, ]", "", figure)

@@ -17,6 +17,7 @@ _AFTER_AN_ORDINARY_WORD = re.compile(
     re.VERBOSE,
 )
 _NEXT_IN_A_LIST = re.compile(r"(?:,|,?\s+and)\s+([a-z]+)")
+_VERB_OR_ADVERB_ENDING = re.compile(r"...(?:ed|ing|ly)$")
 _ADJECTIVE_ENDING = re.compile(r"...(?:able|ible|ful|less|ous|proof|weight|wise|made)$")
 _NOUN_ENDING = re.compile(r"...(?:[^r]ness|ment|[ts]ion|ility|ivity)s?$")
 # The words with which the sentences of a description often start.
@@ -75,7 +76,7 @@ _ALSO_IN_NAMES = frozenset("big clear deep first free great high long low modern
 
 def may_open_a_name(word: str, following: str) -> bool:
     """Tell whether a sentence's first word stands as a name would. `following` is the text after it."""
-    if re.search(r"...(?:ed|ing|ly)$", word):
+    if _VERB_OR_ADVERB_ENDING.search(word):
         return False
     return bool(_AFTER_A_SUBJECT.match(following) or following[1:2].isupper())
 

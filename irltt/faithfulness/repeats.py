@@ -17,6 +17,7 @@ from irltt.tables.example import Table
 # The mark comes first in the pattern, so that `re` can skip to it.
 _SENTENCE_END = re.compile(r"[.!?。！？؟۔।॥။។](?:(?<![.!?])\s*|(?<!\b[A-Z].)(?:\s+|$))")
 _WORD, _NOT_A_LETTER = re.compile(r"\w+"), re.compile(r"\W")
+_TO_WORDS = "".join(_NOT_A_LETTER.sub(" ", chr(code).lower()) for code in range(128))  # quicker for ASCII than `_WORD`
 _CLUSTER_OR_WORD = rf"{CLUSTER}|[\w--{UNSPACED}]+"
 
 # A phrase of so many words is a loop if it comes so many times: anywhere, or one time straight after another.
@@ -31,18 +32,23 @@ def with_values_joined(table: Table, text: str) -> str:
     return "".join(_joined_letters(mentions(table, text), text))
 
 
-def _joined_letters(found: list[Mention], text: str) -> list[str]:
+def _joined_letters(found: list[Mention], text: str) -> Sequence[str]:
     """Return what stands for each character of the text when the mentions are joined."""
-    letters = list(text)
     spans = {span for mention in found for span in mention.spans}
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if end > done and not (value := text[max(start, done) : end]).isalnum():
+            pieces += text[done:start], _NOT_A_LETTER.sub("_", value)
+            done = end
+    joined = "".join(pieces) + text[done:]
+    if not beyond_alphabets(text):
+        return joined
+    # Each character of a script without spaces would be a word of its own, so its code stands in for it.
+    letters = list(joined)
     for start, end in spans:
-        letters[start:end] = _NOT_A_LETTER.sub("_", text[start:end])
-    if beyond_alphabets(text):
-        # Each character of a script without spaces would be a word of its own, so its code stands in for it.
-        for start, end in spans:
-            if pattern(UNSPACED).search(text, start, end):
-                letters[start:end] = [f"u{ord(sign):x}" for sign in text[start:end]]
-                letters[end - 1] += "-v-"  # a value is worth two characters
+        if pattern(UNSPACED).search(text, start, end):
+            letters[start:end] = [f"u{ord(sign):x}" for sign in text[start:end]]
+            letters[end - 1] += "-v-"  # a value is worth two characters
     return letters
 
 
@@ -64,7 +70,7 @@ def find_loop(found: list[Mention], text: str) -> Span | None:
     """Return the last place of the words that make a text loop, given the mentions of its table's values."""
     letters, unspaced = _joined_letters(found, text), is_unspaced(text)
     word = pattern(_CLUSTER_OR_WORD if unspaced else r"\w+") if beyond_alphabets(text) else _WORD
-    joined = "".join(letters)
+    joined = letters if isinstance(letters, str) else "".join(letters)
     if (repeated := _repeated_words(joined, word, unspaced)) is None:
         return None
     if not repeated:  # a sentence of symbols
@@ -80,19 +86,25 @@ def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | N
     for sentence in sentences(joined):
         plain = " ".join(sentence.lower().split())
         if plain in said and (len(word.findall(plain)) > 3 if unspaced else " " in plain):
-            return list(map(str.lower, word.findall(sentence)))
+            return _lower(word.findall(sentence))
         said.add(plain)
-    words = list(map(str.lower, word.findall(joined)))
+    words = joined.translate(_TO_WORDS).split() if joined.isascii() and word is _WORD else _lower(word.findall(joined))
     again = len(words) - len(set(words))  # a phrase that is longer than this cannot come twice
     for length, times in (_RUNNING_UNSPACED if unspaced else _RUNNING).items():
-        if length <= again and (start := same_as_later(words, length).find(b"\1" * length * (times - 1))) >= 0:
+        if length <= again and (start := _same_as_later(words, length).find(b"\1" * length * (times - 1))) >= 0:
             return words[start : start + length * times]
+    if len(set(zip(words, words[1:], words[2:], words[3:], strict=False))) >= len(words) - 3:
+        return None  # no four words come twice, so no longer phrase does
     for length, times in (_ANYWHERE_UNSPACED if unspaced else _ANYWHERE).items():
         if length <= again and max((counts := ngrams(words, length)).values(), default=0) >= times:
             return counts.most_common(1)[0][0]
     return None
 
 
-def same_as_later(words: list[str], distance: int) -> bytes:
+def _lower(words: list[str]) -> list[str]:
+    return list(map(str.lower, words))
+
+
+def _same_as_later(words: list[str], distance: int) -> bytes:
     """Mark with a 1 each word that comes again `distance` words later."""
     return bytes(map(eq, words, words[distance:]))

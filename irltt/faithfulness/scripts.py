@@ -28,6 +28,7 @@ _LETTERS = str.maketrans(
     | {"\u06cc": "\u064a", "\u06a9": "\u0643", "\u0671": "\u0627"}  # variants of the Arabic yeh, kaf and alef
 )
 _SIGNS = str.maketrans("\u066b\u066c．：－／", ".,.:-/")
+_OTHER_DIGIT_OR_SIGN = re.compile(f"[^\\D0-9]|[{''.join(map(chr, _SIGNS))}]")
 # Accents, Hebrew and Arabic vowel marks, the Arabic stretching stroke, and selectors of a glyph's variant.
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0670\u0640\ufe00-\ufe0f]")
 
@@ -78,7 +79,7 @@ def fold(word: str) -> str:
 
 def with_ascii_digits(text: str) -> str:
     """Write the digits of any script, and the signs that go between them, in ASCII. No character changes its place."""
-    if text.isascii():
+    if text.isascii() or not _OTHER_DIGIT_OR_SIGN.search(text):
         return text
     digits = {ord(sign): str(unicodedata.decimal(sign)) for sign in set(text) if sign.isdecimal()}
     return text.translate(digits | _SIGNS)

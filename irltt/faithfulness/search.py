@@ -17,6 +17,7 @@ _INSIDE_WORD = re.compile(rf"(?<=\w)(?=\w)|{_INSIDE_NUMBER}")
 _SPACED_LETTER = rf"[[\p{{L}}\p{{N}}_]--{UNSPACED}]"
 _WORD_IN_ANY_SCRIPT = f"{_SPACED_LETTER}+|{UNSPACED}"
 _INSIDE_WORD_IN_ANY_SCRIPT = f"(?<={_SPACED_LETTER})(?={_SPACED_LETTER})|{_INSIDE_NUMBER}|{INSIDE_CLUSTER}"
+_LONG = 2000  # characters; a shorter text is quicker to read through than to index
 _LATIN = "[0-9A-Za-z_À-ɏ]"
 # Grade A is not in "A lamp", nor the country US in "for us".
 _CODES_THAT_ARE_WORDS = frozenset("A I AM AN AS AT BE BY DO HE IF IN IS IT ME MY OF ON OR SO TO UP US WE".split())
@@ -41,7 +42,7 @@ class VerbatimSearch:
 
     def _earliest(self, phrase: str) -> int:
         """Return a place before which the phrase cannot start, because one of its words has not yet come."""
-        if len(self.text) < 2000:  # quicker to read through than to index
+        if len(self.text) < _LONG:
             return 0
         starts = (self._firsts.get(word[0], len(self.text)) - word.start() for word in self._word.finditer(phrase))
         return max([0, *starts])
@@ -57,18 +58,26 @@ class _Reading:
     def __init__(self, terms: tuple[Term, ...], any_script: bool) -> None:
         self.terms, self.keys = terms, keys(terms)
         self._has_affixes = any_script and any(map(bare_forms, self.keys))
-        self.places: dict[str, list[int]] = {}
+        places: dict[str, list[int]] = {}
         for place, key in enumerate(self.keys):
-            self.places.setdefault(key, []).append(place)
-            for bare in bare_forms(key) if self._has_affixes else ():
-                self.places.setdefault(bare, []).append(place)
+            if key in places:
+                places[key].append(place)
+            else:
+                places[key] = [place]
+            if self._has_affixes:
+                for bare in bare_forms(key):
+                    places.setdefault(bare, []).append(place)
+        self.places = places
 
     def find(self, wanted: Keys) -> list[Span]:
         """Look for the keys around each place of the rarest among them."""
-        if wanted[0] not in self.places:
+        if not (firsts := self.places.get(wanted[0])):
             return []
+        if len(firsts) == 1 and not self._has_affixes:  # the usual case
+            start, end = firsts[0], firsts[0] + len(wanted)
+            return [(self.terms[start].start, self.terms[end - 1].end)] if self.keys[start:end] == wanted else []
         if len(wanted) == 1:
-            return [self.terms[place][2:] for place in self.places[wanted[0]]]
+            return [self.terms[place][2:] for place in firsts]
         places = [self.places.get(key, ()) for key in wanted]
         rarest = min(places, key=len)
         offset, spans, free = places.index(rarest), [], 0
@@ -95,9 +104,9 @@ class Search:
 
     def find(self, phrase: str) -> list[Span]:
         """Return the places of `phrase`. The list is kept for the next call, so do not change it."""
-        if phrase not in self._found:
-            self._found[phrase] = self._find(phrase)
-        return self._found[phrase]
+        if (spans := self._found.get(phrase)) is None:
+            spans = self._found[phrase] = self._find(phrase)
+        return spans
 
     def find_key(self, key: str) -> list[Span]:
         return [span for reading in self._readings for span in reading.find((key,))]
@@ -121,8 +130,11 @@ class Search:
             written = r"(?<=[^.!?\s]\s)A" if phrase == "A" else r"\.?".join(phrase)
             return [match.span() for match in re.finditer(f"(?<!{_LATIN}){written}(?!{_LATIN})", self.text)]
         forms, is_number = _sought(phrase)
-        spans = [span for wanted in forms for reading in self._readings for span in reading.find(wanted)]
-        if spans or is_number:
+        spans: list[Span] = []
+        for wanted in forms:
+            for reading in self._readings:
+                spans += reading.find(wanted)
+        if spans or is_number or (len(self.text) < _LONG and phrase not in self.text):
             return spans
         # A value of symbols has no terms, and one that starts or ends with a number may have run into a date beside it.
         return [span for span in self._verbatim.find(phrase) if self._inside_numbers.isdisjoint(span)]
@@ -147,7 +159,7 @@ def search_in(text: str) -> Search:
 def _sought(phrase: str) -> tuple[list[Keys], bool]:
     """Return the keys of each reading of `phrase`, without a leading "the", and whether it is only a number."""
     found = value_readings(phrase)
-    distinct = dict.fromkeys(map(keys, found))
+    distinct = dict.fromkeys(map(keys, found)) if len(found) > 1 else (keys(found[0]),)
     forms = [own[1:] if own[0] == "the" and len(own) > 2 else own for own in distinct if own]
     return forms, len(found[-1]) == 1 and found[-1][0].kind in ("number", "numeral")
 

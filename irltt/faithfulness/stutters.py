@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from irltt.faithfulness.repeats import same_as_later
 from irltt.faithfulness.scripts import beyond_alphabets, fold
 from irltt.faithfulness.search import Span
 from irltt.tables.example import Table
 
 _LONGEST = 4  # words
-_TOKEN = re.compile(r"[$£€]?\w+(?:['’-]\w+|[.,]\d+)*%?|\S|\n")
+_TOKEN = re.compile(r" ?+([$£€]?+\w++(?:['’-]\w++|[.,]\d++)*+%?|\S|\n)")  # taking the space spares a search
 _WORD = re.compile(r"[^\W_]+")
 _USUAL = frozenset(
     """
@@ -38,7 +37,7 @@ def stutters(table: Table, text: str) -> list[Span]:
     lines = [_words(value) for value in [*values, *(alias for slot in table for alias in slot.get("aliases", ()))]]
     in_values = {tuple(line[start : start + length]) for line in lines for start, length in _doubles(line)}
     holders = Counter(word for line in lines[: len(values)] for word in set(line) - _SMALL_WORDS)
-    places, spans = [token.span() for token in _TOKEN.finditer(text)], [(0, 0)]
+    places, spans = [token.span(1) for token in _TOKEN.finditer(text)], [(0, 0)]
     for start, length in sorted(doubles):
         words = _words(" ".join(tokens[start : start + length]))
         is_the_tables = tuple(words) in in_values or all(holders[word] > 1 for word in words)
@@ -54,10 +53,13 @@ def _words(text: str) -> list[str]:
 def _doubles(tokens: list[str]) -> Iterator[tuple[int, int]]:
     """Yield the start and the length of each run of tokens that comes again at once."""
     lower = list(map(str.lower, tokens))
-    for length in range(1, min(_LONGEST, len(lower) - len(set(lower))) + 1):  # each token of a run comes twice
-        same, start = same_as_later(lower, length), -1
-        while (start := same.find(b"\1" * length, start + 1)) >= 0:
-            yield start, length
+    latest: dict[str, int] = {}
+    for place, token in enumerate(lower):
+        if token in latest and place - latest[token] <= _LONGEST:
+            for length in range(1, min(_LONGEST, place) + 1):
+                if lower[place - length : place] == lower[place : place + length]:
+                    yield place - length, length
+        latest[token] = place
 
 
 def _is_usual(tokens: list[str], start: int, length: int) -> bool:

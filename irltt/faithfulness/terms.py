@@ -5,9 +5,9 @@ For example "1,000" and "1000.0" give the same term. In a script without spaces,
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from irltt.faithfulness import dates, numerals
@@ -59,6 +59,19 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}--{AFFIXING}]"
 _ALPHABETIC_WORD = rf"[^\W_]+(?:[\u0300-\u036f]+[^\W_]*)*+{_SUFFIX}"
 _ANY_WORD = rf"{_LETTER}[{_LETTER}\p{{M}}]*{_SUFFIX}|{AFFIXING}[{AFFIXING}\p{{M}}]*|{CLUSTER}"
 
+# Most of a text is words and figures that can be nothing else, and these are spared the patterns above. One match takes
+# a whole run of such words, as a match with so many groups is slow to make.
+_PLAIN_WORD = (
+    rf"(?!(?=[adfjmnos])(?:{dates.MONTH_START}|minus|negative)|.\.)"
+    r"(?-i:[A-Za-z]++(?![^\W_]|[\u0300-\u036f+\#'’]))"
+)
+_PLAIN_WORDS = rf"{_PLAIN_WORD}(?:[ ]{_PLAIN_WORD})*+"
+_GOES_ON = rf"{dates.MONTH_START}|of|[ap]\.?m|[kmb]n?\b|{_SCALE_WORD}"  # from a figure to a date, a time or a scale
+_PLAIN_FIGURE = rf"[0-9]++(?:\.[0-9]++)?(?=[.,]?(?:$|[ ](?!{_GOES_ON})[a-z]))"
+_PLAIN = rf"(?P<plain_figure>{_PLAIN_FIGURE})|(?P<plain_words>{_PLAIN_WORDS})(?:[.,]?[ ])?"
+_ONLY_PLAIN_WORDS = re.compile(f"(?xi){_PLAIN_WORDS}")
+_LOOSE_KINDS = frozenset(["time", "month", "loose_number"])
+
 
 class Term(NamedTuple):
     """A word, a number, a time or a part of a date, with its place in the text. `key` is its normalised spelling."""
@@ -67,6 +80,10 @@ class Term(NamedTuple):
     kind: str  # word, number, date, or numeral for a number in Chinese characters
     start: int
     end: int
+
+
+_key_of, _kind_of = itemgetter(0), attrgetter("lastgroup")
+_new = tuple.__new__  # twice as fast as the constructor of a named tuple, which is written in Python
 
 
 @lru_cache(maxsize=256)
@@ -80,13 +97,13 @@ def readings(text: str) -> tuple[tuple[Term, ...], ...]:
     text, any_script, found = with_ascii_digits(text), beyond_alphabets(text), []
     for loose in (True, False):
         matches = list(_term_pattern(loose, any_script).finditer(text))
-        kinds = {match.lastgroup for match in matches}
-        found.append(tuple(_terms(matches, day_first=True)))
+        kinds = set(map(_kind_of, matches))
+        found.append(_terms(matches, day_first=True))
         if "digits" in kinds:
-            found.append(tuple(_terms(matches, day_first=False)))
-        if kinds.isdisjoint(("time", "month", "loose_number")):
+            found.append(_terms(matches, day_first=False))
+        if kinds.isdisjoint(_LOOSE_KINDS):
             break
-    if not _LARGE_IN_WORDS.isdisjoint(map(attrgetter("key"), found[0])):
+    if not _LARGE_IN_WORDS.isdisjoint(map(_key_of, found[0])):
         found[:0] = {_with_numbers_in_words(text, found[0])} - {found[0]}
     return tuple(found)
 
@@ -102,11 +119,15 @@ def _with_numbers_in_words(text: str, terms: tuple[Term, ...]) -> tuple[Term, ..
 @lru_cache(maxsize=2**14)
 def value_readings(value: str) -> tuple[tuple[Term, ...], ...]:
     """Return the `readings` of a value or an alias. These are short and come again and again, so more are kept."""
+    if value.isascii() and value.isdigit():
+        return ((_new(Term, (value, "number", 0, len(value))),),)
+    if _ONLY_PLAIN_WORDS.fullmatch(value) and _LARGE_IN_WORDS.isdisjoint(value.lower().split()):
+        return (tuple(_plain_terms(value, 0)),)
     return readings.__wrapped__(value)
 
 
 def keys(terms: tuple[Term, ...]) -> tuple[str, ...]:
-    return tuple([term.key for term in terms])
+    return tuple(map(_key_of, terms))
 
 
 def ngrams(words: Sequence[str], n: int) -> Ngrams:
@@ -126,30 +147,50 @@ def _term_pattern(loose: bool, any_script: bool) -> re.Pattern[str]:
         | (?P<initials>(?:[^\W\d_]\.){{2,}}(?:[^\W\d_]\b)?)
         | (?P<word>{_BEFORE_A_NUMBER}|{word}|&)(?:['’]s\b)?
     """
-    source = rf"(?![ ])(?:{source})"  # a space is spared every alternative
+    source = source if any_script else f"{_PLAIN}|{source}"
+    source = rf"(?![ ]|[.,;:][ ])(?:{source})"  # a space, and a stop before one, are spared every alternative
     if any_script:
         return pattern(f"(?xi)(?-f:{source})")
     return re.compile("(?xi)" + source.replace(_EAST_ASIAN, ""))  # `re` is slow to compile so wide a range
 
 
-def _terms(matches: list[re.Match[str]], day_first: bool) -> Iterator[Term]:
+def _terms(matches: list[re.Match[str]], day_first: bool) -> tuple[Term, ...]:
+    terms: list[Term] = []
     for match in matches:
-        kind = match.lastgroup
-        if kind == "word":
-            if key := _word_key(match["word"]):
-                yield Term(key, "word", match.start(), match.end("word"))
-        elif kind == "initials":
-            yield Term(fold(match[0]).replace(".", "") or match[0], "word", *match.span())
-        elif kind == "number":
-            yield Term(_signed(*match.group("sign", "figure", "scale", "exponent")), "number", *match.span())
-        elif kind == "loose_number":
-            yield Term(_signed(*match.group("loose_sign", "loose_figure", "loose_scale")), "number", *match.span())
-        elif kind == "time":
-            yield Term(dates.read_time(match), "number", *match.span())
-        elif kind == "numeral":
-            yield from _numeral_terms(match)
+        kind, start = match.lastgroup, match.start()
+        if kind == "plain_words":
+            terms += _plain_terms(match[kind], start)
+        elif kind == "plain_figure":
+            terms.append(_new(Term, (read_figure(match[0]), "number", start, match.end())))
         else:
-            yield from (Term(key, "date", *match.span()) for key in dates.read_date(match, day_first))
+            terms += _other_terms(match, day_first)
+    return tuple(terms)
+
+
+def _plain_terms(words: str, start: int) -> list[Term]:
+    terms = []
+    for word in words.lower().split():
+        end = start + len(word)
+        terms.append(_new(Term, (_WORD_KEYS.get(word, word), "word", start, end)))
+        start = end + 1
+    return terms
+
+
+def _other_terms(match: re.Match[str], day_first: bool) -> list[Term]:
+    kind, (start, end) = match.lastgroup, match.span()
+    if kind == "word":
+        return [Term(key, "word", start, match.end("word"))] if (key := _word_key(match["word"])) else []
+    if kind == "number":
+        return [Term(_signed(*match.group("sign", "figure", "scale", "exponent")), "number", start, end)]
+    if kind == "initials":
+        return [Term(fold(match[0]).replace(".", "") or match[0], "word", start, end)]
+    if kind == "loose_number":
+        return [Term(_signed(*match.group("loose_sign", "loose_figure", "loose_scale")), "number", start, end)]
+    if kind == "time":
+        return [Term(dates.read_time(match), "number", start, end)]
+    if kind == "numeral":
+        return _numeral_terms(match)
+    return [Term(key, "date", start, end) for key in dates.read_date(match, day_first)]
 
 
 @lru_cache(maxsize=2**14)

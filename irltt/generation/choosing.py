@@ -1,14 +1,15 @@
 """Write candidates for each table until the judge passes one. Judging is slow, so the likeliest are judged first."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from irltt.faithfulness.checks import Case, check_cases, find_faults
+from irltt.faithfulness.judging.facts import facts_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.variety import Catalogue
 from irltt.generation.drafting import Draft, Drafter
-from irltt.generation.parts import sentences_of
+from irltt.generation.joining import sentences_of
 from irltt.generation.reranking import Reranker
 from irltt.rewards.reward_set import Completion
 from irltt.tables.example import Example
@@ -18,7 +19,8 @@ Result = dict[str, Any]  # a text with the judge's findings, scores and verdict
 _IN_A_ROUND = 4  # candidates that are written for a table
 _JUDGED_IN_A_ROUND = 2
 # The verdict gives a text the benefit of the doubt. A part has few facts and is cheap to write again, so it gets none.
-_SURE = {"support": 0.7, "coverage": 0.85}
+_SURE_SUPPORT, _SURE_COVERAGE = 0.8, 0.85
+_SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
 
 
 @dataclass
@@ -33,8 +35,11 @@ class Contest:
 
     @property
     def is_won(self) -> bool:
-        is_sure = not self.is_part or all(self.best.get(key, 0) >= least for key, least in _SURE.items())
-        return self.best.get("verdict") == "ready" and is_sure
+        if self.best.get("verdict") != "ready" or not self.is_part:
+            return self.best.get("verdict") == "ready"
+        is_a_list = any(fact.is_one_of_several for fact in (facts := facts_of(self.example.table)))
+        least = _SURE_COVERAGE_OF_A_LIST if is_a_list and len({fact.name for fact in facts}) == 1 else _SURE_COVERAGE
+        return self.best["support"] >= _SURE_SUPPORT and self.best["coverage"] >= least
 
     def enter(self, drafts: Iterable[Draft]) -> None:
         """A model that knows only whole tables says too much about a part, so there each sentence competes too."""
@@ -70,27 +75,26 @@ class Chooser:
         self.allowed, self.chosen = judge.house_style.sameness, list[Contest]()
 
     def choose(self, contests: Sequence[Contest], budget: int) -> None:
-        """Write about `budget` candidates at most for each table, and leave the best in its contest."""
-        rounds: list[Callable[[list[Any]], list[list[Draft]]]] = [self._first_drafts]
-        rounds += [lambda open_: self.drafter.beams(_tables(open_), _IN_A_ROUND)]
-        rounds += [
-            lambda open_, turn=turn: self.drafter.samples(_tables(open_), _IN_A_ROUND, turn)  # type: ignore[misc]
-            for turn in range(1, budget // _IN_A_ROUND)
-        ]
+        """Write up to about `budget` further candidates for each table, and leave the best in its contest."""
         self.chosen += [contest for contest in contests if not contest.is_part]
-        for write in rounds[: 1 + budget // _IN_A_ROUND]:
-            if open_ := [contest for contest in contests if not contest.is_won]:
-                for contest, drafts in zip(open_, write(open_), strict=True):
+        for turn in range(1 + -(-budget // _IN_A_ROUND)):
+            if going := [contest for contest in contests if not contest.is_won]:
+                for contest, drafts in zip(going, self._drafts(going, turn), strict=True):
                     contest.enter(drafts)
                 for _ in range(_JUDGED_IN_A_ROUND):
-                    self._judge_next([contest for contest in open_ if contest.waiting and not contest.is_won])
+                    self._judge_next([contest for contest in going if contest.waiting and not contest.is_won])
 
-    def _first_drafts(self, contests: list[Contest]) -> list[list[Draft]]:
-        tables = _tables(contests)
-        lists = [self.drafter.usual(tables)]
+    def _drafts(self, contests: list[Contest], turn: int) -> list[list[Draft]]:
+        """Parts that open with their subject join into prose. A model that has the user's voice is left to use it."""
+        tables, are_parts = [contest.example.table for contest in contests], contests[0].is_part
+        if turn > 1:
+            return self.drafter.samples(tables, _IN_A_ROUND, turn)
+        if turn == 1:
+            return self.drafter.beams(tables, _IN_A_ROUND, are_parts and not self.allowed)
+        lists = [self.drafter.usual(tables, are_parts and not self.allowed)]
         if self.candidates > 1:
             lists.append(self.drafter.beams(tables, self.candidates))
-        if self.allowed and not contests[0].is_part:  # the usual texts of a catalogue would all be alike
+        if self.allowed and not are_parts:  # the usual texts of a catalogue would all be alike
             lists.append(self.drafter.samples(tables, _IN_A_ROUND, 0))
         return [[draft for drafts in own for draft in drafts] for own in zip(*lists, strict=True)]
 
@@ -121,7 +125,3 @@ def best_by_reward(reranker: Reranker, drafter: Drafter, example: Example, draft
         return drafts[0]
     prompt = drafter.policy.prompt(example.table)
     return drafts[reranker.best([Completion(example, draft.text, list(draft.ids), prompt, []) for draft in drafts])]
-
-
-def _tables(contests: list[Contest]) -> list[Any]:
-    return [contest.example.table for contest in contests]

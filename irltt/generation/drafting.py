@@ -9,6 +9,7 @@ import torch
 from more_itertools import chunked
 
 from irltt.generation.engine import BATCHES_AT_ONCE, Engine
+from irltt.generation.joining import opening_of
 from irltt.policies.base import Policy
 from irltt.policies.decoding import refusals
 from irltt.policies.describing import by_length
@@ -53,13 +54,13 @@ class Drafter:
         self.can_spell = functools.cache(lambda char: not uses_stand_ins or has_letter(policy.tokenizer, char))
         self.on_batch: Callable[[int], Any] = lambda size: None
 
-    def usual(self, tables: Sequence[Table]) -> list[list[Draft]]:
-        """The one text of each table that the decoding settings give."""
-        return self._search(tables, 1, self.settings)
+    def usual(self, tables: Sequence[Table], subject_first: bool = False) -> list[list[Draft]]:
+        """The one text of each table that the decoding settings give. `subject_first` makes it open with the name."""
+        return self._search(tables, 1, self.settings, subject_first)
 
-    def beams(self, tables: Sequence[Table], count: int) -> list[list[Draft]]:
+    def beams(self, tables: Sequence[Table], count: int, subject_first: bool = False) -> list[list[Draft]]:
         wider = self.settings | {"num_beams": count, "num_return_sequences": count}
-        return self._search(tables, count, wider)
+        return self._search(tables, count, wider, subject_first)
 
     def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Draft]]:
         """Draw texts at random. Each `turn` draws others."""
@@ -74,7 +75,14 @@ class Drafter:
 
         return self._write(tables, count, sample, self.batch_size)
 
-    def _search(self, tables: Sequence[Table], count: int, settings: dict[str, Any]) -> list[list[Draft]]:
+    def _search(
+        self, tables: Sequence[Table], count: int, settings: dict[str, Any], subject_first: bool
+    ) -> list[list[Draft]]:
+        def from_the_subject(batch: list[Table]) -> list[list[int]]:
+            return self.policy.generate_from(batch, list(map(opening_of, batch)), **settings)
+
+        if subject_first and self.policy.kind != "pointer":
+            return self._write(tables, count, from_the_subject, self.batch_size)
         if self.engine is None:
             return self._write(tables, count, functools.partial(self.policy.generate, **settings), self.batch_size)
         write = functools.partial(self.engine.generate, self.policy, self.batch_size, **settings)

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from more_itertools import flatten, split_into
+
 from irltt.faithfulness.checks import Case, check_cases
 from irltt.faithfulness.judging.facts import name_slot
 from irltt.faithfulness.matching import find_value
 from irltt.generation.choosing import Chooser, Contest, Result, goodness
 from irltt.generation.drafting import Draft
-from irltt.generation.parts import halves_of, joined, parts_of, plain_text, sentences_of
+from irltt.generation.joining import joined, sentences_of
+from irltt.generation.parts import FACTS_PER_PART, halves_of, parts_of, plain_text
 from irltt.tables.example import Example, Slot, Table
 
-BUDGET, FACTS_PER_PART = 12, 3  # unless the user says otherwise
+BUDGET = 12  # candidates, unless the user says otherwise
 EDITED_TOGETHER = 32  # tables
-_BUDGET_BEFORE_HALVING = 4  # candidates; a shorter part helps more than further ones do
+_BUDGET_OF_A_PART = 4  # candidates; a shorter part helps more than further ones do
 
 
 @dataclass
@@ -98,21 +101,20 @@ class Editor:
 
     def _tell(self, planned: list[tuple[Work, list[Table]]]) -> list[list[_Told]]:
         """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
-        contests = [[_contest(work, part) for part in plan] for work, plan in planned]
-        flat = [contest for own in contests for contest in own]
-        halves = {id(contest): halves_of(contest.example.table) if self.repairs else [] for contest in flat}
-        self.chooser.choose([each for each in flat if halves[id(each)]], min(self.budget, _BUDGET_BEFORE_HALVING))
-        self.chooser.choose([each for each in flat if not halves[id(each)]], self.budget)
-        failed = [
-            (work, each) for (work, _), own in zip(planned, contests, strict=True) for each in own if not each.is_won
+        contests = [(work, _contest(work, part)) for work, plan in planned for part in plan]
+        self.chooser.choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART))
+        halves = [
+            (work, halves_of(each.example.table) if self.repairs and not each.is_won else []) for work, each in contests
         ]
-        again = [(work, halves[id(contest)]) for work, contest in failed]
-        retold = dict(zip((id(each) for _, each in failed), self._tell(again), strict=True)) if failed else {}
-        return [[told for each in own for told in self._outcome(each, retold.get(id(each)))] for own in contests]
+        retold = self._tell(halves) if contests else []
+        outcomes = (self._outcome(contest, own) for (_, contest), own in zip(contests, retold, strict=True))
+        return [list(flatten(own)) for own in split_into(outcomes, [len(plan) for _, plan in planned])]
 
-    def _outcome(self, contest: Contest, halves: list[_Told] | None) -> list[_Told]:
+    def _outcome(self, contest: Contest, halves: list[_Told]) -> list[_Told]:
         part = contest.example.table
-        told = halves or [_Told(part, contest.best["text"]) if contest.is_won or not self.repairs else _plainly(part)]
+        if not contest.is_won and self.repairs and all(each.is_plain for each in halves):
+            return [_plainly(part)]
+        told = halves or [_Told(part, contest.best["text"])]
         if contest.is_won or (halves and not any(each.is_plain for each in halves)):
             self.passed.append((part, joined(part, (each.text for each in told))))
         return told
@@ -155,7 +157,8 @@ def _missing_parts(work: Work) -> list[Table]:
         return (slot["slot"], slot["value"]) in lost or (None, slot.get("subject")) in lost
 
     wanted = list(filter(is_lost, table := work.example.table))
-    return parts_of(table, FACTS_PER_PART, wanted) if wanted else []
+    # In a text that was told in parts, the same part would only get the same sentence again.
+    return parts_of(table, FACTS_PER_PART if work.spare else 1, wanted) if wanted else []
 
 
 def _plainly(part: Table) -> _Told:

@@ -17,9 +17,10 @@ from irltt.faithfulness.judging.judge import Judge, as_judge
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.generation.choosing import Chooser, best_by_reward
 from irltt.generation.drafting import Drafter
-from irltt.generation.editing import BUDGET, EDITED_TOGETHER, FACTS_PER_PART, Editor
+from irltt.generation.editing import BUDGET, EDITED_TOGETHER, Editor
 from irltt.generation.engine import Engine, check_backend, load_engine
-from irltt.generation.parts import joined, parts_of
+from irltt.generation.joining import joined
+from irltt.generation.parts import FACTS_PER_PART, parts_of
 from irltt.generation.reranking import Reranker
 from irltt.model_files import require_whole
 from irltt.policies.base import Policy
@@ -209,9 +210,9 @@ class TableToText:
             for part in plan or [each.table]
         ]
         bar.total, drafter.on_batch = len(parts) * min(candidates, 2), bar.update
-        options = drafter.usual(tables := [part.table for part in parts])
+        options = drafter.usual(tables := [part.table for part in parts], subject_first=any(plans))
         if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
-            pairs = zip(parts, options, drafter.beams(tables, candidates), strict=True)
+            pairs = zip(parts, options, drafter.beams(tables, candidates, any(plans)), strict=True)
             options = [
                 [best_by_reward(self._reranker, drafter, part, [*dict.fromkeys(usual + beams)][:candidates])]
                 for part, usual, beams in pairs

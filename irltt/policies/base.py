@@ -244,6 +244,17 @@ class Policy(ABC):
         ends = [min((row.index(stop) for stop in stops if stop in row), default=len(row)) for row in rows]
         return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
 
+    def generate_from(self, tables: Sequence[Table], openings: Sequence[str], **settings: Any) -> list[list[int]]:
+        """Decode texts that begin with the given words. Settings beyond a plain search leave the beginning free."""
+        blocks_loops = settings.get("block_loops", getattr(self.model.generation_config, "block_loops", False))
+        stops = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
+        if blocks_loops or not (search := self.search_for(settings | {"eos_token_id": stops})):
+            return self.generate(tables, **settings)
+        forced = [self.target(table, text)[:-1] if text else [] for table, text in zip(tables, openings, strict=True)]
+        with evaluating(self.model):
+            writer = self._writer(tables, search.max_new_tokens, search.num_beams > 1)
+            return search.run(writer, self._prefixes(self.encode(tables)), forced)
+
     def search_for(self, settings: dict[str, Any]) -> Search | None:
         """The greedy or beam search that the saved settings and these describe, if they ask for no more than that."""
         merged = {"eos_token_id": self.stop_ids} | self.model.generation_config.to_diff_dict() | settings

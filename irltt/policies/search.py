@@ -3,6 +3,7 @@
 Unlike `generate`, it holds a table's keys and values once for all its beams, and drops a table when it is done.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -14,6 +15,7 @@ from transformers import LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogi
 from irltt.policies.sampling import Decoder
 
 _WITHOUT_EFFECT = ("bos_token_id", "pad_token_id", "decoder_start_token_id", "transformers_version")
+_FORBIDDEN = -1e9  # a log-probability
 
 
 class NoLoops(LogitsProcessor):
@@ -59,16 +61,24 @@ class Search:
             return None
         return search if min(sizes) > 0 and search.num_return_sequences <= search.num_beams else None
 
-    def run(self, decoder: Decoder, prefixes: Tensor) -> list[list[int]]:
-        """Write `num_return_sequences` texts for each table. `prefixes` is what `generate` would put before them."""
+    def run(self, decoder: Decoder, prefixes: Tensor, openings: Sequence[Sequence[int]] = ()) -> list[list[int]]:
+        """Write `num_return_sequences` texts for each table. `prefixes` is what `generate` would put before them.
+
+        With `openings`, each table's texts must begin with its own tokens.
+        """
         blocks = [NoRepeatNGramLogitsProcessor(self.no_repeat_ngram_size)] if self.no_repeat_ngram_size > 0 else []
         process, beams = LogitsProcessorList([*blocks, *self.logits_processor]), self.num_beams
         ended: list[list[tuple[float, list[int]]]] = [[] for _ in prefixes]  # each table's best texts so far
         tables, ids, totals = list(range(len(prefixes))), prefixes, torch.zeros(len(prefixes), device=prefixes.device)
         logits, stop_ids = decoder.step(None), prefixes.new_tensor(self.stop_ids)
         for length in range(1, self.max_new_tokens + 1):
-            totals, rows, tokens = self._extend(process(ids, logits.float().log_softmax(1)), totals, len(tables))
-            stops = torch.isin(tokens, stop_ids) | (length == self.max_new_tokens)
+            log_probs = process(ids, logits.float().log_softmax(1))
+            for place, table in enumerate(tables if openings else ()):
+                if length <= len(openings[table]):
+                    own = log_probs.view(len(tables), -1, log_probs.shape[1])[place].fill_(_FORBIDDEN)
+                    own[:, openings[table][length - 1]] = 0
+            totals, rows, tokens = self._extend(log_probs, totals, len(tables))
+            stops = torch.isin(tokens, stop_ids) & (totals > _FORBIDDEN / 2) | (length == self.max_new_tokens)
             scores = totals / length**self.length_penalty
             places, ranks = stops[:, :beams].nonzero().T
             if len(places):  # they are fetched together, since each fetch makes the host wait for an accelerator

@@ -15,7 +15,7 @@ from irltt.policies.decoding import OWN_SETTINGS, checked_for_a_call
 from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
 from irltt.saved import ENERGY_KINDS
-from irltt.scoring_model import DType
+from irltt.scoring_model import JudgeDType
 from irltt.settings import checked, checked_keys, field_types
 from irltt.training.config import STAGES, IRLConfig
 from irltt.yaml_files import read_document
@@ -38,7 +38,7 @@ class Scoring:
 
     metrics: list[Literal["parent", "perplexity", "omissions", "support", "coverage"]] = field(default_factory=list)
     judge: str = DEFAULT_JUDGE  # the model for support and coverage, and for choosing texts
-    judge_dtype: DType = "float32"  # for choosing texts
+    judge_dtype: JudgeDType = "float32"  # for choosing texts
     decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
     compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -73,9 +73,9 @@ class Columns:
 
     def reference_columns(self, names: Collection[str]) -> list[str]:
         """Pick the columns with references: `text_column` if present, or those with a usual name and no other use."""
-        keys = {name: column_key(name) for name in names}
-        if self.text_column and (found := [name for name in names if keys[name] == column_key(self.text_column)]):
+        if self.text_column and (found := [name for name in names if column_key(name) == column_key(self.text_column)]):
             return found
+        keys = {name: column_key(name) for name in filter(_may_hold_references, names)}
         free = [name for name, key in keys.items() if key not in self.roles and key not in self.not_references]
         stems = {name: match[1] for name in free if (match := _REFERENCE_NAME.fullmatch(keys[name]))}
         if len(set(stems.values())) > 1:
@@ -90,7 +90,7 @@ class Columns:
         """
         if not isinstance(record, Mapping) or depth > MAX_NESTING:
             return record
-        seen |= dict.fromkeys(f"{prefix}{name}" for name in record)
+        seen |= {f"{prefix}{name}": None for name in record}
         if not self.ignore_columns:
             return record
         kept = (name for name in record if self.role_of(f"{prefix}{name}") != "ignore_columns")
@@ -177,6 +177,11 @@ class Examples(list[Example]):
 def is_reference_name(name: str) -> bool:
     """Tell whether a column is named `text`, `description` or `reference`, with or without a number."""
     return bool(_REFERENCE_NAME.fullmatch(column_key(name)))
+
+
+@lru_cache(4096)  # the same few names come with every row
+def _may_hold_references(name: str) -> bool:
+    return is_reference_name(name) or bool(SHOP_BODY.fullmatch(column_key(name)))
 
 
 def _parts(name: str) -> list[str]:

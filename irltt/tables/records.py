@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from irltt.errors import InputError
@@ -12,6 +13,8 @@ from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.example import Example, Slot, Table, column_key
 from irltt.tables.limits import MAX_NESTING, MAX_SLOTS
 from irltt.tables.markup import plain_texts
+
+_name_of = lru_cache(4096, typed=True)(as_text)  # the same few names come with every row
 
 
 def to_example(record: Any, default_id: str, columns: Columns = NO_ROLES) -> Example:
@@ -63,7 +66,7 @@ def _flatten(cells: Mapping[str, Any]) -> Iterator[Slot]:
     rows: dict[object, int] = {}
     for name, value, group in _leaves(cells, "", None, 0):
         if text := as_text(value):
-            yield Slot(slot=name, value=text, row=rows.setdefault(group or object(), len(rows) + 1))
+            yield {"slot": name, "value": text, "row": rows.setdefault(group or object(), len(rows) + 1)}
 
 
 def _leaves(node: Any, name: str, group: object, depth: int) -> Iterator[tuple[str, Any, object]]:
@@ -72,7 +75,11 @@ def _leaves(node: Any, name: str, group: object, depth: int) -> Iterator[tuple[s
         raise InputError(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(node, Mapping):
         for key, child in node.items():
-            yield from _leaves(child, f"{name}.{as_text(key)}" if name else as_text(key), group, depth + 1)
+            path = f"{name}.{_name_of(key)}" if name else _name_of(key)
+            if type(child) is not str or depth == MAX_NESTING:
+                yield from _leaves(child, path, group, depth + 1)
+            elif child:  # a sheet's cell is spared a generator of its own
+                yield path, child, group
     elif isinstance(node, list | tuple):
         for child in node:
             yield from _leaves(child, name, group or object(), depth + 1)

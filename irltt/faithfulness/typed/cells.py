@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from irltt.faithfulness.headers import implied_key
+from irltt.faithfulness.terms import value_readings
 from irltt.faithfulness.typed.answers import answer_of
-from irltt.faithfulness.typed.measures import AMBIGUOUS, Measure, measures_in
+from irltt.faithfulness.typed.measures import AMBIGUOUS, Measure, measures_in, read_measures
 from irltt.faithfulness.typed.units import MONEY, Units, is_money, units_of
 from irltt.tables.example import Slot
 from irltt.tables.linearize import slot_words
@@ -100,6 +101,7 @@ def _units_in_header(words: str, spelling: str) -> Units:
     return fitting if fitting or _DOUBTFUL.fullmatch(spelling.lower()) else units_of(spelling)
 
 
+@lru_cache(maxsize=4096)
 def _fitting(words: str, units: Units) -> Units:
     """Keep the units whose dimension the words suggest."""
     return frozenset(unit for unit in units if re.search(_MEASURED.get(unit.dimension, "(?!)"), words))
@@ -120,19 +122,26 @@ def _read_cell(name: str, value: str) -> Cell:
         if found and (scaled := implied_key(name, value)) and scaled[-1].isdigit():
             found = [found[0]._replace(number=float(scaled.removeprefix("day ")))]
         return Cell(tuple(found), bool(found), header.spelling)
-    found = [_in_column(header, value, each) for each in measures_in.__wrapped__(value)]
-    rate = _RATE.search(value[-20:]) if found and is_money(found[-1].units) else None  # a text words it as it likes
+    found = [_in_column(header, value, each) for each in read_measures(value, value_readings(value)[0])]
+    if not found:
+        return _NO_MEASURES
+    rate = _RATE.search(value[-20:]) if is_money(found[-1].units) else None  # a text words it as it likes
     value = value.removesuffix(rate[0]) if rate else value
-    edges = [0, *(edge for span in dict.fromkeys((each.start, each.end) for each in found) for edge in span), None]
+    return Cell(tuple(found), all(each.sure for each in found) and _has_only(value, found))
+
+
+def _has_only(value: str, measures: list[Measure]) -> bool:
+    if len(measures) == 1 and (measures[0].start, measures[0].end) == (0, len(value)):
+        return True
+    edges = [0, *(edge for span in dict.fromkeys((each.start, each.end) for each in measures) for edge in span), None]
     rest = (value[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    is_whole = all(each.sure for each in found) and all(map(_BETWEEN_MEASURES.fullmatch, rest))
-    return Cell(tuple(found), is_whole) if found else _NO_MEASURES
+    return all(map(_BETWEEN_MEASURES.fullmatch, rest))
 
 
 def _in_column(header: Header, value: str, measure: Measure) -> Measure:
     """Let the column's name say which "pounds" are meant, and whether "1990s", "1080p" or "12C" has a unit at all."""
     if fitting := _fitting(header.words, measure.units):
-        return measure._replace(units=fitting)
+        return measure if fitting == measure.units else measure._replace(units=fitting)
     is_code = measure.spelling in AMBIGUOUS and " " not in value[measure.start : measure.end]
     return measure._replace(sure=False) if is_code else measure
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import product
+from itertools import product, starmap
 
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import Term, readings, value_readings
@@ -56,13 +56,18 @@ class Comparison:
 
     def spans(self, cell: Cell, literal: list[Span]) -> list[Span]:
         """Return the mentions of a cell, given the places where the text has it with its units disregarded."""
-        found = [self._agreeing[own.number, own.units] for own in cell.measures]
-        right = {measure for measures in found for measure in measures}
-        same = (other for own in cell.measures if own.sure for other in self._by_number.get(own.number, ()))
+        right: set[Measure] = set()
+        is_whole = cell.is_whole
+        for own in cell.measures:
+            right.update(agreeing := self._agreeing[own.number, own.units])
+            is_whole = is_whole and bool(agreeing)
+        whole = {(measure.start, measure.end) for measure in right} if is_whole else set()
+        if whole.issuperset(literal):
+            return sorted(whole)
+        same = [other for own in cell.measures if own.sure for other in self._by_number.get(own.number, ())]
         taken = {measure.place for measure in same if measure.sure and measure not in right}
-        whole = {(measure.start, measure.end) for measure in right} if cell.is_whole and all(found) else set()
-        taken.update(place for span in whole for place in range(*span))
-        return sorted(whole.union(span for span in literal if taken.isdisjoint(range(*span))))
+        taken.update(*starmap(range, whole))
+        return sorted(whole.union([span for span in literal if taken.isdisjoint(range(*span))]))
 
 
 def _conversions(number: float, units: Units, others: Units) -> Iterator[tuple[float, float]]:

@@ -33,6 +33,8 @@ _ENDS_A_PRICE = re.compile(r"\s*(?:$|[.,;:!?)—–])|\s(?:and|each|for|with|is|
 _SMALLER = {"foot": "inch", "pound": "ounce", "hour": "minute", "minute": "second", "kilogram": "gram"}
 _SMALLER |= {"meter": "centimeter", "GBP": "GBP/100", "USD": "USD/100", "EUR": "EUR/100"}
 
+_NO_UNITS: Units = frozenset()
+
 
 class Measure(NamedTuple):
     """A number with the units that it may have. Each number of "40 x 60 cm" is one, and spans the whole phrase."""
@@ -55,12 +57,18 @@ def measures_in(text: str) -> tuple[Measure, ...]:
         >>> [(each.number, text[each.start : each.end]) for each in measures_in(text)]
         [(40.0, '40 x 60 cm'), (60.0, '40 x 60 cm'), (56.0, 'GBP 56')]
     """
-    terms = [term for term in readings(text)[0] if term.key[-1].isdigit() and _is_number(text, term)]
-    numbers = [_read(text, term) for term in terms]
+    return read_measures(text, readings(text)[0])
+
+
+def read_measures(text: str, terms: tuple[Term, ...]) -> tuple[Measure, ...]:
+    """Do the work of `measures_in`, given the text's first reading."""
+    numbers = [_read(text, term) for term in terms if term.key[-1].isdigit() and _is_number(text, term)]
     if spelt := [each for number in spelt_numbers(text) if (each := _read_spelt(text, *number)).units]:
         taken = {place for each in spelt for place in range(each.start, each.end)}
         numbers = sorted([*spelt, *(each for each in numbers if each.place not in taken)], key=attrgetter("place"))
-    chains = [[number] for number in numbers[:1]]
+    if len(numbers) < 2:
+        return tuple(numbers) if numbers and numbers[0].units else ()
+    chains = [[numbers[0]]]
     for before, number in pairwise(numbers):
         if total := _added_up(text, chains[-1][-1], number):
             chains[-1][-1] = total
@@ -81,7 +89,7 @@ def _is_number(text: str, term: Term) -> bool:
 
 def _read(text: str, term: Term) -> Measure:
     """Read the unit on either side of a number. A currency's sign against the number outranks what follows it."""
-    bare = Measure(float(term.key), frozenset(), term.start, term.end, term.start)
+    bare = Measure(float(term.key), _NO_UNITS, term.start, term.end, term.start)
     before, after = _with_prefix(text, bare), _with_suffix(text, bare)
     if shared := before.units & after.units:  # "$20 CAD"
         return before._replace(units=shared, end=after.end)
@@ -91,7 +99,7 @@ def _read(text: str, term: Term) -> Measure:
 
 def _read_spelt(text: str, number: float, start: int, end: int) -> Measure:
     """Read the unit after a fraction or a number in words. "A day" and "half an hour" may be figures of speech."""
-    found = _with_suffix(text, Measure(number, frozenset(), start, end, start))
+    found = _with_suffix(text, Measure(number, _NO_UNITS, start, end, start))
     return found._replace(sure=found.sure and text[start].lower() not in "ah")
 
 
@@ -100,7 +108,7 @@ def _with_prefix(text: str, bare: Measure) -> Measure:
     digit = _FIGURE_START.search(text, bare.start, bare.end)
     end = digit.start() if digit else bare.start
     if (found := _PREFIX.search(text, max(0, end - 4), end)) and is_money(units := units_of(found[0].strip())):
-        return bare._replace(units=units, start=min(bare.start, found.start()), spelling=found[0].strip())
+        return Measure(bare.number, units, min(bare.start, found.start()), bare.end, bare.place, found[0].strip())
     return bare
 
 
@@ -120,7 +128,7 @@ def _with_suffix(text: str, bare: Measure) -> Measure:
         sure &= text[bare.start : bare.end].lower() != "one"  # "one day" and "this one bar"
         if half := text[bare.start].isalpha() and _AND_A_HALF.match(text, end):  # "a metre and a half"
             return bare._replace(number=bare.number + 0.5, units=units, end=half.end(), spelling=spelling, sure=sure)
-        return bare._replace(units=units, end=end + bool(found[1]), spelling=spelling, sure=sure)
+        return Measure(bare.number, units, bare.start, end + bool(found[1]), bare.place, spelling, sure)
     return bare
 
 

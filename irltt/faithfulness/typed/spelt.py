@@ -19,6 +19,9 @@ _SPELT = re.compile(
     )"""
 )
 
+# Only a text that has one of these, in lower case, is worth the slow search. `re` takes a dotless ı for an i.
+_HINT = re.compile(r"half|quarter|/\d|[¼-¾⅛-⅞]|an?\s(?:yea|mon|wee|hou|met|pou|foo|[klmp]?[iı])")
+
 
 def spelt_numbers(text: str) -> Iterator[tuple[float, int, int]]:
     """Yield each number with its start and its end.
@@ -27,7 +30,8 @@ def spelt_numbers(text: str) -> Iterator[tuple[float, int, int]]:
         >>> [number for number, _, _ in spelt_numbers("1 1/2 in, a quarter of a mile, two and a half kilos, a year")]
         [1.5, 0.25, 2.5, 1]
     """
-    return ((_value(match), *match.span()) for match in _SPELT.finditer(text))
+    for match in _SPELT.finditer(text) if _HINT.search(text.lower()) else ():
+        yield _value(match), *match.span()
 
 
 def _value(match: re.Match[str]) -> float:

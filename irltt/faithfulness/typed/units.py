@@ -123,6 +123,7 @@ def units_of(spelling: str) -> Units:
     return _by_spelling().get(_key(spelling), frozenset())
 
 
+@lru_cache(maxsize=4096)
 def is_money(units: Units) -> bool:
     return any(unit.dimension == MONEY for unit in units)
 

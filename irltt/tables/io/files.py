@@ -4,8 +4,9 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from irltt.errors import InputError
 from irltt.tables.cells import TypedNumber
@@ -13,6 +14,8 @@ from irltt.tables.io.notes import note
 from irltt.tables.limits import MAX_FILE_BYTES, MAX_NESTING
 
 _WITH_MARK = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}  # these drop a byte-order mark
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+_PIECE = 2**20
 _OPTION = "--encoding (encoding)"
 
 
@@ -26,12 +29,19 @@ def check_size(path: Path) -> None:
         raise InputError(f"{path}: has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}; split it")
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     check_size(path)
     try:
-        return path.read_bytes()
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with _opened(path) as file:
+        return file.read()
 
 
 def detect_encoding(data: bytes) -> str | None:
@@ -43,29 +53,35 @@ def detect_encoding(data: bytes) -> str | None:
 
 def encoding_of(path: Path, named: str | None = None) -> str:
     """Return the encoding that the user named or else the one that chardet detects, if all of the file fits it."""
-    data = read_bytes(path)
-    encoding = named or detect_encoding(data)
+    encoding = named or ("utf-8" if _is_large_utf8(path) else detect_encoding(read_bytes(path)))
     if encoding is None:
         raise InputError(f"{path}: does not look like text; if it is, name its encoding with {_OPTION}")
-    encoding = _checked(encoding, data, path)
-    if not named and encoding not in ("ascii", "utf-8", "utf-8-sig"):
+    with _opened(path) as file:
+        encoding = _checked(encoding, file, path)
+    if not named and encoding not in _UTF8:
         note(path, f"is not UTF-8, and is read as {encoding}; if letters look wrong, name its encoding with {_OPTION}")
     return encoding
 
 
-def _checked(encoding: str, data: bytes, path: Path) -> str:
-    """Decode `data` a piece at a time, so that no reader fails halfway, and return the name to open the file with."""
-    stream = io.BytesIO(data)
+def _is_large_utf8(path: Path) -> bool:
+    """Ask chardet about a large file a piece at a time. It needs the whole only to choose among other encodings."""
+    with _opened(path) as file:
+        pieces = iter(lambda: file.read(_PIECE) + file.readline(), b"")
+        return path.stat().st_size > _PIECE and all((detect_encoding(each) or "").lower() in _UTF8 for each in pieces)
+
+
+def _checked(encoding: str, stream: BinaryIO, path: Path) -> str:
+    """Decode a file a piece at a time, so that no reader fails halfway, and return the name to open it with."""
     try:
         name, text = codecs.lookup(encoding).name, io.TextIOWrapper(stream, encoding)
         has_mark = text.read(1) == "\ufeff"
-        while text.read(2**20):
+        while text.read(_PIECE):
             pass
     except LookupError as error:
         raise InputError(f"unknown encoding {encoding!r}; try one such as cp1251 or shift_jis") from error
     except UnicodeError as error:
         position = stream.tell() - len(error.object) + error.start if isinstance(error, UnicodeDecodeError) else 0
-        line = data.count(b"\n", 0, position) + 1
+        line = read_bytes(path).count(b"\n", 0, position) + 1
         raise InputError(f"{path}, line {line}: is not {name} text; name its encoding with {_OPTION}") from error
     return _WITH_MARK.get(name, name) if has_mark else name
 

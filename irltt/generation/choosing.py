@@ -37,8 +37,8 @@ class Contest:
     def is_won(self) -> bool:
         if self.best.get("verdict") != "ready" or not self.is_part:
             return self.best.get("verdict") == "ready"
-        is_a_list = any(fact.is_one_of_several for fact in (facts := facts_of(self.example.table)))
-        least = _SURE_COVERAGE_OF_A_LIST if is_a_list and len({fact.name for fact in facts}) == 1 else _SURE_COVERAGE
+        names = [fact.name for fact in facts_of(self.example.table)]
+        least = _SURE_COVERAGE_OF_A_LIST if len(names) > len(set(names)) == 1 else _SURE_COVERAGE
         return self.best["support"] >= _SURE_SUPPORT and self.best["coverage"] >= least
 
     def enter(self, drafts: Iterable[Draft]) -> None:

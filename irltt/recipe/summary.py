@@ -1,5 +1,6 @@
 """Print the summary that ends `irltt train`: the stages' scores, their reward weights, and one example."""
 
+from statistics import fmean
 from typing import Any
 
 from irltt.faithfulness.matching import missing_values
@@ -11,6 +12,7 @@ from irltt.reports.page import REPORT_FILE
 from irltt.reports.terminal import print_grid, print_table
 from irltt.saved import describe_evidence, describe_setback, predictions_file
 from irltt.tables.io.predictions import read_predictions
+from irltt.tables.prepare.synthetic import is_wholly_right
 from irltt.tables.prompts import prompt_of
 
 
@@ -26,6 +28,10 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         for name, result in results.items():
             scores[name] = {metric: value for metric, value in result[split].items() if metric != "loss"}
             scores |= {f"{name}, {decoder}": own[split] for decoder, own in result.get("decoders", {}).items()}
+        if splits.synthetic:
+            for name in results:
+                texts = read_predictions(predictions_file(recipe.folder(name), split), len(examples))
+                scores[name]["wholly_right"] = fmean(map(is_wholly_right, (each.table for each in examples), texts))
         print_grid("stage", scores)
     for name, result in results.items():
         if result.get("out_of_time"):

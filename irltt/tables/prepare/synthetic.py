@@ -1,11 +1,12 @@
 """Make the quickstart's synthetic corpus, in which templates describe made-up towns.
 
-Facts come in any order and in several wordings, so that a briefly trained model loses track of some.
+Facts come in any order and in several wordings.
 """
 
 import random
+import re
 
-from irltt.tables.example import Example
+from irltt.tables.example import Example, Table
 from irltt.tables.records import to_example
 
 _SYLLABLES = ["al", "bar", "cor", "dun", "el", "fen", "gar", "hol", "is", "kel", "lor", "mar", "nor", "os", "ven"]
@@ -45,6 +46,15 @@ def synthetic_towns(size: int, seed: int = 0) -> list[Example]:
     """Make `size` towns, each with one reference."""
     rng = random.Random(seed)
     return [to_example(_town(rng), f"town-{index}") for index in range(size)]
+
+
+def is_wholly_right(table: Table, text: str) -> bool:
+    """Tell whether a text is one that the templates could have written: each fact once, in its role, and no more."""
+    cells = {slot["slot"]: slot["value"] for slot in table}
+    wanted = [[opening.format_map(cells) for opening in _OPENINGS]]
+    wanted += [[each.format(cells[slot]) for each in _SENTENCES[slot]] for slot in cells.keys() & _SENTENCES]
+    sentences = re.split(r"(?<=\.) ", text)
+    return len(sentences) == len(wanted) and all(set(own) & set(sentences) for own in wanted)
 
 
 def _town(rng: random.Random) -> dict[str, str]:

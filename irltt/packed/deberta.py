@@ -45,7 +45,7 @@ class DebertaPath:
         tokens, places = torch.tensor(list(chain(*sequences))).unique(return_inverse=True)
         places, firsts = places.to(self.model.device), torch.tensor([0, *accumulate(lengths[:-1])])
         states = embeddings.LayerNorm(embeddings.word_embeddings(tokens.to(self.model.device)))
-        projected = [part.index_select(0, places) for part in self._blocks[0].project(states)]
+        projected: Sequence[Tensor] = [part.index_select(0, places) for part in self._blocks[0].project(states)]
         states, layout = states.index_select(0, places), (list(run_length.encode(lengths)), self._buckets(max(lengths)))
         for block, following in zip(self._blocks, self._blocks[1:], strict=False):
             states = block.finish(block.attend(projected, *layout), states)
@@ -97,8 +97,8 @@ class _Block:
             used = slice(middle + 1 - width, middle + width)
             from_keys = _by_distance(key, as_query[..., used], rows).mT[:, :, : len(query) // rows]
             bias = _by_distance(query, as_key[..., used], rows) + from_keys
-            spread = (part.unflatten(0, (rows, -1)).transpose(1, 2) for part in (query, key, value))
-            mixed.append(attention(*spread, bias, self.scale, 0).transpose(1, 2).flatten(2).flatten(0, 1))
+            q, k, v = (part.unflatten(0, (rows, -1)).transpose(1, 2) for part in (query, key, value))
+            mixed.append(attention(q, k, v, bias, self.scale, 0).transpose(1, 2).flatten(2).flatten(0, 1))
         return torch.cat(mixed)
 
     def finish(self, mixed: Tensor, states: Tensor) -> Tensor:

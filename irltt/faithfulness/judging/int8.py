@@ -96,4 +96,4 @@ def _obstacle(path: DebertaPath | None) -> str | None:
 
 def has_int8_kernels() -> bool:
     """Tell whether torch gives a CPU's integer products to oneDNN. Its own loop is far slower than float32."""
-    return torch.cpu._is_vnni_supported() and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return all((torch.cpu._is_vnni_supported(), torch.backends.mkldnn.is_available(), torch.backends.mkldnn.enabled))

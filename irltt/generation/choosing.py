@@ -9,7 +9,7 @@ from irltt.faithfulness.judging.facts import facts_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.variety import Catalogue
 from irltt.generation.drafting import Draft, Drafter
-from irltt.generation.joining import sentences_of
+from irltt.generation.joining import lacks_a_verb, sentences_of
 from irltt.generation.reranking import Reranker
 from irltt.rewards.reward_set import Completion
 from irltt.tables.example import Example
@@ -19,7 +19,7 @@ Result = dict[str, Any]  # a text with the judge's findings, scores and verdict
 _IN_A_ROUND = 4  # candidates that are written for a table
 _JUDGED_IN_A_ROUND = 2
 # The verdict gives a text the benefit of the doubt. A part has few facts and is cheap to write again, so it gets none.
-_SURE_SUPPORT, _SURE_COVERAGE = 0.8, 0.85
+_SURE_SUPPORT, _SURE_COVERAGE = 0.85, 0.85
 _SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
 
 
@@ -37,6 +37,8 @@ class Contest:
     def is_won(self) -> bool:
         if self.best.get("verdict") != "ready" or not self.is_part:
             return self.best.get("verdict") == "ready"
+        if lacks_a_verb(self.example.table, self.best["text"]):
+            return False
         names = [fact.name for fact in facts_of(self.example.table)]
         least = _SURE_COVERAGE_OF_A_LIST if len(names) > len(set(names)) == 1 else _SURE_COVERAGE
         return self.best["support"] >= _SURE_SUPPORT and self.best["coverage"] >= least

@@ -22,8 +22,9 @@ _PERSON = ("human", "person")
 _PRONOUNS = {"male": ("He", "His"), "female": ("She", "Her")}
 _WITH_AN_ARTICLE = re.compile(
     r"(?!The )(?:\w+ )?(?:Kingdom|Duchy|Principality|County|State|Province|University|Museum|Church|Bank) of "
-    r"|(?!The ).*\b(?:Republic|Empire|\w+[an]ate(?= of ))\b"
+    r"|(?!The ).*\b(?:Republic|Empire|\w+ate(?= of ))\b"
 )
+_VERB = r"(?:is|was|are|were|has|had|have|won|wrote|held|took|can|also|[a-z]+(?:ed|s)) (?!by )"
 _SIMPLE = re.compile(r"(It|He|She|Its|His|Her) ((?:(?!,| and | which | who ).){,60})\.")  # a sentence of one clause
 
 
@@ -36,6 +37,12 @@ def opening_of(table: Table) -> str:
     name = name_slot(table)
     subject = table[0].get("subject") or (name["value"] if name and not is_context(name) else "")
     return f"The {subject}" if _WITH_AN_ARTICLE.match(subject) else subject
+
+
+def lacks_a_verb(table: Table, text: str) -> bool:
+    """Tell whether a text that was made to open with its subject goes on without a verb: "Alva price is £9"."""
+    opening = opening_of(table)
+    return bool(opening and re.match(rf"{re.escape(opening)} (?!{_VERB}|[(-]|and )[a-z]", text))
 
 
 def said_by_a_pronoun(table: Table) -> list[Slot]:
@@ -81,8 +88,9 @@ def _with_pronoun(sentence: str, table: Table, plain: str, possessive: str) -> s
     name = rf"(?:[Tt]he )?{re.escape(subject)}"
     for pattern, replacement in (
         (rf"{name}['’]s ", f"{possessive} "),
-        (rf"{name} (?=(?:is|was|has|had|won|wrote|held|can|also|[a-z]+(?:ed|s)) (?!by ))", f"{plain} "),
+        (rf"{name} (?={_VERB})", f"{plain} "),
         (rf"The ([a-z' -]+) of {name} (?=(?:is|are|was|were) )", rf"{possessive} \1 "),
+        (rf"(.+ (?:is|are|was|were)) the ([a-z -]+) (?:of|for) {name}(?=\.$)", rf"\1 {possessive.lower()} \2"),
     ):
         if found := re.match(pattern, sentence):
             return found.expand(replacement) + sentence[found.end() :]

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from more_itertools import chunked, constrained_batches, divide, map_reduce, unique_everseen
 
-from irltt.faithfulness.judging.facts import as_premise, facts_of, is_kind, name_slot, subject_of
-from irltt.faithfulness.matching import find_value
+from irltt.faithfulness.judging.facts import as_premise, facts_of, is_in_the_name, is_kind, name_slot, subject_of
 from irltt.faithfulness.typed import is_required
 from irltt.generation.joining import said_by_a_pronoun
 from irltt.tables.example import Slot, Table
-from irltt.tables.linearize import slot_words
 
 FACTS_PER_PART = 3  # unless the user says otherwise
 
@@ -58,11 +56,10 @@ def plain_text(part: Table) -> str:
 
 def _rows(table: Table, wanted: Sequence[Slot]) -> list[Row]:
     """A value that is only a word of the name, such as a family name, needs no sentence of its own."""
-    name = name_slot(table)
+    name, subject = name_slot(table), subject_of(table)
 
     def is_told(slot: Slot) -> bool:
-        is_in_name = name and "name" in slot_words(slot["slot"]).split() and find_value(slot["value"], name["value"])
-        return slot in wanted and is_required(slot) and bool(slot["value"]) and not is_in_name
+        return slot in wanted and is_required(slot) and bool(slot["value"]) and not is_in_the_name(slot, subject)
 
     rows = map_reduce((slot for slot in table if slot is not name), lambda slot: slot["row"]).values()
     told = ([slot for slot in row if slot is row[0] or is_told(slot)] for row in rows if any(map(is_told, row)))

@@ -15,7 +15,10 @@ from irltt.tables.linearize import slot_words
 _UNNAMED = "this item"
 _NAMES = re.compile(r"(?:(?:full|product|item|model|article|page) )?(?:name|title)(?: id)?|product|item|model")
 _KINDS = re.compile(r"instance of|(?:product |item |eat )?(?:type|kind|category)")
-_VERB = re.compile(r"(?:is|are|was|were|has|have|had|can|does|includes|contains|allows|needs|requires)\b")
+_VERB = re.compile(
+    r"(?:is|are|was|were|has|have|had|can|does|includes|contains|allows|needs|requires"
+    r"|replaces|follows|precedes|depicts|produces|owns|operates)\b"
+)
 _RELATION = re.compile(r"\b(?:of|by|in|for|to|at|from|on|as|with|after|near)$|^\w+ed (?:in|by|on|at|from)\b")
 _NOTE = re.compile(r"(?<=\S) \([^()]*\)$")
 _VALUES_IN_A_SENTENCE = 8
@@ -102,6 +105,11 @@ def triples_of(table: Table) -> list[tuple[str, str, str]]:
 def is_kind(slot: Slot) -> bool:
     """Tell whether a slot says what kind of thing its subject is."""
     return bool(_KINDS.fullmatch(spoken(slot)[0]))
+
+
+def is_in_the_name(slot: Slot, subject: str) -> bool:
+    """Tell whether a slot only repeats a word of its subject's name, as a family name does."""
+    return slot_words(slot["slot"]).endswith(" name") and slot["value"] in subject.split()
 
 
 def without_note(value: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from irltt.faithfulness.judging.entailment import Question
-from irltt.faithfulness.judging.facts import Fact, as_premise, facts_of, subject_of, without_note
+from irltt.faithfulness.judging.facts import Fact, as_premise, facts_of, is_in_the_name, subject_of, without_note
 from irltt.faithfulness.judging.sentences import as_statement, sentence_spans
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import Mention, mentions
@@ -56,7 +56,8 @@ class Reading:
         self._stems = {word[:4].lower() for part in (self.subject, *self._premise) for word in _LONG_WORD.findall(part)}
         self._explained = self._in_style | {at for each in self.mentions for span in each.spans for at in range(*span)}
         self.sentences = list(map(self._sentence, self._spans))
-        self.statements = [self._statement(fact) for fact in facts if is_required(fact.slot)]
+        required = (fact for fact in facts if is_required(fact.slot) and not is_in_the_name(fact.slot, fact.subject))
+        self.statements = list(map(self._statement, required))
 
     def is_house_style(self, span: Span) -> bool:
         return all(place in self._in_style for place in range(*span) if self.text[place].isalnum())

@@ -5,6 +5,7 @@ model_init_kwargs: {dropout_rate: 0}  # the copies below do its job
 output_dir: runs/few_descriptions
 data: {train: null}  # none is held out, since so few descriptions are all needed, and the judge checks every new text
 describe: true
+scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0
 num_beams: 1
@@ -22,11 +23,11 @@ stages:
     max_steps: 100
     learning_rate: 1e-3
   irl:
-    reward_funcs: [recall, precision, repetition, concision]
+    reward_funcs: [recall, precision, concision, voice]
     weight_learner: conditional
     reward_targets: {recall: 0.99, precision: 0.99}  # people's descriptions fall short of these
     num_weight_samples: 16
     max_steps: 20
-    learning_rate: 1e-4
+    learning_rate: 5e-5
     pg_coef: 0.1  # the learned reward has a spread of 1, and would otherwise drown the voice
     ce_coef: 0.3

@@ -5,6 +5,7 @@ model: google/flan-t5-base  # with a GPU, add --model google/flan-t5-large
 output_dir: runs/no_descriptions
 data: {train: null}
 describe: true
+scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0
 prompt_format: >-

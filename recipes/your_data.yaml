@@ -1,4 +1,4 @@
-# A start for your own tables; see docs/your-data.md.
+# A start for your own tables, if over 100 have a description; see docs/your-data.md.
 #   irltt train your_data --data.train products.csv --output_dir runs/products
 model: google/flan-t5-small
 output_dir: runs/your_data
@@ -14,11 +14,12 @@ stages:
     num_train_epochs: 10
   irl:
     reward_funcs: [recall, precision, repetition, bleu]
+    weight_learner: conditional
     # People's descriptions leave things out and add others. Do not learn that from them.
-    reward_targets: {recall: 1.0, precision: 1.0}
-    min_reward_weights: {recall: 0.25, precision: 0.15, repetition: 0.1}
+    reward_targets: {recall: 0.99, precision: 0.99, repetition: 0.99}
     metric_for_best_model: recall
     num_train_epochs: 4
-    epochs_per_round: 1
-    num_weight_samples: 200
+    steps_per_round: 20
+    num_weight_samples: 32
+    pg_coef: 0.1  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
     temperature: 0.7

@@ -77,43 +77,22 @@ class PromptCache:
         return self.groups.by_row(self.groups.by_prompt(weights) @ self.values)
 
 
-class Cursor:
-    """Counts the tokens that have been written. A `static` one keeps every shape the same, as a CUDA graph needs.
-
-    Attributes:
-        now: The place of the present token, as a tensor (1,).
-        width: How many places attention reads. If static, these include later ones, which must be hidden.
-    """
-
-    def __init__(self, max_length: int, device: torch.device, static: bool) -> None:
-        self.max_length, self.static, self.width = max_length, static, 0
-        self.now, self._places = torch.full((1,), -1, device=device), torch.arange(max_length, device=device)
-
-    def advance(self) -> Tensor:
-        """Go on to the next token, and return how far before it each place is: (width,)."""
-        self.now += 1
-        self.width = self.max_length if self.static else self.width + 1
-        return self.now - self._places[: self.width]
-
-
 class CompletionCache:
     """Holds one layer's keys and values for the tokens that each row has written, in memory that is allocated once."""
 
-    def __init__(self, cursor: Cursor) -> None:
-        self.cursor = cursor
+    def __init__(self, max_length: int) -> None:
+        self.max_length, self.width = max_length, 0
         self.stores: list[Tensor] = []  # of keys and of values, each (H, R, max_length, D)
 
-    @property
-    def width(self) -> int:
-        return self.cursor.width
-
-    def append(self, *parts: Tensor) -> None:
-        """Add the present token's key and value, each (R, H, D)."""
+    def append(self, key: Tensor, value: Tensor) -> None:
+        """Add the present token's key and value, each (R, H, D). Latent attention's values are the narrower."""
         if not self.stores:
-            make = parts[1].new_zeros if self.cursor.static else parts[1].new_empty
-            self.stores = [make(part.shape[1], len(part), self.cursor.max_length, part.shape[2]) for part in parts]
-        for store, part in zip(self.stores, parts, strict=True):
-            store.index_copy_(2, self.cursor.now, part.transpose(0, 1)[:, :, None].to(store.dtype))
+            self.stores = [
+                value.new_empty(key.shape[1], len(key), self.max_length, own.shape[2]) for own in (key, value)
+            ]
+        for store, part in zip(self.stores, (key, value), strict=True):
+            store[:, :, self.width] = part.transpose(0, 1)
+        self.width += 1
 
     def select(self, rows: Tensor) -> None:
         self.stores = [self._selected(store, rows) for store in self.stores]

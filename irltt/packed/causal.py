@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from irltt.packed.caches import CompletionCache, Cursor, PrefixCache, PromptCache, RowGroups, by_key_head, by_token
+from irltt.packed.caches import CompletionCache, PrefixCache, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.interface import PackedMask, PackedModel
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
 from irltt.packed.layers import soft_cap
@@ -32,16 +32,16 @@ class CausalPath(LanguagePath):
         model, attend = PackedModel(self.model), TreeAttention(packing)
         return model(packing.tokens, packing.positions, attend, lambda states: head(states[list(wanted)])), places
 
-    def decoder(self, prompts: Prompts, max_length: int, static: bool = False) -> "PackedCausalDecoder":
-        return PackedCausalDecoder(self.model, prompts, Cursor(max_length, self.device, static))
+    def decoder(self, prompts: Prompts, max_length: int) -> "PackedCausalDecoder":
+        return PackedCausalDecoder(self.model, prompts, max_length)
 
 
 class PackedCausalDecoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each prompt."""
 
-    def __init__(self, model: Any, prompts: Prompts, cursor: Cursor) -> None:
+    def __init__(self, model: Any, prompts: Prompts, max_length: int) -> None:
         packing = Packing(prompts, model.device, [0] * len(prompts))
-        self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, cursor)
+        self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, max_length)
         head, last = self.model.head, [row[-1] for row in packing.places]
         self.first = self.model(packing.tokens, packing.positions, self.cache.fill, lambda states: head(states[last]))
 
@@ -57,9 +57,9 @@ class PackedCausalDecoder:
 class CachedAttention:
     """Attention for one new token a row, over three caches: the shared prefix, the rest of its prompt, and its text."""
 
-    def __init__(self, packing: Packing, cursor: Cursor) -> None:
-        self.packing, self.cursor, self.within_prompts = packing, cursor, TreeAttention(packing)
-        shared = len(commonprefix([row[:-1] for row in packing.places]))  # type: ignore[type-var]
+    def __init__(self, packing: Packing, max_length: int) -> None:
+        self.packing, self.max_length, self.within_prompts = packing, max_length, TreeAttention(packing)
+        shared = len(commonprefix([row[:-1] for row in packing.places]))
         self.shared = shared if shared >= _SHORTEST_PREFIX else 0
         self.groups = RowGroups(len(packing.places), packing.tokens.device)
         self.layers: list[list[Any]] = []  # each one's caches, in the order in which the model attends
@@ -71,16 +71,16 @@ class CachedAttention:
         parts = [part.to(value.dtype) for part in (key, value)]  # under autocast, rotary embeddings widen the keys
         keys, values = (self.packing.spread(part, start=self.shared).transpose(0, 1) for part in parts)
         prefix = [PrefixCache(*(part[: self.shared].transpose(0, 1) for part in parts))] if self.shared else []
-        self.layers.append([*prefix, PromptCache(keys, values, self.groups), CompletionCache(self.cursor)])
+        self.layers.append([*prefix, PromptCache(keys, values, self.groups), CompletionCache(self.max_length)])
         return self.within_prompts(query, key, value, *others)
 
     def next_positions(self) -> Tensor:
         """Begin a step, and give the position of each row's new token."""
-        distances = self.cursor.advance()
-        self.positions = self.lengths + self.cursor.now
+        written = self.lengths + torch.arange(self.layers[0][-1].width + 1, device=self.lengths.device)
+        self.positions = written[:, -1:]
         # Padding is put after the present token, where a causal mask hides it.
         prompts = torch.where(self.places < self.lengths, self.places, self.positions + 1)
-        self.key_positions = torch.cat([prompts, self.positions - distances], 1)
+        self.key_positions = torch.cat([prompts, written], 1)
         self.remaining = iter(self.layers)
         self.biases: dict[Callable[..., Tensor], Tensor] = {}  # by the rule of the mask
         return self.positions[:, 0]

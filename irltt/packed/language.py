@@ -83,8 +83,5 @@ class LanguagePath(ABC):
         """A linear head's inputs or else the logits, and for each text the rows of them that predict its tokens."""
 
     @abstractmethod
-    def decoder(self, prompts: Prompts, max_length: int, static: bool = False) -> Any:
-        """A `Decoder` for `irltt.policies.sampling`, which writes at most `max_length` tokens after each prompt.
-
-        The steps of a `static` one all have the same shapes, as long as it keeps its rows.
-        """
+    def decoder(self, prompts: Prompts, max_length: int) -> Any:
+        """A `Decoder` for `irltt.policies.sampling`, which writes at most `max_length` tokens after each prompt."""

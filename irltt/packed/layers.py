@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import PreTrainedConfig
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _SMALL_BATCH = range(5, 49)
-# Without cuDNN's, which plans anew for each shape, and packed shapes seldom recur.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
@@ -106,9 +103,6 @@ def attention(
     """Attention on (rows, heads, width, size), with a `bias` added to its scores, and dropout at `rate`."""
     # No fused kernel has a soft cap, and the CPU's has neither dropout nor a gradient for the bias.
     if cap is None and not (query.is_cpu and (rate or bias.requires_grad)):
-        with sdpa_kernel(_KERNELS):
-            return nn.functional.scaled_dot_product_attention(
-                query, key, value, bias.to(query.dtype), rate, scale=scale
-            )
+        return nn.functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), rate, scale=scale)
     scores = soft_cap((query if scale == 1 else query * scale) @ key.mT, cap).add_(bias)
     return dropout(scores.softmax(-1), rate) @ value

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from irltt.packed.caches import CompletionCache, Cursor, PromptCache, RowGroups, by_key_head, by_token
+from irltt.packed.caches import CompletionCache, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
 from irltt.packed.layers import attention, fast_copy
 from irltt.packed.packing import Packing
@@ -39,15 +39,15 @@ class T5Path(LanguagePath):
         to_text = _within(packing, _position_bias(model.decoder, packing.width) + future)
         return _decode(model, packing.tokens, to_text, to_table), packing.places
 
-    def decoder(self, prompts: Prompts, max_length: int, static: bool = False) -> "T5Decoder":
-        return T5Decoder(self.model, self.start_id, prompts, Cursor(max_length, self.device, static))
+    def decoder(self, prompts: Prompts, max_length: int) -> "T5Decoder":
+        return T5Decoder(self.model, self.start_id, prompts, max_length)
 
 
 class T5Decoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each table."""
 
-    def __init__(self, model: Any, start_id: int, prompts: Prompts, cursor: Cursor) -> None:
-        self.model, self.cursor = fast_copy(model, {}, decoding=True), cursor
+    def __init__(self, model: Any, start_id: int, prompts: Prompts, max_length: int) -> None:
+        self.model = fast_copy(model, {}, decoding=True)
         self.groups = RowGroups(len(prompts), model.device)
         packing, encoded = _encode(self.model, prompts)
         self.tables, self.padding = [], packing.padding_bias()[:, 0]
@@ -55,14 +55,11 @@ class T5Decoder:
             layer = block.layer[1].EncDecAttention
             key, value = (packing.spread(_heads(layer, part(encoded))).transpose(0, 1) for part in (layer.k, layer.v))
             self.tables.append(PromptCache(key, value, self.groups))
-        self.texts = [CompletionCache(cursor) for _ in self.tables]
-        self.by_distance = _position_bias(model.decoder, cursor.max_length)[0, :, :, 0]
+        self.texts = [CompletionCache(max_length) for _ in self.tables]
+        self.bias = _position_bias(model.decoder, max_length)[0, :, None, None, -1]  # it depends on the distance alone
         self.start = torch.full_like(self.groups.owners, start_id)
 
     def step(self, tokens: Tensor | None) -> Tensor:
-        distances = self.cursor.advance()
-        bias = self.by_distance.index_select(1, distances.clamp(min=0)).masked_fill(distances < 0, -torch.inf)
-        self.bias = bias[:, None, None]
         return self.model.lm_head(
             _decode(self.model, self.start if tokens is None else tokens, self._text, self._table)
         )
@@ -77,7 +74,7 @@ class T5Decoder:
     def _text(self, layer: Any, states: Tensor) -> Tensor:
         cache = self.texts[layer.layer_idx]
         cache.append(_heads(layer, layer.k(states)), _heads(layer, layer.v(states)))
-        return _attend(cache, layer, states, self.bias)
+        return _attend(cache, layer, states, self.bias[..., -cache.width :])
 
     def _table(self, layer: Any, states: Tensor) -> Tensor:
         return _attend(self.tables[layer.layer_idx], layer, states, self.padding)

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from transformers import GenerationConfig, LogitsProcessorList
 
 from irltt.errors import InputError
-from irltt.packed.graphs import GraphedDecoder
 from irltt.packed.language import WeightedSequence
 from irltt.policies.decoding import OWN_SETTINGS
 from irltt.policies.modes import evaluating, through
@@ -181,7 +180,7 @@ class Policy(ABC):
         """Draw `uniforms.shape[1]` samples for each table, of at most `uniforms.shape[2]` tokens."""
         with evaluating(self.model):
             stops = [] if to_the_limit else self.stop_ids
-            writer = self._writer(tables, uniforms.shape[2], has_beams=False)
+            writer = self._writer(tables, uniforms.shape[2])
             return draw(writer, uniforms.to(self.model.device), stops, temperature, self.forced_id, min_p)
 
     @torch.no_grad()
@@ -239,7 +238,7 @@ class Policy(ABC):
             settings["logits_processor"] = LogitsProcessorList([*given, no_loops])
         with evaluating(self.model):
             if (search := self.search_for(settings)) and self.fast and self.fast_path():
-                return search.run(self._writer(tables, search.max_new_tokens, search.num_beams > 1), prefixes)
+                return search.run(self._writer(tables, search.max_new_tokens), prefixes)
             rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
         ends = [min((row.index(stop) for stop in stops if stop in row), default=len(row)) for row in rows]
         return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
@@ -252,7 +251,7 @@ class Policy(ABC):
             return self.generate(tables, **settings)
         forced = [self.target(table, text)[:-1] if text else [] for table, text in zip(tables, openings, strict=True)]
         with evaluating(self.model):
-            writer = self._writer(tables, search.max_new_tokens, search.num_beams > 1)
+            writer = self._writer(tables, search.max_new_tokens)
             return search.run(writer, self._prefixes(self.encode(tables)), forced)
 
     def search_for(self, settings: dict[str, Any]) -> Search | None:
@@ -276,12 +275,10 @@ class Policy(ABC):
         ends = {"eos_token_id": stops if len(stops) > 1 else self.end_id}
         self.model.generation_config = GenerationConfig(**defaults | settings | ends)
 
-    def _writer(self, tables: Sequence[Table], max_length: int, has_beams: bool) -> Decoder:
-        if not (path := self.fast and self.fast_path()):
-            return self._decoder(self.encode(tables))
-        if self.model.device.type == "cuda" and not has_beams:  # beams change places, which a graph cannot follow
-            return GraphedDecoder(path.decoder(self._fast_inputs(tables), max_length, static=True))
-        return path.decoder(self._fast_inputs(tables), max_length)
+    def _writer(self, tables: Sequence[Table], max_length: int) -> Decoder:
+        if path := self.fast and self.fast_path():
+            return path.decoder(self._fast_inputs(tables), max_length)
+        return self._decoder(self.encode(tables))
 
     def _fast_inputs(self, tables: Sequence[Table]) -> Any:
         return self._tokenize(tables)["input_ids"]

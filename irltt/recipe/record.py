@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from irltt.importing import source_of
 from irltt.recipe.schema import DERIVING_KEYS, Recipe, Stage
 from irltt.recipe.splits import Splits
@@ -83,10 +81,9 @@ def commit_of(recipe: Recipe) -> str | None:
     return git("rev-parse", "--short", "HEAD") + "-dirty" * bool(changed)
 
 
-def provenance(commit: str | None, device: torch.device | None = None) -> dict[str, str | None]:
-    """Return a result's commit, its finishing time, and its GPU if any. Pass the commit from the run's start."""
-    gpu = {"gpu": torch.cuda.get_device_name(device)} if device and device.type == "cuda" else {}
-    return {"commit": commit, "finished": datetime.now(UTC).isoformat(timespec="seconds"), **gpu}
+def provenance(commit: str | None) -> dict[str, str | None]:
+    """Return a result's commit and finishing time. Pass the commit from the run's start, since that code ran."""
+    return {"commit": commit, "finished": datetime.now(UTC).isoformat(timespec="seconds")}
 
 
 def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:

@@ -59,7 +59,7 @@ def run_stages(
                 args = recipe.config(stage)
                 args.max_minutes = min(filter(None, [args.max_minutes, _next_share(recipe)]), default=None)
                 with located(f"stage {stage.name!r}"):
-                    result = run(stage, args) | provenance(commit, args.device)
+                    result = run(stage, args) | provenance(commit)
                 on_main(record, recipe, stage.name, prints[stage.name], result)
             results[stage.name] = scorer.completed(stage, result) if scorer else result
             if results[stage.name] is not result:

@@ -8,6 +8,7 @@ that each describes, and `references` a list of human descriptions for each. `Re
 from typing import Any
 
 from irltt.faithfulness import claims, matching, padding
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.metrics import overlap
 from irltt.metrics.parent import parent
 from irltt.tables.example import Table
@@ -85,6 +86,29 @@ class Concision:
 
     def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
         return list(map(padding.concision, tables, completions))
+
+
+class Voice:
+    """Rewards a text for being made of the user's own phrases, and so counts against garbled wording.
+
+        reward = runs of three words that are house style / runs of three words
+
+    The house style is learned from the training descriptions, and is saved with the model. A value counts as the name
+    of its column. This reward takes no arguments, and needs no reference for the table that it scores.
+
+    Example:
+        >>> from irltt.tables.io.readers import read_examples
+        >>> rows = [{"name": name, "text": f"We love {name} a lot."} for name in ("Alva", "Brio", "Cora")]
+        >>> voice = Voice()
+        >>> voice.house_style = HouseStyle.learn(read_examples(rows))
+        >>> voice(["We love Dag a lot.", "We love Dag of lot."], [[{"slot": "name", "value": "Dag"}]] * 2)
+        [1.0, 0.4]
+    """
+
+    house_style = HouseStyle()
+
+    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+        return list(map(self.house_style.share, tables, completions))
 
 
 class Bleu:

@@ -15,6 +15,7 @@ from torch import Tensor
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.judged import JudgedReward
+from irltt.rewards.lexical import Voice
 from irltt.rewards.reward_model import RewardModel
 from irltt.rewards.specs import Reward, is_built_in, namesakes, options_of
 from irltt.saved import SavedReward
@@ -68,10 +69,12 @@ class RewardSet:
                 reward.judge.entailment.to(device)
 
     def use_house_style(self, style: HouseStyle) -> None:
-        """Tell the rewards that hold a judge which phrases are the user's voice, and so no claims."""
+        """Tell `voice`, and the rewards that hold a judge, which phrases are the user's own."""
         for reward in self.rewards.values():
             if isinstance(reward, JudgedReward):
                 reward.judge.house_style = style
+            elif isinstance(reward, Voice):
+                reward.house_style = style
 
     def use_chat_template_kwargs(self, options: dict[str, Any]) -> None:
         for reward in self.rewards.values():

@@ -18,7 +18,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from irltt.errors import InputError, check_known, located, unknown
 from irltt.importing import import_object
 from irltt.rewards.judged import Coverage, Support
-from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition
+from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition, Voice
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
 from irltt.rewards.reward_model import RewardModel
@@ -38,6 +38,7 @@ BUILT_IN: dict[str, type] = {
     "placement": Placement,
     "support": Support,
     "coverage": Coverage,
+    "voice": Voice,
 }
 
 

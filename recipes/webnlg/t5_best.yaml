@@ -6,7 +6,7 @@ output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
   metrics: [omissions]
-  compare: {irl: [control]}
+  compare: {irl: [mle]}
 
 seed: 0
 protocol: webnlg
@@ -21,24 +21,16 @@ quick_eval: true
 
 stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
-  # Maximum likelihood for about as long as `irl` takes.
-  control:
-    <<: &decoder {generation_kwargs: {length_penalty: 0.3}}
-    stage: mle
-    max_steps: 540
-    learning_rate: 3e-4
-    seed: 1
   irl:
-    <<: *decoder
-    from: mle
     reward_funcs: [recall, precision, concision, bleu]
-    weight_learner: shortfall
-    min_reward_weights: {recall: 0.55, precision: 0.05, concision: 0.1, bleu: 0.25}
-    weight_updates_per_round: 1
-    num_weight_samples: 32
-    steps_per_round: 55
-    max_steps: 110
+    weight_learner: conditional
+    reward_targets: {recall: 1.0, precision: 0.995, concision: 0.95, bleu: 0.6}
+    num_weight_samples: 24
+    steps_per_round: 25
+    max_steps: 150
     learning_rate: 3e-4
     warmup_steps: 4
+    pg_coef: 0.07  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
     ce_coef: 0.3
     temperature: 0.7
+    generation_kwargs: {length_penalty: 0.3}

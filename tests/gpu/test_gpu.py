@@ -8,13 +8,13 @@ from helpers import flat, logged, make_trainer, tiny_judge, towns, train
 from packed.comparing import MODELS, TABLES, both_ways, check_samples, loss_and_gradient, perturbed_policy, texts_of
 
 from irltt import Judge, TableToText
-from irltt.packed.graphs import GraphedDecoder
 from irltt.packed.language import WeightedSequence
 from irltt.policies.modes import evaluating, without_dropout
 from irltt.runtime.randomness import uniforms
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
+DEVICE = "cuda"
 PACKED = [name for name in MODELS if name != "pointer"]
 HALF = [torch.bfloat16, torch.float16]
 
@@ -30,7 +30,7 @@ def forget_the_precision():
 
 def on_gpu(name):
     policy = perturbed_policy(name)
-    policy.model.cuda()
+    policy.model.to(DEVICE)
     return policy
 
 
@@ -56,7 +56,7 @@ def test_in_half_precision_they_are_within_rounding(name, dtype):
     texts = texts_of(policy, 0.7)
     with without_dropout(policy.model):
         _, exact = loss_and_gradient(policy, texts)
-        with torch.autocast("cuda", dtype):
+        with torch.autocast(DEVICE, dtype):
             _, rounded = loss_and_gradient(policy, texts)
             samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 2, 4))
         expected = policy.log_probs(TABLES, [WeightedSequence(sample.owner, sample.ids) for sample in samples])
@@ -65,27 +65,17 @@ def test_in_half_precision_they_are_within_rounding(name, dtype):
 
 
 @pytest.mark.parametrize("name", ["t5", "gpt2 with LoRA", "llama", "qwen3", "gemma3"])
-def test_a_step_is_replayed_as_a_graph_and_never_waits_for_the_host(name):
-    policy, tokens = on_gpu(name), torch.tensor([7, 8], device="cuda")
-    with evaluating(policy.model), torch.autocast("cuda", torch.bfloat16):
-        decoder = GraphedDecoder(policy.fast_path().decoder([[5, 6, 7], [5, 9]], 8, static=True))
-        first = [decoder.step(each) for each in (None, tokens, tokens)][-1]
+def test_a_step_of_decoding_never_makes_the_host_wait(name):
+    policy, tokens = on_gpu(name), torch.tensor([7, 8], device=DEVICE)
+    with evaluating(policy.model), torch.autocast(DEVICE, torch.bfloat16):
+        decoder = policy.fast_path().decoder([[5, 6, 7], [5, 9]], 8)
+        decoder.step(None)
         with warnings.catch_warnings(action="ignore"):
             torch.cuda.set_sync_debug_mode("error")
         try:
-            second = decoder.step(tokens + 1)
+            assert decoder.step(tokens).shape == (2, 500)
         finally:
             torch.cuda.set_sync_debug_mode("default")
-    assert decoder.graph is not None
-    assert not first.allclose(second)
-
-
-def test_sampling_again_and_again_takes_no_more_memory():
-    policy, numbers, reserved = on_gpu("llama"), uniforms(0, "test", 0, range(3), 8, 20), []
-    for _ in range(12):
-        policy.sample(TABLES, numbers)
-        reserved.append(torch.cuda.memory_reserved())
-    assert reserved[-1] == reserved[5]
 
 
 @pytest.mark.parametrize(
@@ -97,14 +87,14 @@ def test_each_kind_of_model_trains_by_both_stages_and_then_writes(kind, precisio
     shared = {"use_cpu": False, "logging_steps": 1, **({} if precision == "fp32" else {precision: True})}
     warm = train(kind, tmp_path / "mle", stage="mle", max_steps=40, learning_rate=1e-2, save_strategy="no", **shared)
     losses = logged(warm, "loss")
-    assert warm.model.device.type == "cuda"
+    assert warm.model.device.type == DEVICE
     assert sum(losses[-4:]) < 0.8 * sum(losses[:4])
 
     settings = {"max_steps": 12, "weight_learner": "conditional", "kl_coef": 0.1, "max_completion_length": 24}
     trainer = train(tmp_path / "mle", tmp_path / "irl", held_out=towns(4, 1), eval_steps=12, **settings, **shared)
     assert not flat(trainer.model.parameters()).equal(flat(warm.model.parameters()))
     generator = TableToText.from_pretrained(tmp_path / "irl")
-    assert generator.model.device.type == "cuda"
+    assert generator.model.device.type == DEVICE
     assert generator(towns(2), candidates=2)[0]["text"]
 
 
@@ -129,6 +119,6 @@ def test_the_judge_gives_the_cpus_scores(dtype, tolerance, tmp_path):
     expected = Judge.from_pretrained(folder, device="cpu")(examples, texts)
     judge = Judge.from_pretrained(folder, dtype=dtype)
     results = judge(examples, texts)
-    assert judge.entailment.model.device.type == "cuda"
+    assert judge.entailment.model.device.type == DEVICE
     for key in ("support", "coverage"):
         assert [each[key] for each in results] == pytest.approx([each[key] for each in expected], abs=tolerance)

@@ -157,19 +157,6 @@ def test_a_shared_prefix_attends_and_is_cached_once():
     assert (shared.values.shape, own.values.shape) == ((2, 100, 4), (2, 8, 2, 4))
 
 
-@pytest.mark.parametrize("policy", ["t5", "gpt2", "llama", "gemma2", "gemma3"], indirect=True)
-@torch.no_grad()
-def test_a_static_decoder_gives_the_same_logits(policy):
-    def logits(static):
-        decoder = policy.fast_path().decoder([list(range(3, 15)), list(range(3, 20))], 9, static)
-        first = decoder.step(None)
-        decoder.select(torch.tensor([0, 0, 1, 1]))
-        return torch.cat([first, *(decoder.step(torch.arange(4) + token) for token in range(10, 18))])
-
-    policy.model.eval()
-    torch.testing.assert_close(logits(True), logits(False), atol=1e-4, rtol=1e-4)
-
-
 def test_dropout_acts_in_the_same_places(policy, monkeypatch):
     """With every dropout replaced by a fixed function, the two paths agree only if each has them all."""
 

@@ -100,6 +100,12 @@ class HouseStyle:
         if self.phrases or self.sameness:
             write_json(folder / STYLE_FILE, {"phrases": self.phrases, "sameness": self.sameness})
 
+    def share(self, table: Table, text: str) -> float:
+        """Return the share of the text's runs of three words that are house phrases."""
+        runs = _trigrams(_tokens(table, text))
+        traits = _traits(table) | {_ALWAYS}
+        return sum(not traits.isdisjoint(self.phrases.get(_digest(words), ())) for words in runs) / max(1, len(runs))
+
     def spans(self, table: Table, text: str) -> list[Span]:
         """Return the stretches of `text` that are made of house phrases alone."""
         if not self.phrases:

@@ -70,7 +70,7 @@ def measure(case: str, args: argparse.Namespace) -> dict:
         rates = []
         for _ in range(args.rounds + 1):
             for side in sides.values():
-                rates.append(product_rate(args.device, half=args.device != "cpu" and case != "rewards"))
+                rates.append(product_rate(args.device, half=args.device != "cpu" and case not in ("rewards", "judge")))
                 side.take_turn()
     rate = median(rates)
     figures = {name: side.figures() for name, side in sides.items()}

@@ -1,25 +1,33 @@
 # A few minutes on a laptop, with no download. The corpus is synthetic: made-up towns, described by templates.
 model: pointer-generator
-model_init_kwargs: {hidden_size: 64, dropout: 0.1}
+model_init_kwargs: {hidden_size: 64, dropout: 0}
 output_dir: runs/quickstart
 
-data: {synthetic: 800, validation: 0.1, test: 0.15}
+data: {synthetic: 6000, validation: 0.02, test: 0.02}
 
 seed: 0
-per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
-generation_kwargs: {no_repeat_ngram_size: 4}  # without this, a model trained so briefly would loop
+lr_scheduler_type: linear
+load_best_model_at_end: false  # the texts can take many forms, so overlap with one reference would choose badly
+quick_eval: true
 
 stages:
   mle:
-    num_train_epochs: 5
-    learning_rate: 3e-3
+    num_train_epochs: 3
+    per_device_train_batch_size: 32
+    learning_rate: 1e-2
+    warmup_steps: 20
   irl:
-    reward_funcs: [recall, repetition, bleu]
-    num_train_epochs: 2
-    epochs_per_round: 1
-    learning_rate: 5e-4
-    lr_scheduler_type: linear
-    temperature: 0.6
-    pg_coef: 0.5
+    reward_funcs: [recall, concision, repetition, bleu]
+    weight_learner: conditional
+    steps_per_round: 20
+    num_weight_samples: 32
+    max_steps: 160
+    eval_steps: 80
+    logging_steps: 20
+    metric_for_best_model: recall
+    per_device_train_batch_size: 16
+    learning_rate: 2e-3
+    temperature: 0.7
+    pg_coef: 0.2
     ce_coef: 0.5

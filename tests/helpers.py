@@ -116,11 +116,13 @@ def python(*words, cwd=None, env=None, check=True):
     return done
 
 
+# With this logit for entailment, a judge neither doubts a sentence nor takes a missing value for stated.
+LUKEWARM = 2.0
 NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 
-def tiny_judge(folder, says=None, labels=NLI_LABELS, window=512):
-    """Save a tiny DeBERTa for NLI. If it `says` a label, it gives that one a logit of 6 and the others 0, always."""
+def tiny_judge(folder, says=None, labels=NLI_LABELS, window=512, logit=6.0):
+    """Save a tiny DeBERTa for NLI. If it `says` a label, it gives that one this `logit` and the others 0, always."""
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     as_in_v3 = {"relative_attention": True, "position_biased_input": False, "pos_att_type": ["p2c", "c2p"]}
@@ -130,7 +132,7 @@ def tiny_judge(folder, says=None, labels=NLI_LABELS, window=512):
     model = hf.DebertaV2ForSequenceClassification(config)
     if says:
         model.classifier.weight.data.zero_()
-        model.classifier.bias.data = torch.tensor([6.0 * (label == says) for label in labels])
+        model.classifier.bias.data = torch.tensor([logit * (label == says) for label in labels])
     model.save_pretrained(folder)
     tokenizer = tiny_tokenizer(causal=False)
     marks = [("</s>", 1), ("<s>", 2)]

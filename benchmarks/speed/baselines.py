@@ -56,11 +56,12 @@ def _train_with_trl(trainer: type, config: type, work: Workload, turns: Turns, s
 def batched_generate(work: Workload, turns: Turns, settings: dict) -> None:
     """Greedy, with the prompts sorted by length."""
     policy = work.policy(turns.device)
+    policy.set_decoding(max_new_tokens=work.max_length)
     tables = sorted((example.table for example in work.examples), key=policy.input_length)
     for _ in turns:
         for batch in chunked(tables, work.batch_size):
             inputs = policy.encode(batch)
-            ids = policy.model.generate(**inputs, do_sample=False, max_new_tokens=work.max_length)
+            ids = policy.model.generate(**inputs)
             written = ids[:, inputs["input_ids"].shape[1] :]
             policy.tokenizer.batch_decode(written, skip_special_tokens=True)
             ends = (written == policy.end_id).int()

@@ -13,27 +13,18 @@ from irltt.policies.loading import load_policy
 from irltt.policies.prompts.stand_ins import StandIns
 from irltt.policies.spelling import has_letter
 from irltt.storage import json_lines, write_text
-from irltt.tables.example import Example
-from irltt.tables.io.readers import Reader, read_examples
-from irltt.tables.linearize import linearize
+from irltt.tables.io.readers import Reader
 from speed.turns import Turns
-from speed.workloads import DATA, Workload
+from speed.workloads import Workload, webnlg
 
 BEAMS = 3
-
-
-def webnlg(size: int) -> list[Example]:
-    """Evenly spaced from the shortest to the longest, so that a few stand for all."""
-    examples = read_examples(DATA / "webnlg2017" / "dev")
-    ranked = sorted(examples, key=lambda example: len(linearize(example.table) + example.references[0]))
-    return [ranked[(2 * number + 1) * len(ranked) // (2 * size)] for number in range(size)]
 
 
 def job(work: Workload, turns: Turns, settings: dict) -> None:
     """What `irltt generate --backend ctranslate2 --early-stopping --output FILE` runs, from file to checked file."""
     generator = TableToText.from_pretrained(work.model, device="cpu", backend="ctranslate2")
     source, output = (Path(settings["output_dir"], name) for name in ("tables.jsonl", "texts.jsonl"))
-    examples, generate = webnlg(work.tables), generator.engine.generate
+    examples, generate = webnlg(work.tables, "dev"), generator.engine.generate
     write_text(source, json_lines(example.to_dict() for example in examples))
 
     def counted(*arguments, **options):
@@ -57,7 +48,9 @@ def ctranslate2_directly(work: Workload, turns: Turns, settings: dict) -> None:
     folder = TransformersConverter(work.model).convert(str(Path(settings["output_dir"], "converted")))
     policy = load_policy(work.model)
     tokenizer, can_spell = policy.tokenizer, partial(has_letter, policy.tokenizer)
-    prompts = [policy.prompt(StandIns(example.table, can_spell).table) for example in webnlg(work.tables)]  # irltt's
+    prompts = [
+        policy.prompt(StandIns(example.table, can_spell).table) for example in webnlg(work.tables, "dev")
+    ]  # irltt's
     del policy
 
     def load(workers: int) -> Translator:

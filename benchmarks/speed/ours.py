@@ -1,18 +1,23 @@
 """irltt's side of each case."""
 
-from irltt import IRLConfig, IRLTrainer
+from irltt import IRLConfig, IRLTrainer, TableToText
 from irltt.rewards.reward_set import Completion, RewardSet
 from irltt.rewards.specs import resolve_rewards
+from irltt.saved import SavedReward
+from irltt.tables.columns import Columns
 from speed.turns import Turns
 from speed.workloads import ECONOMY, ECONOMY_SHARES, EXACT, SAMPLES, Workload, sampled_texts, step_reward
 
 
 def _trainer(work: Workload, turns: Turns, settings: dict, rewards: list | None = None, **own) -> IRLTrainer:
     sizes = {"per_device_train_batch_size": work.batch_size, "max_completion_length": work.max_length}
-    args = IRLConfig(num_generations=SAMPLES, load_best_model_at_end=False, **sizes, **settings, **own)
     policy = work.policy()
+    own |= {"prompt_format": policy.prompt_format} if work.prompt_examples else {}
+    args = IRLConfig(num_generations=SAMPLES, load_best_model_at_end=False, **sizes, **settings, **own)
     data = {"train_dataset": work.examples, "processing_class": policy.tokenizer}
-    return IRLTrainer(policy.model, args, reward_funcs=rewards, callbacks=[turns], **data)
+    trainer = IRLTrainer(policy.model, args, reward_funcs=rewards, callbacks=[turns], **data)
+    trainer.corpus.policy.examples = policy.examples  # the peers' prompts show these
+    return trainer
 
 
 def rl_step(work: Workload, turns: Turns, settings: dict) -> None:
@@ -25,6 +30,18 @@ def rl_step(work: Workload, turns: Turns, settings: dict) -> None:
 
 def mle(work: Workload, turns: Turns, settings: dict) -> None:
     _trainer(work, turns, settings, stage="mle").train()
+
+
+def generate(work: Workload, turns: Turns, settings: dict) -> None:
+    """Greedy, and with the checks that `TableToText` makes of each text."""
+    policy = work.policy(turns.device)
+    policy.set_decoding(max_new_tokens=work.max_length)
+    generator = TableToText(policy, SavedReward({}), Columns())
+    for _ in turns:
+        results = generator(work.examples, batch_size=work.batch_size, progress=False)
+        turns.tokens += sum(
+            len(policy.target([], result["text"])) - ("cut_off" in result["problems"]) for result in results
+        )
 
 
 def rewards(work: Workload, turns: Turns, settings: dict) -> None:

@@ -12,6 +12,7 @@ from irltt import IRLConfig, IRLTrainer
 from irltt.faithfulness.matching import recall
 from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
+from irltt.policies.prompts.examples import PromptExamples
 from irltt.runtime.randomness import uniforms
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
@@ -22,6 +23,7 @@ ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))
 WARM_START = ROOT / "runs" / "benchmarks" / "warm_start"
 CHAT_MODEL, RANDOM_QWEN = "HuggingFaceTB/SmolLM2-135M-Instruct", "a Qwen3 with random weights"
+INSTRUCTION = "Describe the facts in one or two plain sentences. State every fact, and add nothing."
 SAMPLES = 4
 LEARNING_RATE = 1e-6  # the optimiser does its work, and the model stays as it is from one round to the next
 
@@ -36,10 +38,14 @@ class Workload:
     tables: int
     batch_size: int
     max_length: int
+    prompt_examples: int = 0  # with these comes an instruction, in the model's chat template
 
     def policy(self, device: str | None = None) -> Policy:
         """Load the model to be trained or, given a `device`, to write there: on a GPU, in bf16."""
         policy = _random_qwen() if self.model == RANDOM_QWEN else load_policy(self.model)
+        if self.prompt_examples:
+            policy.instruct(INSTRUCTION, self.prompt_examples, is_new=True)
+            policy.examples = PromptExamples.of(webnlg(self.prompt_examples, "train"))
         if device:
             policy.model.eval().to(device, torch.float32 if device == "cpu" else torch.bfloat16)
         return policy
@@ -47,8 +53,7 @@ class Workload:
     @property
     def examples(self) -> list[Example]:
         """Evenly spaced from the shortest to the longest, so that a few stand for all."""
-        ranked = sorted(splits()["train"], key=lambda example: len(linearize(example.table) + example.references[0]))
-        return [ranked[(2 * number + 1) * len(ranked) // (2 * self.tables)] for number in range(self.tables)]
+        return webnlg(self.tables, "dev") if self.prompt_examples else _evenly_spaced(splits()["train"], self.tables)
 
 
 WORKLOADS = {
@@ -57,11 +62,23 @@ WORKLOADS = {
     "seq2seq_mle": Workload("google-t5/t5-small", 16, 8, 256),
     "pointer_mle": Workload(str(WARM_START), 320, 64, 128),
     "rewards": Workload(str(WARM_START), 4, 4, 128),
+    "chat_rl_step": Workload(CHAT_MODEL, 4, 4, 48, prompt_examples=3),
+    "few_shot": Workload(CHAT_MODEL, 64, 32, 48, prompt_examples=5),
     "qwen_rl_step": Workload(RANDOM_QWEN, 4, 4, 64),
     "economy": Workload(str(WARM_START), 16, 16, 128),
     "t5_generate": Workload("google/flan-t5-small", 48, 16, 128),
     "judge": Workload("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", 200, 16, 512),
 }
+
+
+def _evenly_spaced(examples: list[Example], count: int) -> list[Example]:
+    ranked = sorted(examples, key=lambda example: len(linearize(example.table) + example.references[0]))
+    return [ranked[(2 * number + 1) * len(ranked) // (2 * count)] for number in range(count)]
+
+
+@functools.cache
+def webnlg(count: int, split: str) -> list[Example]:
+    return _evenly_spaced(read_examples(DATA / "webnlg2017" / split), count)
 
 
 def _random_qwen() -> Policy:

@@ -59,6 +59,10 @@ trainer.push_to_hub(license="cc0-1.0", language="en")
 tiny_policy("t5").model.save_pretrained("t5")
 tiny_policy("t5").tokenizer.save_pretrained("t5")
 run("t5", "merged", push_to_hub=True, merge_adapter=True, extra={"peft_config": {"r": 2}}).train()
+shown = {"num_prompt_examples": 1, "push_to_hub": True, "hub_strategy": "checkpoint"}
+run("t5", "prompted", **shown).train()
+report["with_examples"] = main(["push", "prompted", "me/shared", "--with-examples"])
+report["examples"] = [len(TableToText.from_pretrained(name).policy.examples) for name in ("me/prompted", "me/shared")]
 run("mle", "refused", push_to_hub=True).train()
 report["replaced"] = main(["push", "end", "me/replaced"]) + main(["push", "merged/checkpoint-2", "me/replaced"])
 report["retry"] = main(["push", "refused", "me/retried"])

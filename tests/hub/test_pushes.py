@@ -26,9 +26,15 @@ def run(tmp_path_factory):
 
 def test_no_upload_holds_the_users_data_or_token(run):
     assert "Zq7markerword" in (run.folder / "end/samples.jsonl").read_text()
-    uploads = [item for commits in run.hub.commits.values() for commit in commits for item in commit.items()]
+    unasked = [commits for name, commits in run.hub.commits.items() if name != "me/shared"]
+    uploads = [item for commits in unasked for commit in commits for item in commit.items()]
     assert len(uploads) > 100
     assert [name for name, content in uploads if b"Zq7markerword" in content or b"hf_secret" in content] == []
+
+
+def test_a_prompts_example_rows_are_pushed_only_on_request(run):
+    assert b"Zq7markerword" in run.hub.files["me/shared"]["prompt_examples.json"]
+    assert run.report["examples"] == [0, 8]
 
 
 @pytest.mark.parametrize(("strategy", "commits"), STRATEGIES.items())

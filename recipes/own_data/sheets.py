@@ -1,0 +1,39 @@
+"""Write the files that docs/results.md measures the recipes on: python recipes/own_data/sheets.py DATA_DIR FOLDER
+
+DATA_DIR holds e2e/devset.csv (Novikova et al. 2017) and judged/wikidata.jsonl (Kasner and Dušek 2024).
+"""
+
+import csv
+import random
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from more_itertools import unique_everseen
+
+from irltt.storage import json_lines, write_text
+from irltt.tables.example import Example
+from irltt.tables.io.readers import read_examples
+
+DESCRIBED, UNDESCRIBED = 25, 50
+
+
+def write_sheet(path: Path, examples: list[Example]) -> None:
+    rows = [
+        {slot["slot"]: slot["value"] for slot in e.table} | {"description": "".join(e.references)} for e in examples
+    ]
+    names = dict.fromkeys(name for row in rows for name in row if name != "description")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, [*names, "description"])
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+if __name__ == "__main__":
+    data, folder = map(Path, sys.argv[1:])
+    tables = unique_everseen(read_examples(data / "judged/wikidata.jsonl"), lambda each: repr(each.table))
+    write_text(folder / "wikidata.jsonl", json_lines(replace(each, references=[]).to_dict() for each in tables))
+    venues = random.Random(0).sample(read_examples(data / "e2e/devset.csv"), DESCRIBED + UNDESCRIBED)
+    venues = [replace(each, references=each.references[: number < DESCRIBED]) for number, each in enumerate(venues)]
+    write_sheet(folder / "venues.csv", venues)
+    write_sheet(folder / "bare_venues.csv", venues[DESCRIBED:])

@@ -1,0 +1,119 @@
+"""The recipes for a sheet with few descriptions or none, with tiny models."""
+
+import csv
+import json
+
+import pytest
+from helpers import LUKEWARM, tiny_judge, tiny_policy, towns, train
+
+from irltt.faithfulness.checks import check_text
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.storage import json_lines
+from irltt.tables.io.readers import read_examples
+from irltt.tables.prepare.swapping import swapped_copies
+from irltt.tables.prepare.synthetic import is_wholly_right, synthetic_towns
+
+WOODS = ["oak", "pine", "ash", "elm", "teak", "yew", "fir", "larch"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("irltt.generation.choosing._SURE_SUPPORT", 0)
+    monkeypatch.setattr("irltt.generation.choosing._SURE_COVERAGE", 0)
+    tiny_judge("judge", "entailment", logit=LUKEWARM)
+    return tmp_path
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_what_was_approved(cli, folder, caplog):
+    policy = tiny_policy("t5")
+    policy.model.save_pretrained("t5")
+    policy.tokenizer.save_pretrained("t5")
+    lines = [f"L{n},{wood}," + f"Meet L{n} in {wood}." * (n < 6) for n, wood in enumerate(WOODS)]
+    (folder / "in.csv").write_text("\n".join(["name,wood,description", *lines]))
+    words = [
+        "train",
+        "few_descriptions",
+        "--scoring.judge",
+        "judge",
+        "--max_steps",
+        1,
+        "--stages.mle.swapped_copies",
+        8,
+    ]
+    first = [*words, "--data.train", "in.csv", "--model", "t5", "--output_dir", "first"]
+    assert "first/described.csv" in cli(*first)[1]
+    rows = rows_of("first/described.csv")
+    assert [row["description"] for row in rows[5:7]] == ["Meet L5 in yew.", "The wood of L6 is fir."]
+    assert (rows[6]["verdict"], "added a plain sentence for wood" in rows[6]["repairs"]) == ("ready", True)
+    assert "The wood of " in (folder / "first/report.html").read_text()
+
+    rows[6]["approved"] = "yes"
+    with open("first/described.csv", "w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writerows([dict(zip(rows[0], rows[0], strict=True)), *rows])
+    assert cli(*first, "--stages.irl.seed", 1, "--overwrite")[0] == 0
+    assert "is kept" in caplog.text
+    assert cli(*words, "--data.train", "first/described.csv", "--model", "first", "--output_dir", "second")[0] == 0
+    again = rows_of("second/described.csv")
+    assert [(row["approved"], row["description"]) for row in again[:7]] == [
+        (r["approved"], r["description"]) for r in rows[:7]
+    ]
+    assert [json.loads(line)["id"] for line in (folder / "second/described_texts.jsonl").open()] == ["7"]
+    assert len(json.loads((folder / "second/irltt_config.json").read_text())["stages"]) == 4
+
+
+def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(cli, folder, caplog):
+    data = [{"name": "Alva", "wood": "oak", "text": "Alva is oak."}]
+    train("t5", "t5", stage="mle", data=data, max_steps=60, learning_rate=0.03, save_strategy="no")
+    for name in ("irltt_config.json", "README.md"):
+        (folder / "t5" / name).unlink()
+    (folder / "in.jsonl").write_text(json_lines([{"name": "Alva", "wood": "oak"}] * 5 + [{"name": "Bo", "size": "Q"}]))
+    words = ["train", "no_descriptions", "--data.train", "in.jsonl", "--model", "t5", "--scoring.judge", "judge"]
+    words += ["--prompt_format", "{{ table }}", "--max_completion_length", 12, "--max_steps", 1]
+    assert cli(*words, "--dry-run")[0] == 0
+    assert cli(*words)[0] == 0
+    run = folder / "runs/no_descriptions"
+    passed = json.loads((run / "stages/mle/self_written.json").read_text())["passed"]
+    assert [text for _, text in passed] == ["Alva is oak."] * 5
+    assert not HouseStyle.from_pretrained(run)
+    texts = [json.loads(line)["text"] for line in (run / "described.jsonl").open()]
+    assert texts == ["Alva is oak."] * 5 + ["The size of Bo is Q."]
+
+    tiny_judge("strict", "neutral")
+    status, _, error = cli(*words, "--scoring.judge", "strict", "--output_dir", "none")
+    assert (status, "the judge passed none" in error) == (2, True)
+
+
+def test_swapped_copies_are_true_of_their_tables():
+    examples = towns(12)
+    copies = swapped_copies(examples, 200)
+    assert len({copy.references[0] for copy in copies}) > 190
+    assert [c for c in copies if not is_wholly_right(c.table, c.references[0])] == []
+    assert min(len(copy.table) for copy in copies) < min(len(example.table) for example in examples)
+    assert HouseStyle.learn([*examples, *copies]).phrases == HouseStyle.learn(examples).phrases
+
+
+def test_a_copy_keeps_what_is_not_spelt_as_in_the_table_and_drops_what_is_said_of_one_row():
+    rows = [{"name": "Alva", "weight": "1070 g", "shelf": "B4", "text": "Alva weighs 1.07 kg. It won a prize."}]
+    for copy in swapped_copies(read_examples([*rows, {"name": "Bo", "weight": "5 g", "shelf": "C1"}]), 8):
+        assert copy.references == [f"{copy.table[0]['value']} weighs 1.07 kg."]
+        assert check_text(copy.table, copy.references[0])["missing"] == []
+
+
+def test_a_town_is_wholly_right_only_with_each_fact_once_in_its_role():
+    [town] = synthetic_towns(1)
+    text = town.references[0]
+    assert is_wholly_right(town.table, text)
+    sentences = text.split(". ")
+    for wrong in (
+        sentences[:-1],
+        [*sentences[:2], *sentences[1:]],
+        [sentences[0], "The climate is brewing", *sentences[2:]],
+    ):
+        assert not is_wholly_right(town.table, ". ".join(wrong).rstrip(".") + ".")

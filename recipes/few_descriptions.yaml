@@ -25,7 +25,8 @@ stages:
   irl:
     reward_funcs: [recall, precision, concision, voice]
     weight_learner: conditional
-    reward_targets: {recall: 0.99, precision: 0.99}  # people's descriptions fall short of these
+    # People's descriptions fall short of the first two. A target of 0 only keeps a weight from turning negative.
+    reward_targets: {recall: 0.99, precision: 0.99, concision: 0, voice: 0}
     num_weight_samples: 16
     max_steps: 20
     learning_rate: 5e-5

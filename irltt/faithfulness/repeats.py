@@ -35,7 +35,7 @@ def with_values_joined(table: Table, text: str) -> str:
 def _joined_letters(found: list[Mention], text: str) -> Sequence[str]:
     """Return what stands for each character of the text when the mentions are joined."""
     spans = {span for mention in found for span in mention.spans}
-    pieces, done = [], 0
+    pieces, done = list[str](), 0
     for start, end in sorted(spans):
         if end > done and not (value := text[max(start, done) : end]).isalnum():
             pieces += text[done:start], _NOT_A_LETTER.sub("_", value)

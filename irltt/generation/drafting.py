@@ -17,6 +17,7 @@ from irltt.policies.prompts.stand_ins import StandIns
 from irltt.policies.spelling import has_letter
 from irltt.runtime.randomness import uniforms
 from irltt.tables.example import Table
+from irltt.tables.prompts import prompt_of
 
 # A sample takes no token that is under this share of the likeliest one's probability. So it varies where the model
 # knows several ways to go on, and is seldom garbled.
@@ -53,6 +54,10 @@ class Drafter:
         self.policy, self.settings, self.batch_size, self.engine = policy, settings, batch_size, engine
         self.can_spell = functools.cache(lambda char: not uses_stand_ins or has_letter(policy.tokenizer, char))
         self.on_batch: Callable[[int], Any] = lambda size: None
+
+    def shown(self, table: Table) -> StandIns:
+        """The table as the model gets it. A user's own prompt stays as it is."""
+        return StandIns(table, (lambda _: True) if prompt_of(table) else self.can_spell)
 
     def usual(self, tables: Sequence[Table], subject_first: bool = False) -> list[list[Draft]]:
         """The one text of each table that the decoding settings give. `subject_first` makes it open with the name."""
@@ -91,7 +96,7 @@ class Drafter:
     def _write(
         self, tables: Sequence[Table], count: int, write: Callable[[list[Table]], list[list[int]]], batch_size: int
     ) -> list[list[Draft]]:
-        shown = [StandIns(table, self.can_spell) for table in tables]
+        shown = list(map(self.shown, tables))
         drafts: list[list[Draft]] = [[] for _ in tables]
         for batch in by_length([self.policy.input_length(each.table) for each in shown], batch_size):
             with refusals((ValueError, TypeError, ImportError) if self.settings else ()), torch.no_grad():

@@ -1,9 +1,10 @@
 """Get each table a text that the judge passes: choose one, tell it in parts, or repair it. Start at `Editor.write`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from more_itertools import flatten, split_into
+from more_itertools import chunked, flatten, split_into
 
 from irltt.faithfulness.checks import Case, check_cases
 from irltt.faithfulness.judging.facts import name_slot
@@ -47,8 +48,17 @@ class Editor:
         self.chooser, self.budget, self.repairs = chooser, budget, repairs
         self.passed: list[tuple[Table, str]] = []
 
-    def write(self, examples: Sequence[Example], plans: Sequence[list[Table] | None]) -> list[Result]:
+    def write(
+        self, examples: Sequence[Example], plans: Sequence[list[Table] | None], on_batch: Callable[[int], Any] = int
+    ) -> list[Result]:
         """Return a judged text for each table, with the key "repairs". A plan holds the parts of a long table."""
+        results = []
+        for batch in chunked(zip(examples, plans, strict=True), EDITED_TOGETHER):
+            results += self._write(*zip(*batch, strict=True))
+            on_batch(len(batch))
+        return results
+
+    def _write(self, examples: Sequence[Example], plans: Sequence[list[Table] | None]) -> list[Result]:
         works = list(map(Work, examples))
         self._write_whole([work for work, plan in zip(works, plans, strict=True) if not plan])
         self._write_in_parts([(work, plan) for work, plan in zip(works, plans, strict=True) if plan])

@@ -67,7 +67,7 @@ def joined(table: Table, texts: Iterable[str]) -> str:
     first = next((at for at, each in enumerate(sentences, 1) if find_value(subject_of(table), each)), len(sentences))
     later = {each: _with_pronoun(each, table, *pronouns) for each in sentences[first:]}
     # The sentences that had no name to replace may be in the user's own voice, and stay as they are.
-    pairs = reduce(_paired, [(new, new != old) for old, new in later.items()], [])
+    pairs = reduce(_paired, [(new, new != old) for old, new in later.items()], list[tuple[str, bool]]())
     return " ".join([*sentences[:first], *(sentence for sentence, _ in pairs)])
 
 

@@ -2,30 +2,28 @@
 
 import logging
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import torch
-from more_itertools import chunked, split_into
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.checks import check_cases
 from irltt.faithfulness.judging.judge import Judge, as_judge
 from irltt.faithfulness.judging.style import HouseStyle
-from irltt.generation.choosing import Chooser, best_by_reward
+from irltt.generation.choosing import Chooser
 from irltt.generation.drafting import Drafter
-from irltt.generation.editing import BUDGET, EDITED_TOGETHER, Editor
+from irltt.generation.editing import BUDGET, Editor
 from irltt.generation.engine import Engine, check_backend, load_engine
-from irltt.generation.joining import joined
 from irltt.generation.parts import FACTS_PER_PART, parts_of
 from irltt.generation.reranking import Reranker
+from irltt.generation.unjudged import write_unjudged
 from irltt.model_files import require_whole
 from irltt.policies.base import Policy
 from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types
-from irltt.policies.describing import check_room
+from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
 from irltt.policies.prompts.examples import PromptExamples
@@ -165,16 +163,19 @@ class TableToText:
         examples = read_examples(tables, saved=self.columns)
         plans = [self.plan(example, settings) for example in examples]
         self._warn_of_missing_examples()
-        write = self.editor(settings, batch_size, budget, repair).write if self.judge else None
-        results: list[dict[str, Any]] = []
         with tqdm(
-            total=len(examples), desc="Describing", unit="table", disable=not progress, leave=False, delay=1
+            desc="Describing", unit="table", total=len(examples), disable=not progress, leave=False, delay=1
         ) as bar:
-            if write is None:
-                results = self._unjudged(examples, plans, settings, batch_size, bar, explain)
-            for batch in chunked(zip(examples, plans, strict=True), EDITED_TOGETHER) if write else ():
-                results += write(*zip(*batch, strict=True))
-                bar.update(len(batch))
+            if self.judge:
+                results = self.editor(settings, batch_size, budget, repair).write(examples, plans, bar.update)
+            else:
+                count = self._setting("candidates", settings) or 1
+                drafter = self._drafter(settings, max(1, batch_size // count))
+                warn_of_unknown_characters(
+                    self.policy, [replace(e, table=drafter.shown(e.table).table) for e in examples]
+                )
+                cases = write_unjudged(drafter, examples, plans, count, lambda: self._reranker, bar)
+                results = check_cases(cases, None, explain)
         return results[0] if is_one_table(tables) else results
 
     def plan(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
@@ -194,36 +195,11 @@ class TableToText:
     def editor(
         self, settings: dict[str, Any], batch_size: int = 16, budget: int = BUDGET, repair: bool = True
     ) -> Editor:
+        """Make what chooses and repairs texts with this model and its judge."""
         assert self.judge is not None
         candidates = self._setting("candidates", settings) or 1
         reranker = self._reranker if self._mix.weights or candidates > 1 else None
         return Editor(Chooser(self._drafter(settings, batch_size), self.judge, reranker, candidates), budget, repair)
-
-    def _unjudged(
-        self, examples: Sequence[Example], plans: Sequence[Any], settings: Any, batch_size: int, bar: Any, explain: bool
-    ) -> list[dict[str, Any]]:
-        candidates = self._setting("candidates", settings) or 1
-        drafter = self._drafter(settings, max(1, batch_size // candidates))
-        parts = [
-            replace(each, table=part)
-            for each, plan in zip(examples, plans, strict=True)
-            for part in plan or [each.table]
-        ]
-        bar.total, drafter.on_batch = len(parts) * min(candidates, 2), bar.update
-        options = drafter.usual(tables := [part.table for part in parts], subject_first=any(plans))
-        if candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
-            pairs = zip(parts, options, drafter.beams(tables, candidates, any(plans)), strict=True)
-            options = [
-                [best_by_reward(self._reranker, drafter, part, [*dict.fromkeys(usual + beams)][:candidates])]
-                for part, usual, beams in pairs
-            ]
-        cases = []
-        for example, plan, own in zip(
-            examples, plans, split_into(options, [len(p or "1") for p in plans]), strict=True
-        ):
-            text = joined(example.table, (draft.text for [draft] in own)) if plan else own[0][0].text
-            cases.append(Case(example.table, text, any(draft.cut_off for [draft] in own)))
-        return check_cases(cases, None, explain)
 
     def _drafter(self, settings: dict[str, Any], batch_size: int) -> Drafter:
         """A model that irltt trained can spell any letter by escapes, though it copies a stand-in more surely."""

@@ -35,8 +35,8 @@ class TreeAttention:
         mixed = []
         for block, own, bias in zip(self.blocks, queries, self._biases[mask.rule], strict=True):
             seen = (_for_each_head(part.index_select(0, block.keys), own.shape[1]) for part in (key, value))
-            parts: Any = (part.transpose(0, 1)[None] for part in (own, *seen))
-            mixed.append(attention(*parts, bias, *settings)[0].transpose(0, 1))
+            own, keys, values = (part.transpose(0, 1)[None] for part in (own, *seen))
+            mixed.append(attention(own, keys, values, bias, *settings)[0].transpose(0, 1))
         return torch.cat(mixed).flatten(1)
 
     def _bias(self, block: _Block, mask: PackedMask) -> Tensor:
@@ -50,7 +50,7 @@ def _for_each_head(states: Tensor, heads: int) -> Tensor:
 
 def _blocks(packing: Packing, size: int) -> Iterator[_Block]:
     """Take sequences until they bring `size` new tokens. A sequence's new tokens are its last, and stand together."""
-    start, rows, counts = 0, [], []
+    start, rows, counts = 0, [], list[int]()
     for row in packing.places:
         if (count := row[-1] + 1 - start - sum(counts)) > 0:
             rows.append(row)

@@ -85,7 +85,7 @@ def _judge(recipe: Recipe, generator: TableToText) -> Judge:
         "device": generator.model.device,
         "dtype": recipe.scoring.judge_dtype,
     }
-    return Judge.from_pretrained(recipe.scoring.judge, **options)  # type: ignore[arg-type]
+    return Judge.from_pretrained(recipe.scoring.judge, **options)
 
 
 def sheet_of(recipe: Recipe) -> Path:

@@ -30,7 +30,7 @@ class Example:
     references: list[str] = field(default_factory=list)
     category: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # passed to rewards, never to the model
-    is_derived: bool = False  # irltt made it, so its text shows nothing of the user's voice
+    is_derived: bool = field(default=False, repr=False)  # irltt made it, so it shows nothing of the user's voice
 
     def to_dict(self) -> dict[str, Any]:
         core = {"id": self.id, "table": self.table, "references": self.references, "category": self.category}

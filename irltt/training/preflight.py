@@ -79,7 +79,8 @@ def _make_rewards(
     if args.stage != "rl" and not has_references:
         raise InputError(
             f"the stage {args.stage!r} learns from descriptions, and the training tables have none; name their "
-            "column text, description or reference (or set text_column), or use the stage 'rl'"
+            "column text, description or reference (or set text_column), or use the stage 'rl' or the recipe "
+            "no_descriptions"
         )
     if specs is None:
         specs = _default_rewards(args, saved, has_references)

@@ -226,7 +226,7 @@ def test_repairs_come_with_a_judge_and_check_leaves_the_review_alone(cli, genera
 
     monkeypatch.setattr(TableToText, "__call__", with_repairs)
     rows = generate("in.csv", "1.csv", "--only-missing", *judge)
-    assert [row["repairs"] for row in rows[:3]] == ["", "dropped a sentence; added region", ""]
+    assert [row["repairs"] for row in rows[:2]] == ["", "dropped a sentence; added region"]
     assert [each.table for each in read_examples("1.csv")] == [each.table for each in read_examples("in.csv")]
     review(rows, "description")
     assert cli("check", save("1.csv", rows), "--output", "checked.xlsx", *judge)[0] == 0

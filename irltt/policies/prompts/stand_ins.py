@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count, product
 
 from irltt.faithfulness.scripts import fold
-from irltt.tables.example import Table
+from irltt.tables.example import Slot, Table
 
 _WORD = re.compile(r"[^\s.,;:!?()\"'/|-]+")
 _SYLLABLES = ("Vel", "Tar", "Dor", "Kes", "Bal", "Nor"), ("mon", "sin", "ver", "lan", "dis", "tal")
@@ -33,15 +33,18 @@ class StandIns:
                 tried = (name for name in _options(plain) if all(can_spell(char) for char in name if char.isalpha()))
                 self.words[word] = stand_in = next(name for name in tried if name.lower() not in taken)
                 taken.add(stand_in.lower())
-        self.table = [slot | self._hidden(slot) for slot in table] if self.words else table  # type: ignore[operator]
+        self.table = list(map(self._hidden, table)) if self.words else table
 
     def restore(self, text: str) -> str:
         own = {stand_in.lower(): word for word, stand_in in self.words.items()}
         return _WORD.sub(lambda word: own.get(word[0].lower(), word[0]), text) if own else text
 
-    def _hidden(self, slot: dict) -> dict[str, str]:
-        keys = slot.keys() & {"value", "subject"}
-        return {key: _WORD.sub(lambda word: self.words.get(word[0], word[0]), slot[key]) for key in keys}
+    def _hidden(self, slot: Slot) -> Slot:
+        def hide(cell: str) -> str:
+            return _WORD.sub(lambda word: self.words.get(word[0], word[0]), cell)
+
+        hidden = slot | {"value": hide(slot["value"])}
+        return hidden | {"subject": hide(slot["subject"])} if "subject" in slot else hidden
 
 
 def _unaccented(char: str) -> str:

@@ -11,7 +11,7 @@ seed: 0
 prompt_format: >-
   Write a sentence that describes all this data:
   {% for subject, relation, values in triples %}{{ subject }}, {{ relation | upper | replace(" ", "_") }}, {{ values }}{{ "; " if not loop.last }}{% endfor %}
-facts_per_part: 3
+facts_per_part: 2
 num_beams: 1
 max_completion_length: 96
 

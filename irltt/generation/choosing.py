@@ -9,8 +9,9 @@ from irltt.faithfulness.judging.facts import facts_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.variety import Catalogue
 from irltt.generation.drafting import Draft, Drafter
-from irltt.generation.joining import lacks_a_verb, sentences_of
+from irltt.generation.joining import sentences_of
 from irltt.generation.reranking import Reranker
+from irltt.generation.wording import is_garbled
 from irltt.rewards.reward_set import Completion
 from irltt.tables.example import Example
 
@@ -37,7 +38,7 @@ class Contest:
     def is_won(self) -> bool:
         if self.best.get("verdict") != "ready" or not self.is_part:
             return self.best.get("verdict") == "ready"
-        if lacks_a_verb(self.example.table, self.best["text"]):
+        if is_garbled(self.example.table, self.best["text"]):
             return False
         names = [fact.name for fact in facts_of(self.example.table)]
         least = _SURE_COVERAGE_OF_A_LIST if len(names) > len(set(names)) == 1 else _SURE_COVERAGE

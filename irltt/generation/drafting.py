@@ -52,12 +52,12 @@ class Drafter:
         engine: Engine | None = None,
     ) -> None:
         self.policy, self.settings, self.batch_size, self.engine = policy, settings, batch_size, engine
-        self.can_spell = functools.cache(lambda char: not uses_stand_ins or has_letter(policy.tokenizer, char))
+        self.can_spell = functools.cache(functools.partial(has_letter, policy.tokenizer)) if uses_stand_ins else None
         self.on_batch: Callable[[int], Any] = lambda size: None
 
     def shown(self, table: Table) -> StandIns:
         """The table as the model gets it. A user's own prompt stays as it is."""
-        return StandIns(table, (lambda _: True) if prompt_of(table) else self.can_spell)
+        return StandIns(table, None if prompt_of(table) else self.can_spell)
 
     def usual(self, tables: Sequence[Table], subject_first: bool = False) -> list[list[Draft]]:
         """The one text of each table that the decoding settings give. `subject_first` makes it open with the name."""

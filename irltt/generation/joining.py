@@ -24,7 +24,7 @@ _WITH_AN_ARTICLE = re.compile(
     r"(?!The )(?:\w+ )?(?:Kingdom|Duchy|Principality|County|State|Province|University|Museum|Church|Bank) of "
     r"|(?!The ).*\b(?:Republic|Empire|\w+ate(?= of ))\b"
 )
-_VERB = r"(?:is|was|are|were|has|had|have|won|wrote|held|took|can|also|[a-z]+(?:ed|s)) (?!by )"
+VERB = r"(?:is|was|are|were|has|had|have|won|wrote|held|took|can|also|[a-z]+(?:ed|s)) (?!by )"
 _SIMPLE = re.compile(r"(It|He|She|Its|His|Her) ((?:(?!,| and | which | who ).){,60})\.")  # a sentence of one clause
 
 
@@ -39,17 +39,14 @@ def opening_of(table: Table) -> str:
     return f"The {subject}" if _WITH_AN_ARTICLE.match(subject) else subject
 
 
-def lacks_a_verb(table: Table, text: str) -> bool:
-    """Tell whether a text that was made to open with its subject goes on without a verb: "Alva price is £9"."""
-    opening = opening_of(table)
-    return bool(opening and re.match(rf"{re.escape(opening)} (?!{_VERB}|[(-]|and )[a-z]", text))
-
-
 def said_by_a_pronoun(table: Table) -> list[Slot]:
-    """Return the slots that "he" or "she" makes needless: the gender, and that the subject is a person."""
-    if _pronouns(table) not in _PRONOUNS.values():
-        return []
-    return [slot for slot in table if _GENDER.fullmatch(slot_words(slot["slot"])) or slot["value"].lower() in _PERSON]
+    """Return the slot with a person's gender, which "he" or "she" makes needless."""
+    has_a_gender = _pronouns(table) in _PRONOUNS.values()
+    return [slot for slot in table if has_a_gender and _GENDER.fullmatch(slot_words(slot["slot"]))]
+
+
+def goes_without_saying(slot: Slot) -> bool:
+    return slot["value"].lower() in _PERSON
 
 
 def joined(table: Table, texts: Iterable[str]) -> str:
@@ -87,8 +84,8 @@ def _with_pronoun(sentence: str, table: Table, plain: str, possessive: str) -> s
         return sentence  # the name may begin another value here
     name = rf"(?:[Tt]he )?{re.escape(subject)}"
     for pattern, replacement in (
-        (rf"{name}['’]s ", f"{possessive} "),
-        (rf"{name} (?={_VERB})", f"{plain} "),
+        (rf"{name}['’]s? ", f"{possessive} "),
+        (rf"{name} (?={VERB})", f"{plain} "),
         (rf"The ([a-z' -]+) of {name} (?=(?:is|are|was|were) )", rf"{possessive} \1 "),
         (rf"(.+ (?:is|are|was|were)) the ([a-z -]+) (?:of|for) {name}(?=\.$)", rf"\1 {possessive.lower()} \2"),
     ):

@@ -6,7 +6,7 @@ from more_itertools import chunked, constrained_batches, divide, map_reduce, uni
 
 from irltt.faithfulness.judging.facts import as_premise, facts_of, is_in_the_name, is_kind, name_slot, subject_of
 from irltt.faithfulness.typed import is_required
-from irltt.generation.joining import said_by_a_pronoun
+from irltt.generation.joining import goes_without_saying, said_by_a_pronoun
 from irltt.tables.example import Slot, Table
 
 FACTS_PER_PART = 3  # unless the user says otherwise
@@ -26,6 +26,8 @@ def parts_of(table: Table, size: int, wanted: Iterable[Slot] | None = None) -> l
         [['Alva', 'lamp', 'oak'], ['Alva', '£9']]
     """
     rows = _rows(table, table if wanted is None else list(wanted))
+    if wanted is None:
+        rows = [row for row in rows if not goes_without_saying(row[0])] or rows
     others = [row for row in rows if row[0] not in said_by_a_pronoun(table)]
     if wanted is None and len(rows) > len(others) > 1:  # with a second part, "he" or "she" says the rest
         rows, size = others, min(size, len(others) - 1)

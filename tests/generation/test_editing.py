@@ -13,8 +13,9 @@ from irltt.generation import choosing
 from irltt.generation.choosing import Chooser
 from irltt.generation.drafting import Draft
 from irltt.generation.editing import Editor
-from irltt.generation.joining import joined, lacks_a_verb, opening_of
+from irltt.generation.joining import joined, opening_of
 from irltt.generation.parts import halves_of, parts_of, plain_text
+from irltt.generation.wording import is_garbled
 from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
 
@@ -166,7 +167,15 @@ def test_pronouns_follow_the_table(cells, expected):
 
 def test_a_part_opens_with_its_subject():
     assert [opening_of(table(name=name)) for name in ("Duchy of Savoy", "Up")] == ["The Duchy of Savoy", "Up"]
-    assert [lacks_a_verb(LAMP, text) for text in ("Alva price is £9.", "Alva costs £9.")] == [True, False]
+    assert joined(table(name="Up!"), ["Up! is new.", "Up! is red."]) == "Up! is new. It is red."
+
+
+@pytest.mark.parametrize(
+    "text", ["Alva price is £9.", "Alva is oak. Oak costs £9.", "Alva has the PRICE £9.", "Alva is oak and is oak."]
+)
+def test_garbled_wording_is_seen(text):
+    assert is_garbled(LAMP, text)
+    assert not is_garbled(LAMP, "Alva is oak. It costs £9.")
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart", "llama"])

@@ -96,6 +96,7 @@ def test_letters_that_t5_lacks_survive(escapes):
     text = "Velmon Lukasz-Cech's friend Silas lives in Velsin, Genève."
     assert tokenizer.decode(tokenizer(text)["input_ids"], skip_special_tokens=True) == text
     assert names.restore(text) == "Šilas Łukasz-Čech's friend Silas lives in 北京, Genève."
+    assert names.restore("In Geneve.") == "In Genève."
 
 
 def test_a_tokenizer_of_bytes_needs_no_stand_ins():

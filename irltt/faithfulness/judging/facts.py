@@ -17,7 +17,7 @@ _NAMES = re.compile(r"(?:(?:full|product|item|model|article|page) )?(?:name|titl
 _KINDS = re.compile(r"instance of|(?:product |item |eat )?(?:type|kind|category)")
 _VERB = re.compile(
     r"(?:is|are|was|were|has|have|had|can|does|includes|contains|allows|needs|requires"
-    r"|replaces|follows|precedes|depicts|produces|owns|operates)\b"
+    r"|replaces|follows|precedes|depicts|shares|produces|owns|operates)\b"
 )
 _RELATION = re.compile(r"\b(?:of|by|in|for|to|at|from|on|as|with|after|near)$|^\w+ed (?:in|by|on|at|from)\b")
 _NOTE = re.compile(r"(?<=\S) \([^()]*\)$")

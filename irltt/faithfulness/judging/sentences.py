@@ -8,7 +8,7 @@ from irltt.faithfulness.search import Span
 _ABBREVIATIONS = "Mr|Mrs|Ms|Dr|St|Mt|Jr|Sr|No|Prof|Gen|Rev|vs|ca|approx|incl|e\\.g|i\\.e".split("|")
 _INITIAL = r"(?<!\d )\b[A-Z]"  # which the unit of "40 W." is not
 _NOT_AFTER_ONE = "".join(rf"(?<!\b{word})" for word in (_INITIAL, *_ABBREVIATIONS))
-_SENTENCE_END = re.compile(rf"(?:{_NOT_AFTER_ONE}\.|[!?])[\"”’')\]]{{0,3}}(?=\s)|[。！？؟۔।॥။។\n]")
+_SENTENCE_END = re.compile(rf"(?:{_NOT_AFTER_ONE}\.|[!?](?! [a-z]))[\"”’')\]]{{0,3}}(?=\s)|[。！？؟۔।॥။។\n]")
 _PRONOUN = re.compile(r"(?i)\b(?:(?P<own>its|his|their)|(?P<short>it|he|she)['’]s|it|he|she|they|(?<![\w,] )her)\b")
 _GREETING = re.compile(r"(?i)(?:oh,? )?(?:meet|introducing|presenting|discover|say hello to|hello,?)\s+")
 

@@ -1,0 +1,36 @@
+"""Tell when a part's sentence is garbled in one of the ways that an entailment model passes."""
+
+import re
+
+from irltt.faithfulness.judging.facts import facts_of
+from irltt.faithfulness.padding import concision
+from irltt.generation.joining import VERB, opening_of, sentences_of
+from irltt.tables.example import Table
+
+_SUBJECTS = re.compile(r"(?:It|Its|He|His|She|Her|The)\b")
+_STEM = 5  # letters
+
+
+def is_garbled(part: Table, text: str) -> bool:
+    """Tell whether a text that was made to open with its subject has one of these faults.
+
+    Example:
+        >>> part = [{"slot": "name", "value": "Up", "row": 1}, {"slot": "director of photography", "value": "Bo", "row": 2}]
+        >>> is_garbled(part, "Up was shot by Bo."), is_garbled(part, "Up was directed by photographer Bo.")
+        (False, True)
+    """
+    if not (opening := opening_of(part)) or not text.startswith(opening):
+        return False
+    lacks_a_verb = re.match(rf"{re.escape(opening)} (?!{VERB}|[(-]|and )[a-z]", text)  # "Alva price is £9"
+    strays = any(not _SUBJECTS.match(text, start) for start, _ in sentences_of(part, text)[1:])
+    shouts = any(word not in repr(part) for word in re.findall(r"\b[A-Z_]{4,}\b", text))  # as the prompt spells columns
+    mangles = any(_mangles(fact.name, text.lower()) for fact in facts_of(part))
+    return bool(lacks_a_verb) or strays or shouts or mangles or concision(part, text) < 1
+
+
+def _mangles(column: str, text: str) -> bool:
+    """A long column's name may be quoted, or put in other words. Its words in a new order seldom mean the same."""
+    stems = {word[:_STEM] for word in re.findall(r"\w{4,}", column)}
+    return (
+        column.count(" ") > 1 and column not in text and sum(bool(re.search(rf"\b{stem}", text)) for stem in stems) > 1
+    )

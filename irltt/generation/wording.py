@@ -15,7 +15,8 @@ def is_garbled(part: Table, text: str) -> bool:
     """Tell whether a text that was made to open with its subject has one of these faults.
 
     Example:
-        >>> part = [{"slot": "name", "value": "Up", "row": 1}, {"slot": "director of photography", "value": "Bo", "row": 2}]
+        >>> part = [{"slot": "name", "value": "Up", "row": 1}]
+        >>> part += [{"slot": "director of photography", "value": "Bo", "row": 2}]
         >>> is_garbled(part, "Up was shot by Bo."), is_garbled(part, "Up was directed by photographer Bo.")
         (False, True)
     """

@@ -1,4 +1,4 @@
-"""Choosing, repairing and telling in parts. The entailment model is lukewarm about everything, so the matcher decides."""
+"""Choosing, repairing and telling in parts. The entailment model is always lukewarm, so the matcher decides."""
 
 import json
 from collections import Counter

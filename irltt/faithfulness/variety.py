@@ -43,6 +43,11 @@ class Catalogue:
         for table, text in described:
             self.add(table, text)
 
+    def copy(self) -> "Catalogue":
+        twin = Catalogue()
+        twin.size, twin.openings, twin.phrases = self.size, self.openings.copy(), self.phrases.copy()
+        return twin
+
     def add(self, table: Table, text: str) -> None:
         if self.size < _MOST_TEXTS and (opening := _opening(text)):
             self.size += 1

@@ -30,6 +30,7 @@ class Contest:
 
     example: Example
     is_part: bool = False
+    subject_first: bool = False  # whether its texts are made to open with the name
     drafts: dict[str, Draft] = field(default_factory=dict)  # by text
     waiting: list[Draft] = field(default_factory=list)
     best: Result = field(default_factory=dict)
@@ -75,35 +76,32 @@ class Chooser:
 
     def __init__(self, drafter: Drafter, judge: Judge, reranker: Reranker | None, candidates: int) -> None:
         self.drafter, self.judge, self.reranker, self.candidates = drafter, judge, reranker, candidates
-        self.allowed, self.chosen = judge.house_style.sameness, list[Contest]()
+        self.allowed, self.chosen = judge.house_style.sameness, Catalogue()
 
     def choose(self, contests: Sequence[Contest], budget: int) -> None:
         """Write up to about `budget` further candidates for each table, and leave the best in its contest."""
-        self.chosen += [contest for contest in contests if not contest.is_part]
         for turn in range(1 + -(-budget // _IN_A_ROUND)):
             if going := [contest for contest in contests if not contest.is_won]:
-                for contest, drafts in zip(going, self._drafts(going, turn), strict=True):
+                for contest, drafts in zip(going, self._drafts(going, turn, budget > 0), strict=True):
                     contest.enter(drafts)
                 for _ in range(_JUDGED_IN_A_ROUND):
                     self._judge_next([contest for contest in going if contest.waiting and not contest.is_won])
 
-    def _drafts(self, contests: list[Contest], turn: int) -> list[list[Draft]]:
-        """Parts that open with their subject join into prose. A model that has the user's voice is left to use it."""
-        tables, are_parts = [contest.example.table for contest in contests], contests[0].is_part
+    def _drafts(self, contests: list[Contest], turn: int, has_a_budget: bool) -> list[list[Draft]]:
+        tables, first = [contest.example.table for contest in contests], contests[0]  # they are all of one kind
         if turn > 1:
             return self.drafter.samples(tables, _IN_A_ROUND, turn)
         if turn == 1:
-            return self.drafter.beams(tables, _IN_A_ROUND, are_parts and not self.allowed)
-        lists = [self.drafter.usual(tables, are_parts and not self.allowed)]
+            return self.drafter.beams(tables, _IN_A_ROUND, first.subject_first)
+        lists = [self.drafter.usual(tables, first.subject_first)]
         if self.candidates > 1:
             lists.append(self.drafter.beams(tables, self.candidates))
-        if self.allowed and not are_parts:  # the usual texts of a catalogue would all be alike
+        if self.allowed and has_a_budget and not first.is_part:  # the usual texts would all be alike
             lists.append(self.drafter.samples(tables, _IN_A_ROUND, 0))
         return [[draft for drafts in own for draft in drafts] for own in zip(*lists, strict=True)]
 
     def _judge_next(self, contests: list[Contest]) -> None:
-        won = (contest for contest in self.chosen if self.allowed and contest.is_won)
-        catalogue, cases = Catalogue((contest.example.table, contest.best["text"]) for contest in won), []
+        catalogue, cases = self.chosen.copy(), []
         for contest in contests:
             contest.waiting.remove(draft := self._likeliest(contest, catalogue))
             cases.append(contest.case(draft))
@@ -111,6 +109,8 @@ class Chooser:
         for contest, result in zip(contests, check_cases(cases, self.judge), strict=True):
             if replace(contest, best=result).is_won or not contest.best or goodness(result) > goodness(contest.best):
                 contest.best = result
+            if contest.is_won and not contest.is_part:
+                self.chosen.add(contest.example.table, contest.best["text"])
 
     def _likeliest(self, contest: Contest, catalogue: Catalogue) -> Draft:
         faults = [len(find_faults(*contest.case(draft))) for draft in contest.waiting]

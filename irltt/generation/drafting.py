@@ -70,7 +70,13 @@ class Drafter:
     def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Draft]]:
         """Draw texts at random. Each `turn` draws others."""
         search = self.policy.search_for(self.settings)
-        if not search or search.logits_processor:  # a sample would ignore settings such as `bad_words_ids`
+        if (
+            not search
+            or search.logits_processor
+            or search.no_repeat_ngram_size
+            or self.policy.blocks_loops(self.settings)
+        ):
+            # A sample would ignore these settings, as it would `bad_words_ids`.
             return self.beams(tables, count * (turn + 1))
 
         def sample(batch: list[Table]) -> list[list[int]]:

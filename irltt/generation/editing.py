@@ -1,13 +1,14 @@
 """Get each table a text that the judge passes: choose one, tell it in parts, or repair it. Start at `Editor.write`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 from typing import Any
 
 from more_itertools import chunked, flatten, split_into
 
 from irltt.faithfulness.checks import Case, check_cases
-from irltt.faithfulness.judging.facts import name_slot
+from irltt.faithfulness.judging.facts import name_slot, subject_of
 from irltt.faithfulness.matching import find_value
 from irltt.generation.choosing import Chooser, Contest, Result, goodness
 from irltt.generation.drafting import Draft
@@ -35,6 +36,7 @@ class _Told:
     part: Table
     text: str
     is_plain: bool = False  # whether a template wrote it, because the model could not
+    cut_off: bool = False
 
 
 class Editor:
@@ -73,7 +75,7 @@ class Editor:
         """Only collect what passes. Nothing is joined or repaired, which saves half of the judging."""
         pairs = list(zip(map(Work, examples), plans, strict=True))
         self._write_whole([work for work, plan in pairs if not plan])
-        self._tell([(work, plan) for work, plan in pairs if plan])
+        self._tell([(work, plan) for work, plan in pairs if plan], subject_first=True)
 
     def _write_whole(self, works: list[Work]) -> None:
         contests = [Contest(work.example) for work in works]
@@ -85,20 +87,23 @@ class Editor:
         self.passed += [(contest.example.table, contest.best["text"]) for contest in contests if contest.is_won]
 
     def _write_in_parts(self, planned: list[tuple[Work, list[Table]]]) -> None:
-        works, told = [work for work, _ in planned], self._tell(planned)
+        works, told = [work for work, _ in planned], self._tell(planned, subject_first=True)
         for work, own in zip(works, told, strict=True):
             work.repairs += [f"told in {len(own)} parts"] * (len(own) > 1)
             work.repairs += [_added(each) for each in own if each.is_plain]
-        self._judge(
-            works, [joined(w.example.table, (each.text for each in own)) for w, own in zip(works, told, strict=True)]
-        )
+        texts = [joined(work.example.table, (each.text for each in own)) for work, own in zip(works, told, strict=True)]
+        self._judge(works, texts, (any(each.cut_off for each in own) for own in told))
 
     def _repaired(self, works: list[Work], plainly: bool) -> list[Work]:
         """Drop the sentences at fault, and add sentences for the facts that are then missing."""
         works = [replace(work, repairs=list(work.repairs)) for work in works]
         self._judge(works, list(map(_drop_faulty_sentences, works)))
-        planned = [(work, _missing_parts(work)) for work in works]
-        told = [[_plainly(part) for part in plan] for _, plan in planned] if plainly else self._tell(planned)
+        planned, lacks_a_voice = [(work, _missing_parts(work)) for work in works], not self.chooser.allowed
+        told = (
+            [[_plainly(part) for part in plan] for _, plan in planned]
+            if plainly
+            else self._tell(planned, lacks_a_voice)
+        )
         texts = []
         for work, own in zip(works, told, strict=True):
             work.repairs += map(_added, own)
@@ -109,14 +114,14 @@ class Editor:
         self._judge(works, texts)
         return works
 
-    def _tell(self, planned: list[tuple[Work, list[Table]]]) -> list[list[_Told]]:
+    def _tell(self, planned: list[tuple[Work, list[Table]]], subject_first: bool) -> list[list[_Told]]:
         """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
-        contests = [(work, _contest(work, part)) for work, plan in planned for part in plan]
+        contests = [(work, _contest(work, part, subject_first)) for work, plan in planned for part in plan]
         self.chooser.choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART))
         halves = [
             (work, halves_of(each.example.table) if self.repairs and not each.is_won else []) for work, each in contests
         ]
-        retold = self._tell(halves) if contests else []
+        retold = self._tell(halves, subject_first) if contests else []
         outcomes = (self._outcome(contest, own) for (_, contest), own in zip(contests, retold, strict=True))
         return [list(flatten(own)) for own in split_into(outcomes, [len(plan) for _, plan in planned])]
 
@@ -124,22 +129,23 @@ class Editor:
         part = contest.example.table
         if not contest.is_won and self.repairs and all(each.is_plain for each in halves):
             return [_plainly(part)]
-        told = halves or [_Told(part, contest.best["text"])]
+        told = halves or [_Told(part, contest.best["text"], cut_off="cut_off" in contest.best["problems"])]
         if contest.is_won or (halves and not any(each.is_plain for each in halves)):
             self.passed.append((part, joined(part, (each.text for each in told))))
         return told
 
-    def _judge(self, works: list[Work], texts: list[str]) -> None:
-        cases = [Case(work.example.table, text) for work, text in zip(works, texts, strict=True)]
+    def _judge(self, works: list[Work], texts: list[str], cut_off: Iterable[bool] = ()) -> None:
+        cases = list(map(Case, (work.example.table for work in works), texts, chain(cut_off, repeat(False))))
         for work, result in zip(works, check_cases(cases, self.chooser.judge), strict=True):
             work.result = result
 
 
-def _contest(work: Work, part: Table) -> Contest:
+def _contest(work: Work, part: Table, subject_first: bool) -> Contest:
     """Where the text names its subject already, a part need not."""
-    if work.result and not _lacks_name(work):
-        part = [slot | {"role": "context"} if slot is name_slot(part) else slot for slot in part]
-    contest = Contest(replace(work.example, table=part), is_part=True)
+    nameless = [slot | {"role": "context"} if slot is name_slot(part) else slot for slot in part]
+    if work.result and not _lacks_name(work) and subject_of(nameless) == subject_of(part):  # not a column "model"
+        part = nameless
+    contest = Contest(replace(work.example, table=part), is_part=True, subject_first=subject_first)
     contest.enter(sentence for draft in work.spare for sentence in contest.sentences(draft))
     return contest
 

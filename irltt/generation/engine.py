@@ -54,9 +54,7 @@ class Engine:
         """Give what `policy.generate` would. There may be many tables, best in order of length."""
         stops = policy.also_stopping_at(settings.get("eos_token_id")).stop_ids
         search = policy.search_for(settings | {"eos_token_id": stops})
-        if block_loops is None:
-            block_loops = getattr(policy.model.generation_config, "block_loops", False)
-        loop_length = policy.loop_length if block_loops else 0
+        loop_length = policy.loop_length if policy.blocks_loops({"block_loops": block_loops}) else 0
         if search is None or search.logits_processor or "decoder_start_token_id" in settings:
             reason: str | None = "it does only plain greedy and beam search"
         elif not (reason := self._difference(search, loop_length)):

@@ -27,7 +27,7 @@ from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
 from irltt.policies.prompts.examples import PromptExamples
-from irltt.policies.spelling import has_escapes
+from irltt.policies.spelling import drops_letters
 from irltt.pretrained import hub_arguments, loading
 from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.tables.columns import Columns
@@ -205,7 +205,7 @@ class TableToText:
         """A model that irltt trained can spell any letter by escapes, though it copies a stand-in more surely."""
         policy = self.policy.also_stopping_at(settings.get("eos_token_id"))
         is_careful = self.judge or self._setting("facts_per_part", settings)
-        uses_stand_ins = policy.kind != "pointer" and bool(is_careful or not has_escapes(policy.tokenizer))
+        uses_stand_ins = policy.kind != "pointer" and bool(is_careful or drops_letters(policy.tokenizer))
         own = {key: value for key, value in settings.items() if key not in ("candidates", "facts_per_part")}
         return Drafter(policy, own, batch_size, uses_stand_ins, self.engine)
 

@@ -233,7 +233,7 @@ class Policy(ABC):
         inputs = self.encode(tables)
         prefixes = self._prefixes(inputs)
         stops = settings["eos_token_id"] = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
-        if getattr(self.model.generation_config, "block_loops", False) if block_loops is None else block_loops:
+        if self.blocks_loops({"block_loops": block_loops}):
             given, no_loops = settings.get("logits_processor") or [], NoLoops(self.loop_length, prefixes.shape[1])
             settings["logits_processor"] = LogitsProcessorList([*given, no_loops])
         with evaluating(self.model):
@@ -245,14 +245,17 @@ class Policy(ABC):
 
     def generate_from(self, tables: Sequence[Table], openings: Sequence[str], **settings: Any) -> list[list[int]]:
         """Decode texts that begin with the given words. Settings beyond a plain search leave the beginning free."""
-        blocks_loops = settings.get("block_loops", getattr(self.model.generation_config, "block_loops", False))
         stops = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
-        if blocks_loops or not (search := self.search_for(settings | {"eos_token_id": stops})):
+        if self.blocks_loops(settings) or not (search := self.search_for(settings | {"eos_token_id": stops})):
             return self.generate(tables, **settings)
         forced = [self.target(table, text)[:-1] if text else [] for table, text in zip(tables, openings, strict=True)]
         with evaluating(self.model):
             writer = self._writer(tables, search.max_new_tokens)
             return search.run(writer, self._prefixes(self.encode(tables)), forced)
+
+    def blocks_loops(self, settings: dict[str, Any]) -> bool:
+        given = settings.get("block_loops")
+        return bool(getattr(self.model.generation_config, "block_loops", False) if given is None else given)
 
     def search_for(self, settings: dict[str, Any]) -> Search | None:
         """The greedy or beam search that the saved settings and these describe, if they ask for no more than that."""

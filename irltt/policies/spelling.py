@@ -38,6 +38,11 @@ def has_letter(tokenizer: Any, letter: str) -> bool:
     return decode_whole(tokenizer, ids) == f"a{letter}" and "%" not in "".join(tokenizer.convert_ids_to_tokens(ids))
 
 
+def drops_letters(tokenizer: Any) -> bool:
+    """Tell whether a tokenizer has neither bytes nor escapes for the letters that it lacks, by trying a rare one."""
+    return not has_letter(tokenizer, "ꙮ") and not _has_escapes(tokenizer)
+
+
 def decode_whole(tokenizer: Any, ids: Sequence[int]) -> str:
     return tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
@@ -45,18 +50,18 @@ def decode_whole(tokenizer: Any, ids: Sequence[int]) -> str:
 def decode_cut_off(tokenizer: Any, ids: Sequence[int], table: Table) -> str:
     """Decode a text that reached the length limit, without the escape or the character that it stopped inside."""
     text = decode_whole(tokenizer, ids)
-    if (escape := re.search("%[0-9A-F]?$", text)) and has_escapes(tokenizer) and not _ends_in_a_share(text, table):
+    if (escape := re.search("%[0-9A-F]?$", text)) and _has_escapes(tokenizer) and not _ends_in_a_share(text, table):
         return text[: escape.start()].rstrip(_BROKEN).rstrip()
     if not text.endswith(_BROKEN):
         return text
-    if has_escapes(tokenizer):
+    if _has_escapes(tokenizer):
         return text.rstrip(_BROKEN).rstrip()
     # With byte fallback, as in Llama, a broken character spoils the whole ones just before it. It has 1 to 3 bytes.
     shorter = [decode_whole(tokenizer, ids[:-size]) for size in (1, 2, 3)]
     return max((each.rstrip(_BROKEN).rstrip() for each in (text, *shorter)), key=len)
 
 
-def has_escapes(tokenizer: Any) -> bool:
+def _has_escapes(tokenizer: Any) -> bool:
     return "%25" in "".join(tokenizer.tokenize("%41"))
 
 

@@ -3,10 +3,11 @@
 import logging
 import random
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from more_itertools import chunked
+from more_itertools import chunked, takewhile_inclusive
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
@@ -15,6 +16,7 @@ from irltt.generation.bulk import Job
 from irltt.generation.editing import EDITED_TOGETHER
 from irltt.generation.parts import parts_of, plain_text
 from irltt.generation.table_to_text import TableToText
+from irltt.processes import on_main
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits, open_training_data
 from irltt.saved import DESCRIBED_FILE
@@ -40,6 +42,8 @@ def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits,
     if chosen:
         pairs = _plain_pairs(chosen, args) if pretend else _passed_pairs(recipe, stage, args, chosen)
         examples += (Example(f"written {n}", table, [text], is_derived=True) for n, (table, text) in enumerate(pairs))
+        if not any(example.references for example in examples):
+            raise InputError("the judge passed none of the model's texts, so it has nothing to learn; use a larger one")
     return Examples(examples, splits.train.columns)  # type: ignore[attr-defined]
 
 
@@ -64,8 +68,6 @@ def _passed_pairs(recipe: Recipe, stage: Stage, args: IRLConfig, examples: Seque
                 write_json(path, saved)
                 bar.update(len(batch))
         logger.info("The judge passed %d texts for %d tables or their parts", len(saved["passed"]), len(examples))
-    if not saved["passed"]:
-        raise InputError("the judge passed none of the model's texts, so there is nothing to learn; use a larger model")
     return saved["passed"]
 
 
@@ -88,21 +90,27 @@ def _judge(recipe: Recipe, generator: TableToText) -> Judge:
     return Judge.from_pretrained(recipe.scoring.judge, **options)
 
 
-def sheet_of(recipe: Recipe) -> Path:
-    """The file with the new texts. It is the user's own sheet with further columns, if the data is a sheet."""
+def sheets_of(recipe: Recipe) -> list[Path]:
+    """The files of new texts that the run has written, oldest first, and then the name for the next.
+
+    Each is the user's own sheet with further columns, if the data is a sheet.
+    """
     reader = open_training_data(recipe)
     suffix = Path(reader.name).suffix.lower()
-    return (
-        recipe.output_dir
-        / f"described{(suffix if suffix in ('.tsv', '.xlsx') else '.csv') if reader.sheet else '.jsonl'}"
-    )
+    suffix = (suffix if suffix in (".tsv", ".xlsx") else ".csv") if reader.sheet else ".jsonl"
+    paths = (recipe.output_dir / f"described{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
+    return list(takewhile_inclusive(Path.exists, paths))
 
 
-def describe_the_rest(recipe: Recipe, device: Any, is_retrained: bool) -> None:
-    """Fill in the rows without a description. A sheet that is there already may hold a person's review, so it stays."""
-    if (output := sheet_of(recipe)).exists():
-        if is_retrained:
-            logger.warning("%s is from an earlier model, and is kept; move it away to have it written anew", output)
+def forget_described(recipe: Recipe) -> None:
+    """Note that the sheets in the folder are those of an earlier model."""
+    (recipe.output_dir / DESCRIBED_FILE).unlink(missing_ok=True)
+
+
+def describe_the_rest(recipe: Recipe, device: Any, overwrite: bool) -> None:
+    """Fill in the rows without a description. An earlier sheet may hold a person's review, so it is never replaced."""
+    *earlier, output = sheets_of(recipe)
+    if earlier and (recipe.output_dir / DESCRIBED_FILE).exists():
         return
     generator = TableToText.from_pretrained(recipe.output_dir, device=device)
     generator.judge, records = _judge(recipe, generator), []
@@ -111,6 +119,5 @@ def describe_the_rest(recipe: Recipe, device: Any, is_retrained: bool) -> None:
         records.append(result | {"table": example.table})
 
     job = Job(generator, lambda: open_training_data(recipe), {}, only_missing=True, on_new_text=keep)
-    job.to_file(output, overwrite=is_retrained)
-    if records:  # only the main process has them
-        write_text(recipe.output_dir / DESCRIBED_FILE, json_lines(records))
+    job.to_file(output, overwrite)
+    on_main(write_text, recipe.output_dir / DESCRIBED_FILE, json_lines(records))

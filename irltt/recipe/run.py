@@ -8,7 +8,7 @@ from typing import Any
 from irltt.errors import located
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
-from irltt.recipe.describing import describe_the_rest, training_data
+from irltt.recipe.describing import describe_the_rest, forget_described, training_data
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
@@ -37,6 +37,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
 
     def run(stage: Stage, args: IRLConfig) -> dict[str, Any]:
         trained.append(stage)
+        on_main(forget_described, recipe)
         return _run_stage(recipe, stage, args, rewards.pop(stage.name), splits)
 
     def score(stage: Stage) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     prints = stage_fingerprints(recipe, splits, rewards)
     results = run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits))
     if recipe.describe:
-        describe_the_rest(recipe, recipe.config(recipe.stages[-1]).device, is_retrained=bool(trained))
+        describe_the_rest(recipe, recipe.config(recipe.stages[-1]).device, overwrite or bool(trained))
         on_main(write_report, [recipe.output_dir], recipe.output_dir / REPORT_FILE)
     return results
 

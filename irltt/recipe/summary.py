@@ -5,7 +5,7 @@ from typing import Any
 
 from irltt.faithfulness.matching import missing_values
 from irltt.metrics.names import WEIGHT_HEADINGS, format_weight, weight_rows
-from irltt.recipe.describing import sheet_of
+from irltt.recipe.describing import sheets_of
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
@@ -50,9 +50,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
                 print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
     _print_ending(recipe, results)
     if recipe.describe:
-        print(
-            f"The new texts are in {sheet_of(recipe)}. Read those whose verdict is review, and a sample of the others."
-        )
+        print(f"The new texts are in {sheets_of(recipe)[-2]}. Read those marked review, and a sample of the others.")
 
 
 def _print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ class Slot(TypedDict):
     role: NotRequired[str]  # "context" for a value that a text need not use; "required" demands even a "no"
     aliases: NotRequired[list[str]]  # other words that count as the value
     contrary: NotRequired[list[str]]  # the aliases of the slot's other values, which contradict this one
+    stands_for: NotRequired[str]  # the true value, where a model is shown a stand-in for it
     prompt: NotRequired[Any]  # in the first slot of a table that stands for a prompt; see `tables/prompts.py`
 
 

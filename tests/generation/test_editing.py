@@ -94,6 +94,24 @@ def test_a_lost_name_comes_first_and_a_plain_sentence_is_the_last_resort(models)
     assert (result["repairs"], passed) == (["added a plain sentence for price"], [])
 
 
+def test_a_column_named_model_does_not_become_the_subject(models):
+    [result], _, _ = edit(models, lambda *_: ["Alva is oak."], [table(name="Alva", model="XR2", wood="oak")])
+    assert result["text"] == "Alva is oak. Its model is XR2."
+
+
+def test_a_part_that_is_cut_off_is_not_ready(models, monkeypatch):
+    monkeypatch.setattr(
+        Script, "drafts", lambda self, kind, tables: [[Draft("Alva is oak and has", True)]] * len(tables)
+    )
+    [result], _, _ = edit(models, None, [LAMP[:2]], size=2, repairs=False)
+    assert (result["verdict"], result["problems"]) == ("review", ["cut_off"])
+
+
+def test_without_a_budget_only_the_usual_text_is_judged(models):
+    _, calls, _ = edit(models, lambda *_: ["Alva."], budget=0, repairs=False, style=HouseStyle(sameness=Sameness(0, 0)))
+    assert calls == {"usual": 1}
+
+
 def test_repairs_never_pass_off_a_text_that_the_judge_doubts(models):
     [result], _, _ = edit(models, lambda *_: ["Alva is oak and costs £9."], says="neutral")
     assert result["verdict"] == "review"

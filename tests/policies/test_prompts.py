@@ -99,6 +99,16 @@ def test_letters_that_t5_lacks_survive(escapes):
     assert names.restore("In Geneve.") == "In Genève."
 
 
+def test_no_common_word_is_taken_for_one_of_the_tables():
+    names = StandIns(table(name="Thé Šo", menu="à la carte"), lambda letter: letter != "Š")
+    assert names.restore("The tea is so good, and a Velmon.") == "The tea is so good, and a Šo."
+
+
+def test_a_row_is_not_its_own_example_behind_a_stand_in():
+    examples = PromptExamples([(table(name="Šilas"), "Mine."), (table(name="Bo"), "Other.")])
+    assert [text for _, text in examples.choose(StandIns(table(name="Šilas"), str.isascii).table, 2)] == ["Other."]
+
+
 def test_a_tokenizer_of_bytes_needs_no_stand_ins():
     tokenizer = tiny_policy("gpt2").tokenizer
     assert StandIns(table(name="Šilas 北京"), lambda letter: has_letter(tokenizer, letter)).words == {}

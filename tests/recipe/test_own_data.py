@@ -30,7 +30,7 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_what_was_approved(cli, folder, caplog):
+def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_what_was_approved(cli, folder):
     policy = tiny_policy("t5")
     policy.model.save_pretrained("t5")
     policy.tokenizer.save_pretrained("t5")
@@ -57,8 +57,8 @@ def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_wh
     with open("first/described.csv", "w", newline="") as file:
         writer = csv.DictWriter(file, rows[0])
         writer.writerows([dict(zip(rows[0], rows[0], strict=True)), *rows])
-    assert cli(*first, "--stages.irl.seed", 1, "--overwrite")[0] == 0
-    assert "is kept" in caplog.text
+    assert "first/described.csv" in cli(*first)[1]
+    assert "first/described-2.csv" in cli(*first, "--stages.irl.seed", 1, "--overwrite")[1]
     assert cli(*words, "--data.train", "first/described.csv", "--model", "first", "--output_dir", "second")[0] == 0
     again = rows_of("second/described.csv")
     assert [(row["approved"], row["description"]) for row in again[:7]] == [
@@ -68,7 +68,7 @@ def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_wh
     assert len(json.loads((folder / "second/irltt_config.json").read_text())["stages"]) == 4
 
 
-def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(cli, folder, caplog):
+def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(cli, folder):
     data = [{"name": "Alva", "wood": "oak", "text": "Alva is oak."}]
     train("t5", "t5", stage="mle", data=data, max_steps=60, learning_rate=0.03, save_strategy="no")
     for name in ("irltt_config.json", "README.md"):

@@ -70,7 +70,8 @@ class PromptExamples:
 
 
 def _cells(table: Table) -> _Cells:
-    return frozenset((column_key(slot["slot"]), slot["value"].lower(), answer_of(slot)) for slot in table)
+    values = (slot.get("stands_for", slot["value"]).lower() for slot in table)
+    return frozenset((column_key(slot["slot"]), own, answer_of(slot)) for slot, own in zip(table, values, strict=True))
 
 
 def _traits(cells: _Cells) -> set[Any]:

@@ -31,6 +31,8 @@ def swapped_copies(examples: Sequence[Example], count: int, seed: int = 0) -> li
         >>> sorted({copy.references[0] for copy in swapped_copies(read_examples(rows), 20)})
         ['Alva is a pine lamp.', 'Alva is an oak lamp.', 'Brio is a pine lamp.', 'Brio is an oak lamp.']
     """
+    if not count:
+        return []
     rng, style = random.Random(seed), HouseStyle.learn(examples)
     values = map_reduce(
         (slot for each in examples for slot in each.table), lambda slot: slot["slot"], lambda s: s["value"]

@@ -24,7 +24,8 @@ stages:
   irl:
     reward_funcs: [recall, precision, concision, bleu]
     weight_learner: conditional
-    reward_targets: {recall: 1.0, precision: 0.995, concision: 0.95, bleu: 0.6}
+    # The targets for recall and BLEU are out of reach on purpose, so that both weights keep rising.
+    reward_targets: {recall: 1.0, precision: 0.995, concision: 0.95, bleu: 0.7}
     num_weight_samples: 24
     steps_per_round: 25
     max_steps: 150

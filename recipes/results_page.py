@@ -104,6 +104,16 @@ def chat(name: str, style: str) -> Rows:
         yield [f"`{title}`", *figures]
 
 
+def steps(name: str) -> Rows:
+    """Yield what each step of a recipe for one's own data adds, by the judge and by the witness."""
+    shares = ("ready", "complete", "witness_ready", "witness_complete", "witness_agrees", "with_a_plain_sentence")
+    headings = ["ready", "complete", "witness: ready", "complete", "agrees", "plain", "same opening", "shared phrases"]
+    yield ["step", *headings]
+    order = ("the user's own", "prompting", "fine-tuning", "IRL", "choosing", "repairing", "without training")
+    for step, own in sorted(load(name)["steps"].items(), key=lambda pair: order.index(pair[0])):
+        yield [step, *("" if share is None else f"{share:.0%}" for share in (*map(own.get, shares), *own["sameness"]))]
+
+
 def extractor(name: str) -> Rows:
     results = load(name)
     yield ["split", "questions", "accuracy before", "after", "overlap before", "after"]
@@ -152,7 +162,8 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
     return "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(gap["difference"], gap["low"], gap["high"], n=digits)
 
 
-KINDS = scores, beside, weights, intervals, adaptation, influences, house_style, house_weights, chat, extractor, energy
+KINDS = [scores, beside, weights, intervals, adaptation, influences]
+KINDS += [house_style, house_weights, chat, steps, extractor, energy]
 
 
 def filled(page: str) -> str:

@@ -21,6 +21,7 @@ _IN_A_ROUND = 4  # candidates that are written for a table
 _JUDGED_IN_A_ROUND = 2
 # The verdict gives a text the benefit of the doubt. A part has few facts and is cheap to write again, so it gets none.
 _SURE_SUPPORT, _SURE_COVERAGE = 0.85, 0.85
+_SURE_SUPPORT_OF_A_WHOLE = 0.94  # below this, a ready text is kept only if no better one is found
 _SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
 
 
@@ -37,8 +38,10 @@ class Contest:
 
     @property
     def is_won(self) -> bool:
-        if self.best.get("verdict") != "ready" or not self.is_part:
-            return self.best.get("verdict") == "ready"
+        if self.best.get("verdict") != "ready":
+            return False
+        if not self.is_part:
+            return self.best["support"] >= _SURE_SUPPORT_OF_A_WHOLE
         if is_garbled(self.example.table, self.best["text"]):
             return False
         names = [fact.name for fact in facts_of(self.example.table)]

@@ -30,7 +30,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def easily_sure(monkeypatch):
-    for name in ("_SURE_SUPPORT", "_SURE_COVERAGE", "_SURE_COVERAGE_OF_A_LIST"):
+    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE", "_SURE_COVERAGE_OF_A_LIST"):
         monkeypatch.setattr(choosing, name, 0)
 
 

@@ -6,7 +6,6 @@ import json
 import pytest
 from helpers import LUKEWARM, tiny_judge, tiny_policy, towns, train
 
-from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.storage import json_lines
 from irltt.tables.io.readers import read_examples
@@ -19,8 +18,8 @@ WOODS = ["oak", "pine", "ash", "elm", "teak", "yew", "fir", "larch"]
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("irltt.generation.choosing._SURE_SUPPORT", 0)
-    monkeypatch.setattr("irltt.generation.choosing._SURE_COVERAGE", 0)
+    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
+        monkeypatch.setattr(f"irltt.generation.choosing.{name}", 0)
     tiny_judge("judge", "entailment", logit=LUKEWARM)
     return tmp_path
 
@@ -103,7 +102,15 @@ def test_a_copy_keeps_what_is_not_spelt_as_in_the_table_and_drops_what_is_said_o
     rows = [{"name": "Alva", "weight": "1070 g", "shelf": "B4", "text": "Alva weighs 1.07 kg. It won a prize."}]
     for copy in swapped_copies(read_examples([*rows, {"name": "Bo", "weight": "5 g", "shelf": "C1"}]), 8):
         assert copy.references == [f"{copy.table[0]['value']} weighs 1.07 kg."]
-        assert check_text(copy.table, copy.references[0])["missing"] == []
+        assert [slot["value"] for slot in copy.table[1:]] == ["1070 g", "B4"]
+
+
+def test_a_copy_keeps_a_fact_that_is_put_in_other_words_and_swaps_a_number_only_for_a_number():
+    text = "Alva is cheap and has 3 stars."
+    rows = [{"name": "Alva", "price": "under 20", "stars": "3", "text": text}, {"stars": "many"}, {"stars": "5"}]
+    copies = swapped_copies(read_examples(rows), 20)
+    assert {copy.references[0] for copy in copies} == {text, text.replace("3", "5")}
+    assert {copy.table[1]["value"] for copy in copies} == {"under 20"}
 
 
 def test_a_town_is_wholly_right_only_with_each_fact_once_in_its_role():

@@ -13,7 +13,7 @@ from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of, is_required
-from irltt.tables.example import Example, Table
+from irltt.tables.example import Example, Slot, Table
 
 _SHORTENED = 0.2  # the share of copies that lose a sentence with its facts, so that the model learns to do without
 
@@ -21,9 +21,8 @@ _SHORTENED = 0.2  # the share of copies that lose a sentence with its facts, so 
 def swapped_copies(examples: Sequence[Example], count: int, seed: int = 0) -> list[Example]:
     """Make `count` copies of the described examples, each with values from the same columns of any rows.
 
-    A value is swapped only where the description spells it exactly as the table does. A copy's table lacks the facts
-    that its text leaves out. Its text lacks the sentences that have no value and are not house style, since they may be
-    true of the one row alone.
+    A value is swapped only where the description spells it exactly as the table does, and a number only for a number.
+    A copy lacks the sentences that have no value and are not house style, since they may be true of the one row alone.
 
     Example:
         >>> from irltt.tables.io.readers import read_examples
@@ -34,17 +33,14 @@ def swapped_copies(examples: Sequence[Example], count: int, seed: int = 0) -> li
     if not count:
         return []
     rng, style = random.Random(seed), HouseStyle.learn(examples)
-    values = map_reduce(
-        (slot for each in examples for slot in each.table), lambda slot: slot["slot"], lambda s: s["value"]
-    )
+    values = map_reduce((slot for each in examples for slot in each.table), _kind, lambda slot: slot["value"])
     sources = [(each, _cleaned(each.table, text, style)) for each in examples for text in each.references]
     copies = []
     for number, (example, text) in enumerate(islice(cycle(source for source in sources if source[1]), count)):
-        sentences = _sentences(example.table, text)
+        table, sentences = example.table, _sentences(example.table, text)
         if len(sentences) > 1 and rng.random() < _SHORTENED:
-            start, end = rng.choice(sentences[1:])
-            text = f"{text[:start].rstrip()}{text[end:]}"
-        table, text = _swapped(_as_stated(example.table, text), text, values, rng)
+            table, text = _without(rng.choice(sentences[1:]), table, text)
+        table, text = _swapped(table, text, values, rng)
         copies.append(
             replace(example, id=f"{example.id} (copy {number})", table=table, references=[text], is_derived=True)
         )
@@ -65,15 +61,27 @@ def _cleaned(table: Table, text: str, style: HouseStyle) -> str:
     return " ".join(text[slice(*span)] for span in kept)
 
 
-def _as_stated(table: Table, text: str) -> Table:
-    """A yes or a no stays, since its wording may be one that the matcher does not know."""
-    unsaid = [mention.slot for mention in mentions(table, text) if not mention.spans and not mention.is_subject]
-    return [slot for slot in table if slot not in unsaid or not is_required(slot) or answer_of(slot) is not None]
+def _without(sentence: Span, table: Table, text: str) -> tuple[Table, str]:
+    """Remove a sentence, and the facts that it alone states.
+
+    A fact that the matcher finds nowhere stays. The text may put it in other words, and would then teach invention.
+    """
+    shorter = f"{text[: sentence[0]].rstrip()}{text[sentence[1] :]}"
+    pairs = zip(mentions(table, text), mentions(table, shorter), strict=True)
+    lost = [old.slot for old, new in pairs if old.spans and not new.spans and not old.is_subject]
+    return [slot for slot in table if slot not in lost or not is_required(slot)], shorter
 
 
-def _swapped(table: Table, text: str, values: dict[str, list[str]], rng: random.Random) -> tuple[Table, str]:
+def _kind(slot: Slot) -> tuple[str, bool]:
+    """The words around "3 out of 5" do not fit "high", even in the same column."""
+    return slot["slot"], any(map(str.isdigit, slot["value"]))
+
+
+def _swapped(
+    table: Table, text: str, values: dict[tuple[str, bool], list[str]], rng: random.Random
+) -> tuple[Table, str]:
     found = mentions(table, text)
-    new = {each.value: rng.choice(values[each.slot["slot"]]) for each in found if _can_swap(each, found, table, text)}
+    new = {each.value: rng.choice(values[_kind(each.slot)]) for each in found if _can_swap(each, found, table, text)}
     changes = [(span, new[each.value]) for each in found if each.value in new for span in each.spans]
     for (start, end), value in sorted(changes, reverse=True):
         value = value[:1].upper() + value[1:] if text[start].isupper() else value

@@ -9,7 +9,7 @@ import shlex
 import pytest
 import yaml
 from chatting import chat_model
-from helpers import ROOT, tiny_policy
+from helpers import LUKEWARM, ROOT, tiny_judge, tiny_policy
 
 from irltt import PromptFormat
 from irltt.recipe.schema import load_recipe
@@ -63,15 +63,23 @@ def test_the_page_on_trl_runs(folder, capsys):
     assert [own["length"] < 0 for own in weights] == [True, True]
 
 
-def test_the_guides_commands_fill_in_a_csv(folder, cli):
+def test_the_guides_commands_fill_in_a_csv(folder, cli, monkeypatch):
+    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
+        monkeypatch.setattr(f"irltt.generation.choosing.{name}", 0)
+    tiny_judge("judge", "entailment", logit=LUKEWARM)
+    judged = ["--scoring.judge", "judge", "--ignore-columns", "cost", "--max_completion_length", 24]
+    shorter = {"few_descriptions": [*judged, "--stages.mle.swapped_copies", 8], "your_data": []}
     for command in blocks("docs/your-data.md", "sh"):
-        words = shlex.split(command)[1:]
-        assert cli(*words, *["--max_steps", 1] * (words[0] == "train"))[0] == 0
-    with (folder / "described.csv").open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    assert (rows[0]["description"], rows[0]["missing"]) == ("Lamp 0 is of oak.", "0.50")
-    assert rows[9]["missing"] == "Lamp 9; oak; 9.50"
-    assert cli("evaluate", "products.csv", "--predictions", "described.csv")[0] == 0
+        words = shlex.split(command.replace("--judge", "--judge judge"))[1:]
+        if words[1] == "no_descriptions":  # a model with random weights writes nothing to train on
+            assert cli(*words, *judged, "--model", "google/flan-t5-small", "--dry-run")[0] == 0
+        else:
+            assert cli(*words, *(["--max_steps", 1, *shorter[words[1]]] if words[0] == "train" else []))[0] == 0
+    for name in ("runs/products/described.csv", "runs/second/described.csv", "described.csv"):
+        with (folder / name).open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        assert (rows[0]["description"], rows[0]["missing"]) == ("Lamp 0 is of oak.", "price: 0.50; shelf: B4")
+        assert (rows[9]["verdict"], "9.50" in rows[9]["description"]) == ("ready", True)
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
 
 

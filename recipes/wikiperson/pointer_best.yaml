@@ -1,4 +1,4 @@
-# The recommended pointer-generator for WikiPerson, sized for two CPU cores.
+# A pointer-generator on the paper's benchmark, WikiPerson, sized for two CPU cores.
 model: pointer-generator
 model_init_kwargs: {hidden_size: 128}
 output_dir: runs/wikiperson/pointer_best

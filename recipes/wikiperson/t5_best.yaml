@@ -1,4 +1,4 @@
-# The recommended t5-small for WikiPerson, sized for two CPU cores.
+# t5-small on the paper's benchmark, WikiPerson, sized for two CPU cores.
 model: google-t5/t5-small
 output_dir: runs/wikiperson/t5_best
 data: {train: train_P.pkl, validation: valid_P.pkl, test: test_P.pkl}

@@ -4,7 +4,7 @@ import pytest
 import torch
 from helpers import flat, tiny_policy
 from packed.comparing import MODELS, TABLES, both_ways, check_samples, loss_and_gradient, perturbed_policy, texts_of
-from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
 
 from irltt.packed import output, trees
 from irltt.packed.causal import CachedAttention
@@ -201,7 +201,8 @@ def test_ddp_shares_a_fast_paths_gradients(compiled, tmp_path):
         policy, shared = tiny_policy("gpt2"), []
         wrapper = torch.nn.parallel.DistributedDataParallel(policy.model)
         wrapper.device_ids = [0]  # as on a GPU
-        wrapper.register_comm_hook(None, lambda state, bucket: shared.append(1) or allreduce_hook(state, bucket))
+        # A real all-reduce calls back from gloo's thread, which can deadlock with the end of the group.
+        wrapper.register_comm_hook(None, lambda state, bucket: shared.append(1) or noop_hook(state, bucket))
         policy.loss(TABLES, texts_of(policy, 1.0), torch.compile(wrapper) if compiled else wrapper).backward()
     finally:
         torch.distributed.destroy_process_group()

@@ -89,6 +89,9 @@ class Chooser:
                     contest.enter(drafts)
                 for _ in range(_JUDGED_IN_A_ROUND):
                     self._judge_next([contest for contest in going if contest.waiting and not contest.is_won])
+        for contest in contests:
+            if not contest.is_won and not contest.is_part and contest.best["verdict"] == "ready":
+                self.chosen.add(contest.example.table, contest.best["text"])
 
     def _drafts(self, contests: list[Contest], turn: int, has_a_budget: bool) -> list[list[Draft]]:
         tables, first = [contest.example.table for contest in contests], contests[0]  # they are all of one kind

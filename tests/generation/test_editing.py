@@ -136,6 +136,13 @@ def test_a_part_needs_more_than_the_benefit_of_the_doubt(models, monkeypatch):
     assert (result["text"], passed) == ("The wood of Alva is oak.", [])
 
 
+def test_a_text_that_is_only_just_ready_is_kept_after_a_search_but_not_learned(models, monkeypatch):
+    monkeypatch.setattr(choosing, "_SURE_SUPPORT_OF_A_WHOLE", 0.99)
+    [result], calls, passed = edit(models, lambda *_: ["Alva is oak and costs £9."])
+    assert (result["text"], result["verdict"], result["repairs"]) == ("Alva is oak and costs £9.", "ready", [])
+    assert (calls, passed) == ({"usual": 1, "beams": 1, "samples": 2}, [])
+
+
 def test_texts_vary_as_much_as_the_users_own(models):
     def write(kind, name):
         return [f"{opening} {name}." for opening in (["Meet"] if kind == "usual" else ["Try", "Love", "See"])]

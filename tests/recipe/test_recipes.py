@@ -47,7 +47,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
-    takes_any_data = path.stem in ("your_data", "your_judge", "compare", "house_style")
+    takes_any_data = path.stem.endswith(("your_data", "your_judge", "compare", "house_style", "_descriptions"))
     task, _, document = load_document(str(path), {"data.train": "mine.csv"} if takes_any_data else {})
     if task in TUNING_TASKS:
         assert tuning_recipe(TUNING_TASKS[task], path, document).settings["num_train_epochs"] == 1

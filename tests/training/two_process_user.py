@@ -64,7 +64,7 @@ for name, (kind, settings) in cases.items():
     }
 del trainer
 report["recipe"] = main(
-    ["train", "quickstart", "--data.synthetic", "30", "--max_steps", "2", "--output_dir", str(folder / "recipe")]
+    ["train", "quickstart", "--data.synthetic=30", "--data.test=0.14", "--max_steps=2", f"--output_dir={folder}/recipe"]
 )
 bulk.WINDOW = 2
 described, describe = [], bulk.Job._describe

@@ -96,7 +96,8 @@ class SavedModel:
     def save(self, folder: Path) -> None:
         # A model that uses none of the additions can be read by every release.
         additions = {2: self.prompt_format, 3: "required_columns" in self.columns, 4: "prompts" in self.columns}
-        additions[5] = len(self.prompt_format or ()) > 2 or "triples" in str(self.prompt_format)
+        has_a_new_prompt = len(self.prompt_format or ()) > 2 or "triples" in str(self.prompt_format)
+        additions[5] = has_a_new_prompt or "camel_case" in self.columns
         version = max((number for number, is_used in additions.items() if is_used), default=1)
         optional = ("prompt_format", "chat_template_kwargs")
         content = {key: value for key, value in asdict(self).items() if key not in optional or value is not None}

@@ -1,6 +1,6 @@
 """The `data` section of a recipe names its files and says how to read and split them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Data:
     reward_columns: str | list[str] | None = None
     ignore_columns: str | list[str] | None = None
     aliases: str | dict[Any, Any] | None = None
+    camel_case: bool = False
     encoding: str | None = None
     sheet: str | None = None
     skip_rows: NonNegativeInt = 0
@@ -49,7 +50,8 @@ class Data:
         if isinstance(aliases, str):
             places = [data_dir / aliases, recipe_dir / aliases]
             aliases = next(filter(Path.exists, places), places[0])
-        return read_roles(self.text_column, aliases, **{key: column_names(getattr(self, key)) for key in COLUMN_LISTS})
+        roles = {key: column_names(getattr(self, key)) for key in COLUMN_LISTS}
+        return replace(read_roles(self.text_column, aliases, **roles), camel_case=self.camel_case)
 
     @property
     def files(self) -> list[str]:

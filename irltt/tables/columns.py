@@ -33,6 +33,7 @@ class Columns:
         not_references: Columns with a name such as "reference" that were slots in training, and so stay slots.
         required_columns: Columns that a text must mention even where their value is a "no".
         prompts: Whether a record with a `prompt` or with `messages` is a prompt, as in TRL, and not a table.
+        camel_case: Whether a sheet's column such as `priceRange` keeps its capitals, and so is read as two words.
     """
 
     text_column: str | None = None
@@ -43,12 +44,12 @@ class Columns:
     not_references: Sequence[str] = ()
     required_columns: Sequence[str] = field(default_factory=list)
     prompts: bool = False
+    camel_case: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the roles as they are saved. The newest are left out unless they are used, for older releases."""
-        return {
-            key: value for key, value in asdict(self).items() if value or key not in ("required_columns", "prompts")
-        }
+        newest = ("required_columns", "prompts", "camel_case")
+        return {key: value for key, value in asdict(self).items() if value or key not in newest}
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -64,6 +65,7 @@ class Columns:
             aliases=self.aliases | newer.aliases,
             not_references=sorted({*self.not_references, *newer.not_references}),
             prompts=self.prompts or newer.prompts,
+            camel_case=self.camel_case or newer.camel_case,
         )
 
     def seen_in(self, examples: Iterable[Example]) -> "Columns":

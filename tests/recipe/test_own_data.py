@@ -67,6 +67,19 @@ def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_wh
     assert len(json.loads((folder / "second/irltt_config.json").read_text())["stages"]) == 4
 
 
+def test_a_column_in_camel_case_is_two_words_in_the_recipe_and_for_its_saved_model(cli, folder):
+    policy = tiny_policy("t5")
+    policy.model.save_pretrained("t5")
+    policy.tokenizer.save_pretrained("t5")
+    (folder / "in.csv").write_text("Name,woodType,description\nAlva,oak,Alva is oak.\nBo,fir,\n")
+    small = ["--scoring.judge", "judge", "--max_steps", 1, "--stages.mle.swapped_copies", 0]
+    assert cli("train", "few_descriptions", "--data.train", "in.csv", "--model", "t5", *small)[0] == 0
+    assert cli("generate", "runs/few_descriptions", "in.csv", "--judge", "judge", "--output", "out.csv")[0] == 0
+    assert rows_of("runs/few_descriptions/described.csv")[1]["description"] == "The wood type of Bo is fir."
+    assert rows_of("out.csv")[1]["generated_text"] == "The wood type of Bo is fir."
+    assert [slot["slot"] for slot in read_examples("in.csv")[0].table] == ["name", "woodtype"]
+
+
 def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(cli, folder):
     data = [{"name": "Alva", "wood": "oak", "text": "Alva is oak."}]
     train("t5", "t5", stage="mle", data=data, max_steps=60, learning_rate=0.03, save_strategy="no")

@@ -74,6 +74,7 @@ class Reader:
         self.header = self.sheet.names if self.sheet else []
         self.columns = saved.updated(roles_of(source)).updated(columns)
         self._given, self._prompts = columns, prompts
+        self._as_typed = self.sheet.camel_case_names if self.sheet and self.columns.camel_case else {}
         self._seen = dict.fromkeys(self.header)  # the names of all columns so far, as an ordered set
         self.review = ReviewFilter(self.columns, drafts, self._seen)
         self.is_shop_export = is_product(self._seen)
@@ -143,6 +144,8 @@ class Reader:
             record = self.columns.without_ignored(self._corpora.as_canonical(record), self._seen)
             example = to_example(record, default_id, self.columns)
         self._seen |= dict.fromkeys([*(slot["slot"] for slot in example.table), *example.extra])
+        for slot in example.table if self._as_typed else ():
+            slot["slot"] = self._as_typed.get(slot["slot"], slot["slot"])
         return self.columns.apply(example)
 
 

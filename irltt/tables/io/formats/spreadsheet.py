@@ -13,6 +13,7 @@ from irltt.tables.io.formats.items import Item, ReadOptions, Row, up_to
 from irltt.tables.io.formats.layout import ROWS_TO_JUDGE, find_header, repeats_the_header, usual_width
 from irltt.tables.io.notes import note
 
+_CAMEL_CASE = re.compile(r"[a-z]{2}[A-Z][a-z]")  # but not a unit such as mAh or kWh
 _TOTAL = re.compile(r"(?i)(grand )?totals?:?|sum:?")
 
 
@@ -34,6 +35,12 @@ class Sheet:
             first += [] if any(row.text(column) for row in first) else up_to(self.rows, lambda row: row.text(column))
         self.rows = chain(first, self.rows)
         self.added = find_added(self.names, (row.texts for row in first))
+
+    @property
+    def camel_case_names(self) -> dict[str, str]:
+        """The names such as `priceRange` as they were typed, by their form in `names`."""
+        typed = zip(self.names, self.header.texts, strict=True)
+        return {name: " ".join(text.split()) for name, text in typed if _CAMEL_CASE.search(text)}
 
     def __iter__(self) -> Iterator[Item]:
         checks = {column for key, column in self.added.items() if key != GENERATED_TEXT}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from house_styles import STYLES, figures, held_out_tables, training_tables
+from house_styles import DEMONSTRATIONS, STYLES, figures, held_out_tables, training_tables
 
 from irltt import IRLTrainer
 from irltt.cli.process import prepare_process
@@ -55,7 +55,8 @@ def baselines(learned: dict[str, Any], is_first_seed: bool) -> Iterator[tuple[st
     if is_first_seed:
         yield "warm_start", {"stage": "mle"}
         yield "equal", {"stage": "rl"}
-        yield "paper", {"weight_learner": "paper", "steps_per_round": 10, "weight_updates_per_round": 1}
+        rounds = {"steps_per_round": 10, "weight_updates_per_round": 1, "num_weight_samples": DEMONSTRATIONS}
+        yield "paper", {"weight_learner": "paper", **rounds}
         for number in range(RANDOM_WEIGHTINGS):
             yield (
                 f"random_{number}",

@@ -27,6 +27,11 @@ stages:
       - house_rewards.py:name_first
       - house_rewards.py:noise
     weight_learner: conditional
+    # The first weights may favour more words without end. A slow start and short rounds correct them before the
+    # texts have grown into loops, from which the model does not recover.
+    warmup_steps: 16
+    steps_per_round: 4
+    num_weight_samples: 24
     max_steps: 160
     learning_rate: 2e-3
     lr_scheduler_type: linear

@@ -68,7 +68,8 @@ def main() -> None:
     args = parser.parse_args()
     prepare_process()
     summary, path = read_json(args.run / "results.json"), HERE / "results" / f"{args.name}.json"
-    recipe, rows = load_recipe(str(HERE.parent / summary["recipe"]), {"data.train": "-"}), read_examples(args.data)
+    recipe = load_recipe(str(HERE.parent / summary["recipe"]), {"data.train": "-"})
+    rows = read_examples(args.data, recipe.data.columns(HERE, HERE))
     examples, described = [row for row in rows if not row.references], [row for row in rows if row.references]
     options: dict[str, Any] = {"house_style": args.run, "dtype": recipe.scoring.judge_dtype}
     judges = [Judge.from_pretrained(recipe.scoring.judge, **options), Judge.from_pretrained(WITNESS, **options)]

@@ -1,6 +1,7 @@
 # A few minutes on a laptop, with no download. The corpus is synthetic: made-up towns, described by templates.
 model: pointer-generator
-model_init_kwargs: {hidden_size: 64, dropout: 0}
+# With the penalty for attending to a slot twice, so small a model loses track of the facts that it has told.
+model_init_kwargs: {hidden_size: 64, dropout: 0, coverage_coef: 0}
 output_dir: runs/quickstart
 
 data: {synthetic: 6000, validation: 0.02, test: 0.02}
@@ -13,7 +14,7 @@ quick_eval: true
 
 stages:
   mle:
-    num_train_epochs: 3
+    num_train_epochs: 4
     per_device_train_batch_size: 32
     learning_rate: 1e-2
     warmup_steps: 20
@@ -22,12 +23,13 @@ stages:
     weight_learner: conditional
     steps_per_round: 20
     num_weight_samples: 32
-    max_steps: 160
-    eval_steps: 80
+    max_steps: 80
+    eval_steps: 40
     logging_steps: 20
     metric_for_best_model: recall
     per_device_train_batch_size: 16
-    learning_rate: 2e-3
+    learning_rate: 1e-3
+    warmup_steps: 10
     temperature: 0.7
     pg_coef: 0.2
     ce_coef: 0.5

@@ -133,7 +133,7 @@ def test_a_users_reward_is_not_replaced_by_a_built_in_one_of_its_name(tmp_path):
 def test_a_target_holds_for_the_prompts_without_a_demonstration_too(caplog):
     reward = LearnedReward([size], demonstration_column="ideal", reward_targets={"size": 3})
     reward(**batch_of("a", "aaa", ideal=None))
-    assert reward.weights["size"] == 1
+    assert reward.weights["size"] == pytest.approx(1)
     reward(**batch_of("aa", "aaaa", prompt="Stay."))
     reward.learner.end()
     assert reward.evidence["targets"]["size"]["reached"] == 2.5

@@ -42,7 +42,9 @@ class Side:
     def listen(self) -> dict:
         if not (line := self.process.stdout.readline()):
             self.log.seek(0)
-            sys.exit(f"{' '.join(self.process.args)} failed:\n{self.log.read()[-3000:]}")
+            status = self.process.wait()
+            cause = "was killed, perhaps for lack of memory" if status == -9 else f"failed with status {status}"
+            sys.exit(f"{self.log.read()[-3000:]}\n{' '.join(self.process.args)} {cause}")
         return json.loads(line)
 
     def take_turn(self) -> None:
@@ -60,8 +62,14 @@ class Side:
 
 
 def measure(case: str, args: argparse.Namespace) -> dict:
-    peers, ours = CASES[case][0].split(), CASES[case][1]
-    plan = {peer: (peer, peer.startswith("ours")) for peer in peers} | {"irltt": (ours, not args.stock_allocator)}
+    """Give the result against the peer that comes closest. The peers run one after another, since TRL needs 14 GB."""
+    results = {peer.partition(":")[2]: compare(case, peer, args) for peer in CASES[case][0].split()}
+    ratios = {peer: result["ratio"] for peer, result in results.items()}
+    return results[min(ratios, key=ratios.__getitem__)] | {"ratio_to_each_peer": ratios}
+
+
+def compare(case: str, peer: str, args: argparse.Namespace) -> dict:
+    plan = {"baseline": (peer, peer.startswith("ours")), "irltt": (CASES[case][1], not args.stock_allocator)}
     rest = [args.device, str(args.rounds + 1), *([str(args.model.resolve())] if args.model else [])]
     with ExitStack() as cleanup:
         sides = {name: Side([case, function, *rest], tuned, cleanup) for name, (function, tuned) in plan.items()}
@@ -75,16 +83,13 @@ def measure(case: str, args: argparse.Namespace) -> dict:
     rate = median(rates)
     figures = {name: side.figures() for name, side in sides.items()}
     seconds = {name: own["seconds"] for name, own in figures.items()}
-    baseline = min(peers, key=seconds.__getitem__)
     warm_up = sides["irltt"].rounds[0]  # the round whose arithmetic was counted; its samples may be longer or shorter
     operations = warm_up["operations"] * (figures["irltt"]["generated_tokens"] or 1) / (warm_up["tokens"] or 1)
     return {
-        "ratio": seconds[baseline] / seconds["irltt"],
+        "ratio": seconds["baseline"] / seconds["irltt"],
         "share_of_product_rate": operations / seconds["irltt"] / rate,
         "product_rate_gflops": rate / 1e9,
-        "baseline": figures[baseline],
-        "irltt": figures["irltt"],
-        "seconds_of_peers": {peer.partition(":")[2]: seconds[peer] for peer in peers},
+        **figures,
     }
 
 

@@ -62,7 +62,7 @@ class Side:
 
 
 def measure(case: str, args: argparse.Namespace) -> dict:
-    """Give the result against the peer that comes closest. The peers run one after another, since TRL needs 14 GB."""
+    """Give the result against the peer that comes closest. They run one after another, since one can need 17 GB."""
     results = {peer.partition(":")[2]: compare(case, peer, args) for peer in CASES[case][0].split()}
     ratios = {peer: result["ratio"] for peer, result in results.items()}
     return results[min(ratios, key=ratios.__getitem__)] | {"ratio_to_each_peer": ratios}

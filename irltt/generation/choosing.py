@@ -7,11 +7,12 @@ from typing import Any
 from irltt.faithfulness.checks import Case, check_cases, find_faults
 from irltt.faithfulness.judging.facts import facts_of
 from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue
 from irltt.generation.drafting import Draft, Drafter
 from irltt.generation.joining import sentences_of
 from irltt.generation.reranking import Reranker
-from irltt.generation.wording import is_garbled
+from irltt.generation.wording import is_garbled, repeats_a_number
 from irltt.rewards.reward_set import Completion
 from irltt.tables.example import Example
 
@@ -23,6 +24,7 @@ _JUDGED_IN_A_ROUND = 2
 _SURE_SUPPORT, _SURE_COVERAGE = 0.85, 0.85
 _SURE_SUPPORT_OF_A_WHOLE = 0.94  # below this, a ready text is kept only if no better one is found
 _SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
+_LEAST_VOICE = 0.5  # the share of house phrases
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Contest:
     example: Example
     is_part: bool = False
     subject_first: bool = False  # whether its texts are made to open with the name
+    voice: HouseStyle | None = None  # if set, only drafts that are mostly in its phrases may enter
     drafts: dict[str, Draft] = field(default_factory=dict)  # by text
     waiting: list[Draft] = field(default_factory=list)
     best: Result = field(default_factory=dict)
@@ -41,7 +44,8 @@ class Contest:
         if self.best.get("verdict") != "ready":
             return False
         if not self.is_part:
-            return self.best["support"] >= _SURE_SUPPORT_OF_A_WHOLE
+            is_padded = repeats_a_number(self.example.table, self.best["text"])
+            return self.best["support"] >= _SURE_SUPPORT_OF_A_WHOLE and not is_padded
         if is_garbled(self.example.table, self.best["text"]):
             return False
         names = [fact.name for fact in facts_of(self.example.table)]
@@ -52,9 +56,22 @@ class Contest:
         """A model that knows only whole tables says too much about a part, so there each sentence competes too."""
         for draft in drafts:
             for each in (draft, *(self.sentences(draft) if self.is_part else ())):
-                if each.text not in self.drafts:
+                if each.text not in self.drafts and self._is_in_voice(each.text):
                     self.drafts[each.text] = each
                     self.waiting.append(each)
+
+    def _is_in_voice(self, text: str) -> bool:
+        return self.voice is None or self.voice.share(self.example.table, text) >= _LEAST_VOICE
+
+    def consider(self, result: Result) -> None:
+        """Keep a judged candidate if it wins, or is the best so far."""
+        if replace(self, best=result).is_won or not self.best or self._rank(result) > self._rank(self.best):
+            self.best = result
+
+    def _rank(self, result: Result) -> tuple[float, ...]:
+        """A repeated fact is true, so the judge scores it highly. It therefore counts before the judge's score."""
+        *soundness, score = goodness(result)
+        return *soundness, not repeats_a_number(self.example.table, result["text"]), score
 
     def sentences(self, draft: Draft) -> list[Draft]:
         spans = sentences_of(self.example.table, draft.text)
@@ -113,8 +130,7 @@ class Chooser:
             cases.append(contest.case(draft))
             catalogue.add(contest.example.table, draft.text)
         for contest, result in zip(contests, check_cases(cases, self.judge), strict=True):
-            if replace(contest, best=result).is_won or not contest.best or goodness(result) > goodness(contest.best):
-                contest.best = result
+            contest.consider(result)
             if contest.is_won and not contest.is_part:
                 self.chosen.add(contest.example.table, contest.best["text"])
 

@@ -117,6 +117,10 @@ class Editor:
     def _tell(self, planned: list[tuple[Work, list[Table]]], subject_first: bool) -> list[list[_Told]]:
         """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
         contests = [(work, _contest(work, part, subject_first)) for work, plan in planned for part in plan]
+        if not subject_first:
+            # A model that learned a voice on whole tables garbles a part, unless it keeps to the phrases that it knows.
+            for _, contest in contests:
+                contest.voice = self.chooser.judge.house_style
         self.chooser.choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART))
         halves = [
             (work, halves_of(each.example.table) if self.repairs and not each.is_won else []) for work, each in contests

@@ -1,8 +1,8 @@
-"""Tell when a part's sentence is garbled in one of the ways that an entailment model passes."""
+"""Tell when a text is garbled or padded in one of the ways that an entailment model passes."""
 
 import re
 
-from irltt.faithfulness.judging.facts import facts_of
+from irltt.faithfulness.judging.facts import facts_of, name_slot
 from irltt.faithfulness.padding import concision
 from irltt.generation.joining import VERB, opening_of, sentences_of
 from irltt.tables.example import Table
@@ -12,7 +12,7 @@ _STEM = 5  # letters
 
 
 def is_garbled(part: Table, text: str) -> bool:
-    """Tell whether a text that was made to open with its subject has one of these faults.
+    """Tell whether a part's text repeats a value or, if it opens with its subject, has one of the faults below.
 
     Example:
         >>> part = [{"slot": "name", "value": "Up", "row": 1}]
@@ -20,13 +20,21 @@ def is_garbled(part: Table, text: str) -> bool:
         >>> is_garbled(part, "Up was shot by Bo."), is_garbled(part, "Up was directed by photographer Bo.")
         (False, True)
     """
+    if concision(part, text) < 1:  # "navy with navy trim" fills the place of a value that the part lacks
+        return True
     if not (opening := opening_of(part)) or not text.startswith(opening):
         return False
     lacks_a_verb = re.match(rf"{re.escape(opening)} (?!{VERB}|[(-]|and )[a-z]", text)  # "Alva price is £9"
     strays = any(not _SUBJECTS.match(text, start) for start, _ in sentences_of(part, text)[1:])
     shouts = any(word not in repr(part) for word in re.findall(r"\b[A-Z_]{4,}\b", text))  # as the prompt spells columns
     mangles = any(_mangles(fact.name, text.lower()) for fact in facts_of(part))
-    return bool(lacks_a_verb) or strays or shouts or mangles or concision(part, text) < 1
+    return bool(lacks_a_verb) or strays or shouts or mangles
+
+
+def repeats_a_number(table: Table, text: str) -> bool:
+    """Tell whether a text states a number of its table twice. Good prose may repeat a name, but seldom a number."""
+    numbers = [slot for slot in table if slot is not name_slot(table) and any(map(str.isdigit, slot["value"]))]
+    return bool(text.strip()) and concision([slot | {"subject": ""} for slot in numbers], text) < 1
 
 
 def _mangles(column: str, text: str) -> bool:

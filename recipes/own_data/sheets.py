@@ -16,6 +16,7 @@ from irltt.tables.example import Example
 from irltt.tables.io.readers import read_examples
 
 DESCRIBED, UNDESCRIBED = 25, 50
+OUTDOOR = Path(__file__).parents[2] / "benchmarks" / "data"
 
 
 def write_sheet(path: Path, examples: list[Example]) -> None:
@@ -29,6 +30,14 @@ def write_sheet(path: Path, examples: list[Example]) -> None:
         writer.writerows(rows)
 
 
+def write_outdoor(path: Path) -> None:
+    """The second shop's described products, and new ones whose cells are drawn from its checked products."""
+    described, checked = (read_examples(OUTDOOR / f"outdoor_{name}.csv") for name in ("products", "checked"))
+    rng, columns = random.Random(0), list(zip(*(each.table for each in checked), strict=True))
+    tables = ([rng.choice(column) for column in columns] for _ in range(UNDESCRIBED))
+    write_sheet(path, [*described, *(Example("", table) for table in tables)])
+
+
 if __name__ == "__main__":
     data, folder = map(Path, sys.argv[1:])
     tables = unique_everseen(read_examples(data / "judged/wikidata.jsonl"), lambda each: repr(each.table))
@@ -37,3 +46,4 @@ if __name__ == "__main__":
     venues = [replace(each, references=each.references[: number < DESCRIBED]) for number, each in enumerate(venues)]
     write_sheet(folder / "venues.csv", venues)
     write_sheet(folder / "bare_venues.csv", venues[DESCRIBED:])
+    write_outdoor(folder / "outdoor.csv")

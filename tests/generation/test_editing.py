@@ -94,6 +94,30 @@ def test_a_lost_name_comes_first_and_a_plain_sentence_is_the_last_resort(models)
     assert (result["repairs"], passed) == (["added a plain sentence for price"], [])
 
 
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [("Take it home for £9.", "Take it home for £9."), ("Alva is a £9 track length.", "Its price is £9.")],
+)
+def test_a_model_with_a_voice_repairs_only_in_its_own_phrases(models, sentence, expected):
+    rows = [{"name": f"N{n}", "price": f"£{n}", "text": f"Meet N{n}. Take it home for £{n}."} for n in range(1, 7)]
+
+    def write(kind, name, *values):
+        return ["Alva is oak." if len(values) == 2 else sentence]
+
+    [result], _, _ = edit(models, write, style=HouseStyle.learn(read_examples(rows)))
+    assert (result["text"], result["verdict"]) == (f"Alva is oak. {expected}", "ready")
+
+
+@pytest.mark.parametrize("least_support", [0, 0.99])
+def test_a_text_that_repeats_a_number_loses_to_one_that_does_not(models, monkeypatch, least_support):
+    monkeypatch.setattr(choosing, "_SURE_SUPPORT_OF_A_WHOLE", least_support)
+    padded, sound = "Alva is oak and costs £9, so pay £9.", "Alva is oak, and Alva costs £9."
+    [result], _, _ = edit(models, lambda kind, *_: [sound if kind == "beams" else padded])
+    assert result["text"] == sound
+    [result], _, _ = edit(models, lambda *_: [padded])
+    assert (result["text"], result["verdict"]) == (padded, "ready")
+
+
 def test_a_column_named_model_does_not_become_the_subject(models):
     [result], _, _ = edit(models, lambda *_: ["Alva is oak."], [table(name="Alva", model="XR2", wood="oak")])
     assert result["text"] == "Alva is oak. Its model is XR2."
@@ -201,6 +225,11 @@ def test_a_part_opens_with_its_subject():
 def test_garbled_wording_is_seen(text):
     assert is_garbled(LAMP, text)
     assert not is_garbled(LAMP, "Alva is oak. It costs £9.")
+
+
+def test_a_repeated_value_is_seen_whatever_the_opening():
+    assert is_garbled(LAMP, "The Alva is oak with oak trim.")
+    assert not is_garbled(LAMP, "The Alva has oak trim.")
 
 
 @pytest.mark.parametrize("kind", ["t5", "bart", "llama"])

@@ -44,8 +44,8 @@ class Contest:
         if self.best.get("verdict") != "ready":
             return False
         if not self.is_part:
-            is_padded = repeats_a_number(self.example.table, self.best["text"])
-            return self.best["support"] >= _SURE_SUPPORT_OF_A_WHOLE and not is_padded
+            is_sure = self.best["support"] >= _SURE_SUPPORT_OF_A_WHOLE
+            return is_sure and not repeats_a_number(self.example.table, self.best["text"])
         if is_garbled(self.example.table, self.best["text"]):
             return False
         names = [fact.name for fact in facts_of(self.example.table)]

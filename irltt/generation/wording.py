@@ -33,7 +33,9 @@ def is_garbled(part: Table, text: str) -> bool:
 
 def repeats_a_number(table: Table, text: str) -> bool:
     """Tell whether a text states a number of its table twice. Good prose may repeat a name, but seldom a number."""
-    numbers = [slot for slot in table if slot is not name_slot(table) and any(map(str.isdigit, slot["value"]))]
+    name = name_slot(table)
+    numbers = [slot for slot in table if slot is not name and any(map(str.isdigit, slot["value"]))]
+    # A triple's subject is a name too, so it is blanked.
     return bool(text.strip()) and concision([slot | {"subject": ""} for slot in numbers], text) < 1
 
 

@@ -25,8 +25,8 @@ from irltt.faithfulness.judging.entailment import JudgeDType
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import recall
 from irltt.metrics.agreement import auc, caught
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 
 OWN_DATA = Path(__file__).parent / "data"
 Results = list[dict[str, Any]]

@@ -23,7 +23,7 @@ from tabulate import tabulate
 
 from irltt.cli import main
 from irltt.rewards import lexical
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 from irltt.tables.io.roles import read_roles
 
 LIMIT, ROUNDS = 12, 5

@@ -6,7 +6,7 @@ from .policies.prompts.format import PromptFormat as PromptFormat
 from .rewards.learned import LearnedReward as LearnedReward
 from .runtime.arguments import BaseConfig as BaseConfig
 from .runtime.trainer import BaseTrainer as BaseTrainer
-from .tables.io.dataset import load_tables as load_tables
+from .sheets.dataset import load_tables as load_tables
 from .training.config import IRLConfig as IRLConfig
 from .training.reward_learning.learner import RewardScores as RewardScores
 from .training.reward_learning.learner import WeightLearner as WeightLearner

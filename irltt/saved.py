@@ -16,10 +16,12 @@ WEIGHTS_FILE = "reward_weights.json"
 STYLE_FILE = "house_style.json"
 EXAMPLES_FILE = "prompt_examples.json"
 RESULTS_FILE = "results.json"
+STAGE_FILE = "stage.json"  # what trained a stage of a recipe
 DESCRIBED_FILE = "described_texts.jsonl"  # what a recipe wrote for the rows without a description, with their tables
 CARD_FILE = "README.md"
 CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 RUN_STATE_FILE = "irltt_state.json"
+_MODEL_FORMAT = 6
 ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy networks
 
 # These lists are all that is ever uploaded. Only `EXAMPLES_FILE` holds tables and texts, and it goes only on request.
@@ -94,21 +96,16 @@ class SavedModel:
         return any(stage["stage"] in ("rl", "irl") for stage in self.stages[-1:])
 
     def save(self, folder: Path) -> None:
-        # A model that uses none of the additions can be read by every release.
-        additions = {2: self.prompt_format, 3: "required_columns" in self.columns, 4: "prompts" in self.columns}
-        has_a_new_prompt = len(self.prompt_format or ()) > 2 or "triples" in str(self.prompt_format)
-        additions[5] = has_a_new_prompt or "camel_case" in self.columns
-        version = max((number for number, is_used in additions.items() if is_used), default=1)
         optional = ("prompt_format", "chat_template_kwargs")
         content = {key: value for key, value in asdict(self).items() if key not in optional or value is not None}
-        write_json(folder / MODEL_FILE, content, version=version)
+        write_json(folder / MODEL_FILE, content, version=_MODEL_FORMAT)
 
     @classmethod
     def find(cls, name: str, **hub: Any) -> "SavedModel | None":
         """Read it from a folder or the Hub. A model that irltt did not train gives `None`."""
         path = find_file(name, MODEL_FILE, **hub)
         with reading(path, "irltt's description of a model"):
-            saved = cls(**read_json(path, newest=5)) if path else None
+            saved = cls(**read_json(path, newest=_MODEL_FORMAT)) if path else None
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved

@@ -4,7 +4,7 @@ model: google/flan-t5-small  # with a GPU, add --model google/flan-t5-base
 model_init_kwargs: {dropout_rate: 0}  # the copies below do its job
 output_dir: runs/few_descriptions
 # No row is held out, since so few descriptions are all needed, and the judge checks every new text.
-data: {train: null, camel_case: true}
+data: {train: null}
 describe: true
 scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 

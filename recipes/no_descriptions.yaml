@@ -3,7 +3,7 @@
 # The model words a few facts at a time, the judge chooses, and the model trains on what passed.
 model: google/flan-t5-base  # with a GPU, add --model google/flan-t5-large
 output_dir: runs/no_descriptions
-data: {train: null, camel_case: true}
+data: {train: null}
 describe: true
 scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 

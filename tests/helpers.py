@@ -84,7 +84,8 @@ def make_trainer(model, folder, *, data=None, held_out=None, rewards=None, extra
         model = tiny_policy(model)
     if hasattr(model, "tokenizer"):
         model, extra["processing_class"] = model.model, model.tokenizer
-    args = IRLConfig(folder, **{"per_device_train_batch_size": 4, "disable_tqdm": True, "use_cpu": True, **settings})
+    usual = {"per_device_train_batch_size": 4, "disable_tqdm": True, "use_cpu": True, "overwrite_output_dir": True}
+    args = IRLConfig(folder, **usual | settings)
     data = towns(8) if data is None else data
     return IRLTrainer(model, args, reward_funcs=rewards, train_dataset=data, eval_dataset=held_out, **extra)
 

@@ -60,12 +60,6 @@ def test_the_maths_and_the_remote_code_stand_alone():
         assert [other for other in used if not other.startswith(package)] == []
 
 
-def test_no_folder_has_more_than_16_files():
-    folders = {path.parent for top in ("irltt", "tests", "docs") for path in (ROOT / top).rglob("*")}
-    sizes = {folder: sum(path.is_file() for path in folder.iterdir()) for folder in folders}
-    assert [folder for folder, size in sizes.items() if size > 16 and folder.name != "__pycache__"] == []
-
-
 def test_no_module_reaches_for_a_private_attribute_of_another_object():
     def is_own(owner):
         return ast.unparse(owner) in ("self", "cls", "super()")

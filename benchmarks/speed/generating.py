@@ -9,11 +9,12 @@ import torch
 
 from irltt import TableToText
 from irltt.generation.bulk import Job
+from irltt.outputs import Output
 from irltt.policies.loading import load_policy
 from irltt.policies.prompts.stand_ins import StandIns
 from irltt.policies.spelling import has_letter
+from irltt.sheets.sheet import Sheet
 from irltt.storage import json_lines, write_text
-from irltt.tables.io.readers import Reader
 from speed.turns import Turns
 from speed.workloads import Workload, webnlg
 
@@ -37,7 +38,7 @@ def job(work: Workload, turns: Turns, settings: dict) -> None:
     for _ in turns:
         if not turns.done:  # only torch's arithmetic can be counted, and it does the same search
             generator.policy.generate([example.table for example in examples], **decoding)
-        Job(generator, partial(Reader, source), decoding, work.batch_size).to_file(output, overwrite=True)
+        Job(generator, Sheet(source), decoding, work.batch_size).to_file(Output(output, overwrite=True))
 
 
 def ctranslate2_directly(work: Workload, turns: Turns, settings: dict) -> None:

@@ -5,7 +5,7 @@ import transformers as hf
 from irltt import Judge
 from irltt.faithfulness.checks import Case
 from irltt.faithfulness.judging.entailment import Entailment, Pair
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 from speed.turns import Turns
 from speed.workloads import DATA, Workload
 

@@ -14,8 +14,8 @@ from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.runtime.randomness import uniforms
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 from irltt.tables.linearize import linearize
 from irltt.tables.prepare.split import split
 

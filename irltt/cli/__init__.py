@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from irltt.cli.arguments import make_parser
 from irltt.errors import InputError
 from irltt.storage import is_out_of_room
-from irltt.tables.io.notes import each_note_once
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,8 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("irltt").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        with each_note_once():
-            return resolve_name(f"irltt.cli.{args.command}")(args) or 0
+        return resolve_name(f"irltt.cli.{args.command}")(args) or 0
     except (InputError, FloatingPointError) as error:
         print(f"irltt: {' '.join(str(error).splitlines())}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

@@ -20,19 +20,21 @@ def make_parser() -> argparse.ArgumentParser:
     _add_generate(commands)
     _add_evaluate(commands)
     _add_check(commands)
+    _add_export(commands)
     _add_predict(commands)
     _add_data_commands(commands.add_parser("data", help="convert, describe or split a file"))
 
     report = _command(commands, "runs:report", "write one HTML page on a run, or on several side by side")
     report.add_argument("runs", type=Path, nargs="+", metavar="run", help="a finished run's output_dir")
     report.add_argument("--output", type=Path, help="default: report.html, in the run's folder if there is one run")
+    _add_overwrite(report)
     _add_judge(report, "the first run's")
 
     push = _command(commands, "runs:push", "upload a trained model to the Hub, without data or sample texts")
     push.add_argument("folder", type=Path, help="the run's output_dir")
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
     push.add_argument("--revision", help="the branch to push to (default: main)")
-    push.add_argument("--private", action="store_true", help="if the repository is new, make it private")
+    push.add_argument("--private", action="store_true", help="make a new repository private, and refuse a public one")
     push.add_argument("--with-examples", action="store_true", help="also upload the rows that the prompt shows")
     return parser
 
@@ -62,7 +64,8 @@ def _add_generate(commands: Any) -> None:
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
     generate.add_argument("--explain", action="store_true", help="give each finding's column and words")
-    generate.add_argument("--overwrite", action="store_true", help="start again, and do not resume an unfinished job")
+    about = "do not resume an unfinished job, and replace the output; a sheet with your work is kept as a backup"
+    generate.add_argument("--overwrite", action="store_true", help=about)
     _add_data(generate, takes_a_model=True)
     _add_decoding(generate)
     _add_judge(generate, "the one saved with the model")
@@ -96,8 +99,22 @@ def _add_check(commands: Any) -> None:
     check.add_argument("--output", type=Path, help=".jsonl, .html, or .csv, .tsv or .xlsx for your sheet with findings")
     about = "how many check a large file, without a judge (default: one for each core, up to 8)"
     check.add_argument("--processes", type=_positive, metavar="N", help=about)
+    _add_overwrite(check)
     _add_data(check)
     _add_judge(check, "that of the descriptions in the data")
+
+
+def _add_export(commands: Any) -> None:
+    export = _command(commands, "export:export", "write your own file with the texts that you accepted in a review")
+    export.add_argument("--output", type=Path, required=True, help="a .csv, .tsv or .xlsx file")
+    export.add_argument("--ready", action="store_true", help="also take the unreviewed drafts that the judge passed")
+    _add_overwrite(export)
+    _add_data(export)
+
+
+def _add_overwrite(command: argparse.ArgumentParser) -> None:
+    about = "replace the output; a sheet with your work is kept as a backup"
+    command.add_argument("--overwrite", action="store_true", help=about)
 
 
 def _add_predict(commands: Any) -> None:
@@ -106,6 +123,7 @@ def _add_predict(commands: Any) -> None:
     predict.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     predict.add_argument("data", help="a file of examples, in a format of the network's task")
     predict.add_argument("--output", type=Path, help="write the JSON Lines to this file, not to standard output")
+    _add_overwrite(predict)
     predict.add_argument("--encoding", help="such as cp1250, if the one that is detected is wrong")
     predict.add_argument("--batch-size", type=_positive, metavar="N", default=256, help="default: %(default)s")
 
@@ -114,6 +132,7 @@ def _add_data_commands(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="ACTION")
     convert = _command(commands, "data:convert", "print the tables as canonical JSON Lines")
     convert.add_argument("--output", type=Path, help="write to this file, not to standard output")
+    _add_overwrite(convert)
     stats = _command(commands, "data:stats", "count tables and words, and tell if the references are fit to imitate")
     stats.add_argument("--ner", nargs="?", const=NER_MODEL, metavar="MODEL", help="find entities with a model")
 

@@ -5,12 +5,12 @@ import json
 import re
 from pathlib import Path
 
-from irltt.cli.options import check_output_file, reading_options
+from irltt.cli.options import open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.errors import InputError, located
+from irltt.outputs import Output
 from irltt.reports.terminal import print_figures, print_grid
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 from irltt.tables.prepare.filtering import Thresholds, count_examples, filter_examples
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.stats import describe
@@ -20,15 +20,15 @@ _SPLITS = ("train", "validation", "test")
 
 
 def convert(args: argparse.Namespace) -> None:
-    records = (example.to_dict() for example in read_examples(**reading_options(args)))
-    check_output_file(args.output, args)
-    write_records(records, args.output)
+    records = (example.to_dict() for example in open_sheet(args, purpose="train").examples())
+    write_records(records, output_of(args))
 
 
 def stats(args: argparse.Namespace) -> None:
-    figures = describe(read_examples(**reading_options(args)), args.ner)
+    examples = open_sheet(args, purpose="train").examples()
+    figures = describe(examples, args.ner)
     if args.json:
-        print(json.dumps(figures))
+        print(json.dumps(figures | ({"roles": examples.columns.plan} if examples.columns.plan else {})))
         return
     warnings, by_column = figures.pop("warnings"), figures.pop("recall_per_column", {})
     print_figures(figures)
@@ -42,10 +42,10 @@ def prepare(args: argparse.Namespace) -> None:
     if args.validation + args.test >= 1:
         raise InputError("--validation and --test leave nothing to train on; lower them")
     for path in (args.output / f"{name}.jsonl" for name in _SPLITS):
-        check_output_file(path, args)
+        output_of(args, path)
         if path.exists() and not args.overwrite:
             raise InputError(f"{path}: is there already; choose another --output, or add --overwrite")
-    examples = read_examples(**reading_options(args))
+    examples = open_sheet(args, purpose="train").examples()
     if args.by_category and not any(example.column("category") for example in examples):
         raise InputError(f"{args.data}: has no column named category, which --by-category needs")
     limits = Thresholds(args.min_slot_types, args.min_recall, args.min_precision)
@@ -77,4 +77,4 @@ def _write_split(folder: Path, name: str, examples: list[Example], by_category: 
     for stale in folder.glob(f"categories/*/{name}.jsonl"):
         stale.unlink()
     for path, part in parts.items():
-        write_records((example.to_dict() for example in part), path / f"{name}.jsonl")
+        write_records((example.to_dict() for example in part), Output(path / f"{name}.jsonl", overwrite=True))

@@ -6,31 +6,20 @@ from typing import Any
 import torch
 from accelerate import PartialState
 
-from irltt.cli.options import check_output_file, decoding_settings, load_judge, reading_options
+from irltt.cli.options import decoding_settings, load_judge, open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.cli.process import hide_brief_bars, prepare_process
-from irltt.tables.io.readers import Reader
 
 
 def generate(args: argparse.Namespace) -> None:
     from irltt.generation.bulk import Job
 
-    check_output_file(args.output, args)
-    generator = load_generator(args)
+    output, generator = output_of(args), load_generator(args)
     generator.judge = load_judge(args, generator.house_style, device=generator.model.device)
-    options = reading_options(args, generator.columns)
-    settings = decoding_settings(args)
-    job = Job(
-        generator,
-        lambda: Reader(**options),
-        settings,
-        args.batch_size,
-        args.only_missing,
-        args.explain,
-        not args.house_style,
-    )
-    if args.output and not args.output.is_char_device():
-        job.to_file(args.output, args.overwrite)
+    sheet, settings = open_sheet(args, generator.columns), decoding_settings(args)
+    job = Job(generator, sheet, settings, args.batch_size, args.only_missing, args.explain, not args.house_style)
+    if output and not output.path.is_char_device():
+        job.to_file(output)
     else:
         job.to_stdout()
 
@@ -38,11 +27,11 @@ def generate(args: argparse.Namespace) -> None:
 def predict(args: argparse.Namespace) -> None:
     from irltt.structured import Predictor
 
-    check_output_file(args.output, args)
+    output = output_of(args)
     hide_brief_bars()
     predictor = Predictor.from_pretrained(args.model, revision=args.revision)
     results = predictor(args.data, batch_size=args.batch_size, encoding=args.encoding)
-    write_records(results, args.output)
+    write_records(results, output)
 
 
 def load_generator(args: argparse.Namespace) -> Any:

@@ -5,22 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
+from irltt.outputs import Output
+from irltt.sheets.sheet import Purpose, Sheet, read_examples
 from irltt.storage import check_writable
-from irltt.tables.columns import NO_ROLES, Columns, Examples
+from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.io.formats.items import ReadOptions
-from irltt.tables.io.predictions import read_descriptions
-from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import read_roles
 
 
-def reading_options(args: argparse.Namespace, saved: Columns = NO_ROLES) -> dict[str, Any]:
-    """Return the arguments of `Reader` and of `read_examples`."""
-    return {"source": args.data, "columns": read_roles(**vars(args)), "saved": saved, **file_options(args)}
-
-
-def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the flags that say how to read the data, as the fields of `ReadOptions`."""
-    return vars(ReadOptions(args.encoding, args.sheet, args.skip_rows, args.language, args.data_revision))
+def open_sheet(args: argparse.Namespace, saved: Columns = NO_ROLES, purpose: Purpose = "use") -> Sheet:
+    """Open the command's data as its flags say. `saved` are the roles of its model."""
+    options = ReadOptions(args.encoding, args.sheet, args.skip_rows, args.language, args.data_revision)
+    return Sheet(args.data, read_roles(**vars(args)), saved=saved, purpose=purpose, **vars(options))
 
 
 def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -29,15 +25,6 @@ def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     settings = {name: value for name in names if (value := getattr(args, name))}
     settings |= {name: value for name in ("facts_per_part", "budget") if (value := vars(args).get(name)) is not None}
     return settings | {name: False for name in ("block_loops", "repair") if vars(args).get(f"no_{name}")}
-
-
-def texts_in(path: Path, examples: Examples, args: argparse.Namespace) -> list[str]:
-    return read_descriptions(path, examples, **options_for(path, args))
-
-
-def options_for(texts: Path, args: argparse.Namespace) -> dict[str, Any]:
-    """Say how to read a file of texts. `--encoding` and `--sheet` speak of the data, and hold only for that."""
-    return file_options(args) if texts == Path(args.data) else {}
 
 
 def load_judge(
@@ -62,14 +49,16 @@ def load_judge(
     elif style == "none":
         style = None
     elif Path(style).is_file() and "data" in args:  # it has the same columns as the data
-        style = read_examples(style, saved=read_roles(**vars(args)))
+        style = read_examples(style, saved=read_roles(**vars(args)), purpose="as written")
     return Judge.from_pretrained(args.judge, house_style=style, device=device, dtype=args.judge_dtype or "float32")
 
 
-def check_output_file(output: Path | None, args: argparse.Namespace) -> None:
-    """Refuse an output file that is the input or cannot be written. `None` stands for standard output."""
-    if output:
-        inputs = (getattr(args, name, None) for name in ("data", "predictions", "house_style"))
-        if output.resolve() in (Path(name).resolve() for name in inputs if name):
-            raise InputError(f"{output}: is the input; choose another --output")
-        check_writable(output)
+def output_of(args: argparse.Namespace, path: Path | None = None) -> Output | None:
+    """Return `path` or `--output`, unless it is an input or cannot be written. `None` stands for standard output."""
+    if not (path := path or args.output):
+        return None
+    inputs = (getattr(args, name, None) for name in ("data", "predictions", "house_style", "aliases"))
+    if path.resolve() in (Path(name).resolve() for name in inputs if name):
+        raise InputError(f"{path}: is the input; choose another --output")
+    check_writable(path)
+    return Output(path, args.overwrite)

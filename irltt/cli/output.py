@@ -3,20 +3,20 @@
 import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from irltt.storage import json_lines, replacing
+from irltt.outputs import Output
+from irltt.storage import json_lines
 
 _HELD_IN_MEMORY = 2**20  # bytes
 
 
-def write_records(records: Iterable[Mapping[str, Any]], output: Path | None = None) -> None:
+def write_records(records: Iterable[Mapping[str, Any]], output: Output | None = None) -> None:
     """Write JSON Lines to the file `output`, or else to standard output. If `records` fails, nothing is written."""
     lines = (json_lines([record]) for record in records)
     if output:
-        with replacing(output) as partial, partial.open("w", encoding="utf-8") as file:
+        with output.writing(checks_last=True) as partial, partial.open("w", encoding="utf-8") as file:
             file.writelines(lines)
         return
     with SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:

@@ -3,18 +3,21 @@
 import argparse
 from pathlib import Path
 
-from irltt.cli.options import load_judge
-from irltt.storage import check_writable
+from irltt.cli.options import load_judge, output_of
+from irltt.outputs import Output
 
 
 def report(args: argparse.Namespace) -> None:
-    from irltt.reports.page import REPORT_FILE, write_report
+    from irltt.reports.page import REPORT_FILE, report_page
 
-    output = args.output or (args.runs[0] if len(args.runs) == 1 else Path()) / REPORT_FILE
-    if args.output:
-        check_writable(output)
-    write_report(args.runs, output, load_judge(args, args.runs[0]))
-    print(output)
+    is_one_run = len(args.runs) == 1  # whose folder has a report of irltt's already
+    output = output_of(args) or Output(
+        (args.runs[0] if is_one_run else Path()) / REPORT_FILE, is_one_run or args.overwrite
+    )
+    page = report_page(args.runs, load_judge(args, args.runs[0]))
+    with output.writing(checks_last=True) as partial:
+        partial.write_text(page, encoding="utf-8")
+    print(output.path)
 
 
 def push(args: argparse.Namespace) -> None:

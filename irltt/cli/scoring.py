@@ -4,12 +4,12 @@ import argparse
 import json
 import logging
 
-from irltt.cli.options import decoding_settings, load_judge, reading_options, texts_in
+from irltt.cli.options import decoding_settings, load_judge, open_sheet
 from irltt.errors import located
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.metrics.names import JUDGED
 from irltt.reports.terminal import print_figures, print_grid
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.predictions import read_descriptions
 
 logger = logging.getLogger(__name__)
 
@@ -18,15 +18,15 @@ def evaluate(args: argparse.Namespace) -> None:
     from irltt.metrics.scoring import score_system
 
     if args.model is None:
-        examples = read_examples(**reading_options(args))
-        texts = texts_in(args.predictions, examples, args)
+        examples = (sheet := open_sheet(args)).examples()
+        texts = read_descriptions(args.predictions, examples, sheet)
     else:
         from irltt.cli.inference import load_generator
 
         generator = load_generator(args)
-        examples = read_examples(**reading_options(args, generator.columns))
+        examples = (sheet := open_sheet(args, generator.columns)).examples()
         generator.columns = examples.columns  # the flags win over what the model saved
-    baseline = args.baseline and texts_in(args.baseline, examples, args)
+    baseline = args.baseline and read_descriptions(args.baseline, examples, sheet)
     if not any(example.references for example in examples):
         logger.warning("%s has no references, so there is no BLEU, ROUGE-L or F1 (see --text-column)", args.data)
     if not set(JUDGED).isdisjoint(args.metrics):

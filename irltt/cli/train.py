@@ -34,7 +34,7 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
     from irltt.recipe.run import run_recipe
 
     recipe = generator_recipe(path, document)
-    splits = load_splits(recipe)
+    splits = load_splits(recipe, args.overwrite)
     if args.dry_run:
         on_main(print_projections, recipe, project(recipe, splits))
     else:

@@ -17,6 +17,12 @@ FINDINGS = ("missing", "unsupported", "problems")
 PROBLEMS = ("empty", "cut_off", "loops", "stutter")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
 _JUDGES_CAVEAT = "The judge misses some faults, and it does not judge grammar, so read a sample of the ready texts."
+_OTHER_ROWS = {
+    "kept": "text(s) that you wrote or approved were kept",
+    "outdated": "text(s) that you accepted are outdated, as their rows have changed",
+    "blank": "row(s) have no text",
+    "error": "row(s) could not be described",
+}
 
 _TOGETHER = 32  # texts; the caches of `search_in` and `readings` must hold them all
 
@@ -153,8 +159,16 @@ def worst_of(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def labels_of(result: Mapping[str, Any]) -> list[str]:
-    """Name all that a text's result counts towards in a summary: "texts", its kinds of finding, and its verdict."""
-    found = [key for key in (*FINDINGS, "doubtful", "error") if result.get(key)]
+    """Name all that a text's result counts towards in a summary: "texts", its kinds of finding, and its verdict.
+
+    A row without a text is no faulty text, and a person's text that was kept is no draft.
+    """
+    if result.get("blank") or "error" in result:
+        return ["error" if "error" in result else "blank"]
+    if result.get("kept"):
+        return ["outdated" if "outdated" in result["problems"] else "kept"]
+    found = [key for key in (*FINDINGS, "doubtful") if result.get(key)]
+    found += ["outdated"] * ("outdated" in result["problems"])
     return ["texts", *found, *([result["verdict"]] if "verdict" in result else [])]
 
 
@@ -175,5 +189,5 @@ def caveat_for(counts: Counter[str]) -> str:
 
 def summarize_findings(counts: Counter[str]) -> str:
     """Sum up a check for the terminal. `counts` counts what `labels_of` gives."""
-    errors = f" {counts['error']} row(s) could not be described." if counts["error"] else ""
-    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{errors} {caveat_for(counts)}"
+    others = "".join(f" {counts[label]} {words}." for label, words in _OTHER_ROWS.items() if counts[label])
+    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{others} {caveat_for(counts)}"

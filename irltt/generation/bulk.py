@@ -8,11 +8,11 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from accelerate import PartialState
+from more_itertools import chunked
 from tqdm import tqdm
 
 from irltt.errors import InputError
@@ -20,12 +20,16 @@ from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, su
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue, describe_sameness
 from irltt.generation.table_to_text import TableToText
+from irltt.outputs import Output
 from irltt.policies.prompts.examples import MOST_EXAMPLES
 from irltt.processes import exclusive, on_main
+from irltt.sheets.entries import Entry
+from irltt.sheets.own_columns import KEPT
+from irltt.sheets.results import Additions, sheet_output, with_changes, write_results
+from irltt.sheets.saving import is_sheet_name
+from irltt.sheets.sheet import Sheet
 from irltt.storage import json_lines, read_json, write_json, write_text
 from irltt.tables.example import Example
-from irltt.tables.io.readers import Entry, Reader
-from irltt.tables.io.writers import Additions, check_output, write_results
 
 logger = logging.getLogger(__name__)
 
@@ -39,14 +43,10 @@ class _Survey(NamedTuple):
 
 @dataclass
 class Job:
-    """Describes every table of a file, for `irltt generate`. A bad row gets an error, and the job goes on.
-
-    The input is not held in memory. It is read once to identify it and once to describe it, and by several processes
-    once more to join their work, so `open_reader` must return a new `Reader` each time.
-    """
+    """Describes every table of a file, for `irltt generate`. A bad row gets an error, and the job goes on."""
 
     generator: TableToText
-    open_reader: Callable[[], Reader]
+    sheet: Sheet
     settings: dict[str, Any]  # for `TableToText`
     batch_size: int = 16
     only_missing: bool = False
@@ -59,19 +59,20 @@ class Job:
         if PartialState().num_processes > 1:
             raise InputError("several processes need --output")
         tally = _Tally(self.on_new_text)
-        survey = self._survey(self.open_reader())
-        for window in _windows(self.open_reader(), survey):
+        survey = self._survey()
+        for window in _windows(self.sheet, survey):
             sys.stdout.buffer.write(
                 json_lines(result for _, result in tally.of(window, self._describe(window))).encode()
             )
             sys.stdout.flush()
         logger.info("%s", tally.summary(self.generator))
 
-    def to_file(self, output: Path, overwrite: bool) -> None:
+    def to_file(self, output: Output) -> None:
         """Write `output`, and save each window in a hidden folder until it is whole."""
-        check_output(output, reader := self.open_reader())
-        survey = self._survey(reader)
-        state, folder = PartialState(), output.with_name(f".{output.name}.work")
+        output = sheet_output(output, self.sheet) if is_sheet_name(output.path, self.sheet) else output
+        output.check()
+        survey = self._survey()
+        state, folder = PartialState(), output.path.with_name(f".{output.path.name}.work")
         options = repr([self.settings, self.only_missing, *["explain"] * self.explain])
         identity: dict[str, str | None] = {
             "the input": survey.digest,
@@ -81,19 +82,19 @@ class Job:
         identity["the judge"] = self._judge_digest()
         identity["the back end"] = self.generator.engine.backend if self.generator.engine else None
         with exclusive(folder):
-            on_main(_claim, folder, identity, overwrite)
+            on_main(_claim, folder, identity, output.overwrite)
             if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved
-                for number, window in enumerate(_windows(self.open_reader(), survey)):
+                for number, window in enumerate(_windows(self.sheet, survey)):
                     if number % state.num_processes == state.process_index:
                         self._results(window, folder / f"{number}.jsonl")
             on_main(self._write, folder, output, survey)
         on_main(shutil.rmtree, folder)
 
-    def _survey(self, reader: Reader) -> _Survey:
+    def _survey(self) -> _Survey:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
-        self.generator.columns = reader.columns  # the reader's roles win over those that the model saved
+        self.generator.columns = self.sheet.columns  # the user's roles win over those that the model saved
         digest, size, described = hashlib.sha256(), 0, list[Example]()
-        for entry in reader:
+        for entry in self.sheet:
             digest.update(_as_bytes(entry))
             size += 1
             if entry.example and entry.example.references and len(described) < MOST_EXAMPLES:
@@ -118,16 +119,20 @@ class Job:
         judge = self.generator.judge
         return _digest(judge.entailment.model, judge.house_style.phrases) if judge else None
 
-    def _write(self, folder: Path, output: Path, survey: _Survey) -> None:
-        reader, tally = self.open_reader(), _Tally(self.on_new_text)
+    def _write(self, folder: Path, output: Output, survey: _Survey) -> None:
+        tally = _Tally(self.on_new_text)
         results = (
             pair
-            for number, window in enumerate(_windows(reader, survey))
+            for number, window in enumerate(_windows(self.sheet, survey))
             for pair in tally.of(window, self._results(window, folder / f"{number}.jsonl"))
         )
-        additions = Additions(True, self.only_missing, bool(self.generator.judge), drafts=True)
-        write_results(output, reader, results, additions)
-        logger.info("Wrote %s. %s", output, tally.summary(self.generator))
+        if output.is_sheet:
+            additions = Additions(True, self.only_missing, bool(self.generator.judge))
+            write_results(output, self.sheet, ((entry, [result]) for entry, result in results), additions)
+        else:
+            with output.writing() as partial, partial.open("w", encoding="utf-8") as file:
+                file.writelines(json_lines([result]) for _, result in results)
+        logger.info("Wrote %s. %s", output.path, tally.summary(self.generator))
 
     def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
         """Return the window's results from `path`. If they are not there or not whole, describe it and save them."""
@@ -147,12 +152,13 @@ class Job:
         return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
 
     def _kept(self, entry: Entry) -> dict[str, Any] | None:
-        """Return the result of a table that keeps its description. A verdict must hold for all that it has."""
+        """Return the result of a table that keeps its description. It is no draft, so it needs no review."""
         if not ((example := entry.example) and (texts := entry.texts_to_keep(self.only_missing))):
             return None
         judge = self.generator.judge
         cases = [Case(example.table, text) for text in texts[: None if judge else 1]]
-        return worst_of(check_cases(cases, judge, self.explain)) | {"kept": True}
+        result = worst_of(check_cases(cases, judge, self.explain)) | {"kept": True}
+        return with_changes(entry, result | {"verdict": KEPT} if judge else result)
 
     def _refusal(self, entry: Entry) -> dict[str, Any] | None:
         """Return the result of a row that cannot be described, and `None` for any other."""
@@ -175,19 +181,17 @@ def _digest(model: Any, *settings: Any) -> str:
 
 
 def _as_bytes(entry: Entry) -> bytes:
-    return repr((entry.example, entry.error)).encode()
+    """A change in the review alters which tables are described, even where it leaves their references as they are."""
+    kept = entry.texts_to_keep(only_missing=False)
+    return repr((entry.example, entry.error, *([kept] if kept else []))).encode()
 
 
-def _windows(reader: Reader, survey: _Survey) -> Iterator[list[Entry]]:
-    """Yield the tables a window at a time, and fail at the end if they are not the ones that were surveyed."""
-    entries, digest, hidden = iter(reader), hashlib.sha256(), not PartialState().is_main_process
+def _windows(sheet: Sheet, survey: _Survey) -> Iterator[list[Entry]]:
+    hidden = not PartialState().is_main_process
     with tqdm(total=survey.size, desc="Describing", unit="table", disable=hidden, delay=2, mininterval=1) as bar:
-        while window := list(islice(entries, WINDOW)):
-            digest.update(b"".join(map(_as_bytes, window)))
+        for window in chunked(sheet, WINDOW):
             yield window
             bar.update(len(window))
-    if digest.hexdigest() != survey.digest:
-        raise InputError("the input changed while it was being described; run again with --overwrite")
 
 
 def _read_window(path: Path, window: list[Entry]) -> list[dict[str, Any]] | None:

@@ -30,9 +30,10 @@ from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import drops_letters
 from irltt.pretrained import hub_arguments, loading
 from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example, Table
-from irltt.tables.io.readers import read_examples
+from irltt.tables.io.notes import Notes
 from irltt.tables.io.sources import is_one_table
 from irltt.tables.prompts import prompt_of
 
@@ -65,7 +66,7 @@ class TableToText:
         self.house_style = HouseStyle()
         self.judge: Judge | None = None
         self.engine: Engine | None = None  # without one, torch decodes
-        self._has_warned = False
+        self._has_warned, self._note = False, Notes()
 
     @classmethod
     def from_pretrained(
@@ -114,7 +115,7 @@ class TableToText:
         mix = SavedReward.find(name, **hub)
         if saved and saved.has_reward and not mix.weights:
             logger.warning("%s: %s is missing, so candidates cannot be ranked by its reward", name, WEIGHTS_FILE)
-        generator = cls(policy, mix, Columns(**saved.columns) if saved else Columns(), reward_funcs)
+        generator = cls(policy, mix, Columns.from_dict(saved.columns) if saved else Columns(), reward_funcs)
         generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
         generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
         generator.engine = load_engine(policy, backend)
@@ -122,7 +123,9 @@ class TableToText:
 
     def use_examples(self, examples: Any) -> None:
         """Let prompts show these described rows too, which may be anything that `load_tables` takes."""
-        self.policy.examples = PromptExamples.of(read_examples(examples, saved=self.columns)) + self.policy.examples
+        self.policy.examples = (
+            PromptExamples.of(read_examples(examples, saved=self.columns, note=self._note)) + self.policy.examples
+        )
 
     def __call__(
         self,
@@ -160,7 +163,7 @@ class TableToText:
         checked_types(own | {"batch_size": batch_size, "budget": budget, "repair": repair})
         settings = checked_for_a_call(settings) | {key: value for key, value in own.items() if value is not None}
         check_tokens(settings, self.policy.vocabulary_size)
-        examples = read_examples(tables, saved=self.columns)
+        examples = read_examples(tables, saved=self.columns, note=self._note)
         plans = [self.plan(example, settings) for example in examples]
         self._warn_of_missing_examples()
         with tqdm(

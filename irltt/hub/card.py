@@ -29,6 +29,8 @@ from irltt.saved import (
 )
 from irltt.settings import checked
 from irltt.storage import read_json, write_text
+from irltt.tables.columns import Columns
+from irltt.tables.kinds import is_subjects_name
 
 logger = logging.getLogger(__name__)
 
@@ -70,13 +72,16 @@ def render_card(folder: Path, name: str) -> str:
     environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
     environment.filters["weight"] = format_weight
     reward = SavedReward.find(str(folder))
-    template = "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if "prompts" in saved.columns else "card"
+    template = (
+        "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if saved.columns.get("prompts") else "card"
+    )
     return environment.get_template(f"{template}.md.jinja").render(
         metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
         mark=CARD_MARK,
         title=title,
         name=name,
         saved=saved,
+        example=_example_table(saved),
         is_adapter=is_adapter,
         decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
         stages=stages,
@@ -86,6 +91,13 @@ def render_card(folder: Path, name: str) -> str:
         intervals=weight_rows(reward.weights, reward.evidence) if "intervals" in reward.evidence else [],
         evidence=describe_evidence(reward.evidence),
     )
+
+
+def _example_table(saved: SavedModel) -> str:
+    """Write a table of two columns as Python. They must be the model's own, or irltt would drop them."""
+    told = sorted(Columns.from_dict(saved.columns).told, key=lambda name: not is_subjects_name(name))
+    cells = zip(told or ["name", "born"], ["Alva", "12"], strict=False)
+    return "{" + ", ".join(f"{_as_literal(name)}: {_as_literal(value)}" for name, value in cells) + "}"
 
 
 def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
@@ -101,7 +113,7 @@ def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:
 
 
 def _task_and_scores(saved: SavedModel) -> tuple[str, tuple[str, ...]]:
-    if "prompts" in saved.columns:
+    if saved.columns.get("prompts"):
         return "text-generation", REFERENCE_SCORES
     return _ENERGY_TASKS.get(saved.kind, ("table-to-text", SCORES))
 

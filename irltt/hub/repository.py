@@ -64,13 +64,14 @@ class Repository:
         self.api, self.revision = HfApi(token=token), revision
         with _reporting(f"cannot open {name} on the Hub", "check the name, the token's rights and the connection"):
             self.name = self.api.create_repo(name, private=private, exist_ok=True).repo_id
+            if private and self.api.model_info(self.name).private is False:
+                cure = "make it private in its settings on the Hub, name another, or do not ask for a private one"
+                raise InputError(f"{self.name}: is public, so nothing is uploaded; {cure}")
             if revision not in (None, "main"):
                 self.api.create_branch(self.name, branch=revision, exist_ok=True)
             info = self.api.model_info(self.name, revision=revision)
         with _reporting(f"this token cannot write to {self.name}", "use a token with write access to it"):
             self._check_access()
-        if private and info.private is False:
-            logger.warning("%s is public already, and stays so; make it private in its settings on the Hub", self.name)
         # A push deletes the model files that are there already, unless it replaces them.
         names = [file.rfilename for file in info.siblings or []]
         self._pushed = {name for name in names if any(fnmatchcase(name, own) for own in (*MODEL, RESULTS_FILE))}

@@ -9,8 +9,8 @@ import evaluate
 from irltt.errors import InputError, unknown
 from irltt.metrics.names import EXTRA_METRICS, JUDGED, PROTOCOLS
 from irltt.metrics.scoring import score_system
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 
 
 def load_metric(name: str) -> evaluate.Metric:

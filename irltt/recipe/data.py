@@ -30,7 +30,7 @@ class Data:
     reward_columns: str | list[str] | None = None
     ignore_columns: str | list[str] | None = None
     aliases: str | dict[Any, Any] | None = None
-    camel_case: bool = False
+    camel_case: bool = True
     encoding: str | None = None
     sheet: str | None = None
     skip_rows: NonNegativeInt = 0

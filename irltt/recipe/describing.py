@@ -16,9 +16,10 @@ from irltt.generation.bulk import Job
 from irltt.generation.editing import EDITED_TOGETHER
 from irltt.generation.parts import parts_of, plain_text
 from irltt.generation.table_to_text import TableToText
+from irltt.outputs import Output
 from irltt.processes import on_main
 from irltt.recipe.schema import Recipe, Stage
-from irltt.recipe.splits import Splits, open_training_data
+from irltt.recipe.splits import Splits
 from irltt.saved import DESCRIBED_FILE
 from irltt.storage import json_lines, read_json_if_whole, write_json, write_text
 from irltt.tables.columns import Examples
@@ -90,14 +91,12 @@ def _judge(recipe: Recipe, generator: TableToText) -> Judge:
     return Judge.from_pretrained(recipe.scoring.judge, **options)
 
 
-def sheets_of(recipe: Recipe) -> list[Path]:
+def sheets_of(recipe: Recipe, splits: Splits) -> list[Path]:
     """The files of new texts that the run has written, oldest first, and then the name for the next.
 
     Each is the user's own sheet with further columns, if the data is a sheet.
     """
-    reader = open_training_data(recipe)
-    suffix = Path(reader.name).suffix.lower()
-    suffix = (suffix if suffix in (".tsv", ".xlsx") else ".csv") if reader.sheet else ".jsonl"
+    suffix = Path(splits.sheet.name).suffix.lower() if splits.sheet and splits.sheet.grid else ".jsonl"
     paths = (recipe.output_dir / f"described{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
     return list(takewhile_inclusive(Path.exists, paths))
 
@@ -107,17 +106,18 @@ def forget_described(recipe: Recipe) -> None:
     (recipe.output_dir / DESCRIBED_FILE).unlink(missing_ok=True)
 
 
-def describe_the_rest(recipe: Recipe, device: Any, overwrite: bool) -> None:
+def describe_the_rest(recipe: Recipe, splits: Splits, overwrite: bool) -> None:
     """Fill in the rows without a description. An earlier sheet may hold a person's review, so it is never replaced."""
-    *earlier, output = sheets_of(recipe)
+    *earlier, output = sheets_of(recipe, splits)
     if earlier and (recipe.output_dir / DESCRIBED_FILE).exists():
         return
-    generator = TableToText.from_pretrained(recipe.output_dir, device=device)
+    assert splits.sheet is not None
+    generator = TableToText.from_pretrained(recipe.output_dir, device=recipe.config(recipe.stages[-1]).device)
     generator.judge, records = _judge(recipe, generator), []
 
     def keep(example: Example, result: dict[str, Any]) -> None:
         records.append(result | {"table": example.table})
 
-    job = Job(generator, lambda: open_training_data(recipe), {}, only_missing=True, on_new_text=keep)
-    job.to_file(output, overwrite)
+    job = Job(generator, splits.sheet, {}, only_missing=True, on_new_text=keep)
+    job.to_file(Output(output, overwrite))
     on_main(write_text, recipe.output_dir / DESCRIBED_FILE, json_lines(records))

@@ -10,11 +10,11 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.model_files import base_folder, copy_model, describe_damage
-from irltt.recipe.record import RECORD_FILE, TEST_DATA, finished_result, record, time_limits
+from irltt.recipe.record import TEST_DATA, finished_result, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.runtime.checkpoints import checkpoints_in
 from irltt.runtime.fingerprint import Fingerprint, changes, digest
-from irltt.saved import ADAPTER, MODEL, RESULTS_FILE, WHOLE_MODEL, files_of
+from irltt.saved import ADAPTER, MODEL, RESULTS_FILE, STAGE_FILE, WHOLE_MODEL, files_of
 from irltt.storage import read_json_if_whole
 
 logger = logging.getLogger(__name__)
@@ -26,13 +26,11 @@ Prints = Mapping[str, Fingerprint]
 def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts: Callable[[Stage], Any]) -> None:
     """Give every stage a record that fits this recipe. Without `overwrite`, no work is removed to that end."""
     folders = [path for path in sorted(recipe.output_dir.glob("stages/*")) if path.is_dir()]
-    records = {
-        path.name: _read_record(path) for path in folders if path.name in prints or (path / RECORD_FILE).exists()
-    }
+    records = {path.name: _read_record(path) for path in folders if path.name in prints or (path / STAGE_FILE).exists()}
     records = {name: old for name, old in records.items() if old or _holds_work(recipe.folder(name), old)}
     outdated = _outdated(recipe, prints, records)
     at_stake = [why for name, why in outdated.items() if _holds_work(recipe.folder(name), records[name])]
-    if not any(recipe.output_dir.glob(f"stages/*/{RECORD_FILE}")) and files_of(
+    if not any(recipe.output_dir.glob(f"stages/*/{STAGE_FILE}")) and files_of(
         recipe.output_dir, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)
     ):
         at_stake.append("it holds a model or results that no recipe wrote")
@@ -55,7 +53,7 @@ def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts
 
 def _read_record(folder: Path) -> dict[str, Any]:
     """A stage's record, or an empty dict if it is missing or damaged."""
-    content = read_json_if_whole(folder / RECORD_FILE) or {}
+    content = read_json_if_whole(folder / STAGE_FILE) or {}
     return content if isinstance(content.get("fingerprint"), dict) and "result" in content else {}
 
 
@@ -69,7 +67,7 @@ def _outdated(recipe: Recipe, prints: Prints, records: Mapping[str, dict[str, An
     for stage in (stage for stage in recipe.stages if stage.name in records):
         old, result = records[stage.name].get("fingerprint"), records[stage.name].get("result") or {}
         if old is None:
-            why = f"has a missing or damaged {RECORD_FILE}, so there is no telling what trained it"
+            why = f"has a missing or damaged {STAGE_FILE}, so there is no telling what trained it"
         elif changed := changes(old, _with_test_data(recipe, prints, stage.name, old.get(TEST_DATA))):
             why = f"ran before a change of {', '.join(changed)}"
         elif result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):

@@ -13,11 +13,10 @@ from irltt.recipe.schema import DERIVING_KEYS, Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import Reward, is_built_in
 from irltt.runtime.fingerprint import Fingerprint, data_digest, digest, of_settings
-from irltt.saved import SavedReward, files_of
+from irltt.saved import STAGE_FILE, SavedReward, files_of
 from irltt.storage import read_json, write_json
 from irltt.training.reward_learning.registry import resolve_learner
 
-RECORD_FILE = "stage.json"
 TEST_DATA = "the test data"  # its key in a fingerprint
 
 
@@ -87,8 +86,8 @@ def provenance(commit: str | None) -> dict[str, str | None]:
 
 
 def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:
-    return read_json(recipe.folder(stage.name) / RECORD_FILE)["result"]
+    return read_json(recipe.folder(stage.name) / STAGE_FILE)["result"]
 
 
 def record(recipe: Recipe, stage: str, fingerprint: Fingerprint, result: dict[str, Any] | None) -> None:
-    write_json(recipe.folder(stage) / RECORD_FILE, {"fingerprint": fingerprint, "result": result})
+    write_json(recipe.folder(stage) / STAGE_FILE, {"fingerprint": fingerprint, "result": result})

@@ -14,7 +14,7 @@ from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
 from irltt.recipe.stages import how_it_ended, run_stages
-from irltt.reports.page import REPORT_FILE, write_report
+from irltt.reports.page import write_report
 from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
@@ -43,12 +43,13 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     def score(stage: Stage) -> dict[str, Any]:
         return _score_stage(recipe, stage, rewards.pop(stage.name), splits)
 
+    def describe() -> None:
+        if recipe.describe:
+            describe_the_rest(recipe, splits, overwrite or bool(trained))
+            on_main(write_report, recipe.output_dir)
+
     prints = stage_fingerprints(recipe, splits, rewards)
-    results = run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits))
-    if recipe.describe:
-        describe_the_rest(recipe, recipe.config(recipe.stages[-1]).device, overwrite or bool(trained))
-        on_main(write_report, [recipe.output_dir], recipe.output_dir / REPORT_FILE)
-    return results
+    return run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits), describe)
 
 
 def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:

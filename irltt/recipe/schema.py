@@ -74,7 +74,11 @@ class Recipe:
 
     def config(self, stage: Stage) -> Any:
         """Return a stage's training arguments, as an instance of `config_class`."""
-        defaults = {"hub_model_id": self.output_dir.resolve().name, "run_name": f"{self.path.stem}-{stage.name}"}
+        defaults: dict[str, Any] = {
+            "hub_model_id": self.output_dir.resolve().name,
+            "run_name": f"{self.path.stem}-{stage.name}",
+        }
+        defaults["overwrite_output_dir"] = True  # `claim_folder` has seen to it that no work is at stake
         with located(f"{self.path}: stage {stage.name!r}"):
             return self.config_class(str(self.folder(stage.name)), **defaults | stage.settings)
 

@@ -24,9 +24,9 @@ from irltt.recipe.splits import Splits
 from irltt.rewards.specs import resolve_rewards
 from irltt.runtime.fingerprint import digest
 from irltt.saved import predictions_file
+from irltt.sheets.predictions import read_predictions
 from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
-from irltt.tables.io.predictions import read_predictions
 
 logger = logging.getLogger(__name__)
 

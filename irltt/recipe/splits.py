@@ -2,6 +2,7 @@
 
 import logging
 import random
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +10,18 @@ from irltt.errors import InputError, check_known, located
 from irltt.recipe.data import Data
 from irltt.recipe.schema import Recipe
 from irltt.rewards.specs import how_to_tell_prompts
-from irltt.tables.columns import Examples
+from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.fingerprint import data_digest
+from irltt.saved import STAGE_FILE, SavedModel
+from irltt.sheets.sheet import Purpose, Sheet
+from irltt.storage import read_json_if_whole
+from irltt.tables.columns import NO_ROLES, Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.hub import is_hub_name
-from irltt.tables.io.readers import Reader
 from irltt.tables.prepare.split import split
 from irltt.tables.prepare.synthetic import synthetic_towns
-from irltt.tables.prompts import prompt_of
+from irltt.training.setup import NEW_POINTER_GENERATOR, origin_of
 
 logger = logging.getLogger(__name__)
 
@@ -29,40 +34,67 @@ class Splits:
     validation: list[Example]
     test: list[Example]
     synthetic: bool
+    sheet: Sheet | None = None  # the whole file `data.train`, with the rows that are held out too
 
 
-def load_splits(recipe: Recipe) -> Splits:
-    """Read the recipe's files, hold out the shares that it asks for, and apply its categories and size limits."""
+def load_splits(recipe: Recipe, overwrite: bool = False) -> Splits:
+    """Read the recipe's files, hold out the shares that it asks for, and apply its categories and size limits.
+
+    A run that began before there were plans goes on with its tables as it read them, unless it is to be overwritten.
+    """
     data = _choose(recipe)
-    columns = data.columns(recipe.data_dir, recipe.path.parent)
+    given = data.columns(recipe.data_dir, recipe.path.parent)
+    if not overwrite and (begun := _begun_without_a_plan(recipe)) is not None:
+        for purpose in ("as written", "train"):  # a shop's export has always lost its bookkeeping
+            splits = _splits(recipe, data, given, begun, purpose)
+            if data_digest(splits.train) == _recorded_data(recipe):
+                return splits
+    return _splits(recipe, data, given, _roles_of_the_model(recipe), "train")
 
-    def read(name: str, **roles: Any) -> list[Example]:
-        return _reader(recipe, data, name, **roles).read_all()
 
-    if data.train:
-        pool = read(data.train, columns=columns, prompts=_how_to_tell_prompts(recipe))
-        columns = replace(columns, prompts=bool(prompt_of(pool[0].table)))
-    else:
-        pool = synthetic_towns(data.synthetic or 0, data.split_seed)
+def _splits(recipe: Recipe, data: Data, given: Columns, saved: Columns, purpose: Purpose) -> Splits:
+    options = {key: getattr(data, key) for key in vars(ReadOptions())}
+
+    def open_sheet(name: str, **roles: Any) -> Sheet:
+        return Sheet(name if _is_on_hub(recipe, name) else recipe.data_dir / name, **roles, **options)
+
+    prompts = _how_to_tell_prompts(recipe)
+    sheet = open_sheet(data.train, given=given, saved=saved, purpose=purpose, prompts=prompts) if data.train else None
+    pool = sheet.examples() if sheet else Examples(synthetic_towns(data.synthetic or 0, data.split_seed), given)
     sources = {"test": data.test, "validation": data.validation}
     with located(f"{recipe.path}: data"):
         shares = {name: source if isinstance(source, float) else 0.0 for name, source in sources.items()}
         parts = split(pool, shares, data.split_seed, data.group_by)
-    parts |= {name: read(source, saved=columns) for name, source in sources.items() if isinstance(source, str)}
+    held_out = {"saved": pool.columns.seen_in(pool), "purpose": "use" if purpose == "train" else purpose}
+    parts |= {name: open_sheet(file, **held_out).examples() for name, file in sources.items() if isinstance(file, str)}
     with located(f"{recipe.path}: data"):
-        kept = {name: _selected(name, part, data) for name, part in parts.items()}
-    return Splits(**{name: Examples(part, columns) for name, part in kept.items()}, synthetic=data.train is None)
+        kept = {name: Examples(_selected(name, part, data), pool.columns) for name, part in parts.items()}
+    return Splits(kept["train"], kept["validation"], kept["test"], sheet is None, sheet)
 
 
-def open_training_data(recipe: Recipe) -> Reader:
-    """Open the whole file `data.train`, with the rows that are held out too."""
-    data = _choose(recipe)
-    return _reader(recipe, data, str(data.train), columns=data.columns(recipe.data_dir, recipe.path.parent))
+def _roles_of_the_model(recipe: Recipe) -> Columns:
+    """A recipe that starts from a model of irltt's reads its data as that model did."""
+    if not recipe.stages or recipe.model == NEW_POINTER_GENERATOR:
+        return NO_ROLES
+    with located(str(recipe.path)):
+        return Columns.from_dict(origin_of(recipe.model, recipe.config(recipe.stages[0])).columns)
 
 
-def _reader(recipe: Recipe, data: Data, name: str, **roles: Any) -> Reader:
-    source = name if _is_on_hub(recipe, name) else recipe.data_dir / name
-    return Reader(source, **roles, **{key: getattr(data, key) for key in vars(ReadOptions())})
+def _begun_without_a_plan(recipe: Recipe) -> Columns | None:
+    """Return the roles with which such a run read its data, if the output folder holds one."""
+    folders = [recipe.folder(stage.name) for stage in recipe.stages[:1]]
+    models = (
+        SavedModel.find(str(each)) for folder in folders for each in (*checkpoints_in(folder), folder) if each.is_dir()
+    )
+    with suppress(InputError):  # a damaged folder is named when the run claims it
+        if (saved := next(filter(None, models), None)) and saved.columns.get("lists") is None:
+            return replace(Columns.from_dict(saved.columns), plan={}, is_closed=False)
+    return None
+
+
+def _recorded_data(recipe: Recipe) -> Any:
+    record = read_json_if_whole(recipe.folder(recipe.stages[0].name) / STAGE_FILE) or {}
+    return (record.get("fingerprint") or {}).get("the train data")
 
 
 def _how_to_tell_prompts(recipe: Recipe) -> str:

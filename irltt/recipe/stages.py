@@ -12,7 +12,7 @@ from irltt.recipe.folder import TO_SCORE, claim_folder
 from irltt.recipe.record import commit_of, finished_result, provenance, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.scoring import Scorer
-from irltt.reports.page import REPORT_FILE, write_report
+from irltt.reports.page import write_report
 from irltt.runtime.fingerprint import Fingerprint
 from irltt.runtime.publishing import open_repository
 from irltt.saved import RESULTS_FILE, SavedModel
@@ -33,12 +33,14 @@ def run_stages(
     score: ScoreStage,
     overwrite: bool,
     scorer: Scorer | None = None,
+    finish: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
     """Call `run` for each unfinished stage, and return the results of all. `prints` are the stages' fingerprints.
 
     A finished stage is passed to `score` if its test data has changed, or if its texts are lost.
 
     Each stage keeps its model and predictions in `stages/<name>`. The last one's model is also put at the root.
+    `finish` is called after that, while the folder is still held.
     """
     last, commit = recipe.config(recipe.stages[-1]), commit_of(recipe)
     results: dict[str, Any] = {}
@@ -67,6 +69,7 @@ def run_stages(
         on_main(lambda: _gather_at_root(recipe, results, scorer.intervals(results) if scorer else {}))
         if last.push_to_hub:
             on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
+        finish()
     return results
 
 
@@ -111,4 +114,4 @@ def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str
     summary = {"recipe": recipe.path.name, "stages": results}
     write_json(root / RESULTS_FILE, summary | {"intervals": intervals} if intervals else summary)
     write_card(root)
-    write_report([root], root / REPORT_FILE)
+    write_report(root)

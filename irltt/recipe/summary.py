@@ -11,7 +11,7 @@ from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.reports.terminal import print_grid, print_table
 from irltt.saved import describe_evidence, describe_setback, predictions_file
-from irltt.tables.io.predictions import read_predictions
+from irltt.sheets.predictions import read_predictions
 from irltt.tables.prepare.synthetic import is_wholly_right
 from irltt.tables.prompts import prompt_of
 
@@ -50,7 +50,8 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
                 print(f"  left out: {'; '.join(missing_values(examples[0].table, text)) or 'nothing'}")
     _print_ending(recipe, results)
     if recipe.describe:
-        print(f"The new texts are in {sheets_of(recipe)[-2]}. Read those marked review, and a sample of the others.")
+        latest = sheets_of(recipe, splits)[-2]
+        print(f"The new texts are in {latest}. Read those marked review, and a sample of the others.")
 
 
 def _print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:

@@ -19,14 +19,17 @@ _MOST_TEXTS = 100  # for each stage
 _MOST_CHECKED_TEXTS = 2000
 
 
-def write_report(folders: Sequence[Path], output: Path, judge: Any = None) -> None:
-    """Write one page that compares all the stages of the finished runs in `folders`. A `Judge` reads their texts."""
+def write_report(folder: Path) -> None:
+    write_text(folder / REPORT_FILE, report_page([folder]))
+
+
+def report_page(folders: Sequence[Path], judge: Any = None) -> str:
+    """Make one page that compares all the stages of the finished runs in `folders`. A `Judge` reads their texts."""
     names = [folder.resolve().name for folder in folders]
     names = names if len(set(names)) == len(names) else list(map(str, folders))
     prefixes = [f"{name}: " for name in names] if len(folders) > 1 else [""]
     stages = [stage for run in map(read_run, folders, prefixes) for stage in run]
-    _write(
-        output,
+    return _page(
         "report.html.jinja",
         title=", ".join(names),
         stages=stages,
@@ -43,9 +46,9 @@ def write_report(folders: Sequence[Path], output: Path, judge: Any = None) -> No
     )
 
 
-def write_checked(title: str, records: Sequence[dict[str, Any]], output: Path) -> None:
-    """Write a page of texts that are checked already. Each record is a text's result, with its "id" and "table"."""
-    _write(output, "checked.html.jinja", title=title, texts=worst_first(records, _MOST_CHECKED_TEXTS))
+def checked_page(title: str, records: Sequence[dict[str, Any]]) -> str:
+    """Make a page of texts that are checked already. Each record is a text's result, with its "id" and "table"."""
+    return _page("checked.html.jinja", title=title, texts=worst_first(records, _MOST_CHECKED_TEXTS))
 
 
 def _described(folder: Path, last: StageRun) -> TextList | None:
@@ -64,7 +67,7 @@ def _texts_of(stage: StageRun, judge: Any) -> TextList:
     return worst_first(records, _MOST_TEXTS, stage.sameness)
 
 
-def _write(output: Path, template: str, **content: Any) -> None:
+def _page(template: str, **content: Any) -> str:
     loader = jinja2.PackageLoader("irltt.reports", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    write_text(output, environment.get_template(template).render(**content))
+    return environment.get_template(template).render(**content)

@@ -97,7 +97,7 @@ class Voice:
     of its column. This reward takes no arguments, and needs no reference for the table that it scores.
 
     Example:
-        >>> from irltt.tables.io.readers import read_examples
+        >>> from irltt.sheets.sheet import read_examples
         >>> rows = [{"name": name, "text": f"We love {name} a lot."} for name in ("Alva", "Brio", "Cora")]
         >>> voice = Voice()
         >>> voice.house_style = HouseStyle.learn(read_examples(rows))

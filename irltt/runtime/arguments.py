@@ -35,6 +35,7 @@ class BaseConfig(TrainingArguments):
 
     Args:
         max_minutes: End training after about this long, with the best model saved.
+        overwrite_output_dir: Replace the checkpoints and the model of an earlier run in `output_dir`.
         model_card: The card's `license`, `language`, `dataset`, `tags` and `description`.
 
     Example:
@@ -45,6 +46,7 @@ class BaseConfig(TrainingArguments):
     output_dir: str | None = None
     max_minutes: float | None = setting(None, "End the stage after about this long, with its best model saved.")
     model_card: dict[str, Any] | None = setting(None, "The card's license, language, dataset, tags and description.")
+    overwrite_output_dir: bool = field(default=False, kw_only=True, metadata={"help": "Replace an earlier run."})
 
     # `None` is filled in from a related setting.
     eval_strategy: str | None = setting(None, "steps if eval_steps is given, or else epoch.")

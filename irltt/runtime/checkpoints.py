@@ -7,12 +7,12 @@ import zipfile
 from pathlib import Path
 
 from accelerate.utils import gather_object
-from transformers import TrainingArguments
 
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
 from irltt.model_files import damaged_files
 from irltt.processes import on_main
+from irltt.runtime.arguments import BaseConfig
 from irltt.saved import RUN_STATE_FILE, files_of
 
 logger = logging.getLogger(__name__)
@@ -56,14 +56,21 @@ def last_whole_checkpoint(folder: Path) -> Path | None:
     return None
 
 
-def resolve_checkpoint(wanted: str | Path | bool | None, args: TrainingArguments) -> Path | None:
+def _check_is_unused(output_dir: Path) -> None:
+    if checkpoints_in(output_dir) or files_of(output_dir, ("*.safetensors",)):
+        cure = "go on with resume_from_checkpoint=True, choose another output_dir, or set overwrite_output_dir=True"
+        raise InputError(f"{output_dir}: holds an earlier run, which this one would replace; {cure}")
+
+
+def resolve_checkpoint(wanted: str | Path | bool | None, args: BaseConfig) -> Path | None:
     """`wanted` is `True` for the newest in `output_dir`, a checkpoint, a run's folder, or a repository on the Hub."""
     output_dir = Path(str(args.output_dir))
+    folder = output_dir if wanted is True else Path(wanted or "").expanduser()
+    is_its_own = wanted and output_dir.resolve() in (folder.resolve(), folder.resolve().parent) and folder.exists()
+    if not is_its_own and wanted is not True and not args.overwrite_output_dir:
+        on_main(_check_is_unused, output_dir)
     if not wanted:
-        if checkpoints_in(output_dir) or files_of(output_dir, ("*.safetensors",)):
-            logger.warning("%s holds an earlier run, which this one replaces (see resume_from_checkpoint)", output_dir)
         return None
-    folder = output_dir if wanted is True else Path(wanted).expanduser()
     if wanted is not True and not folder.exists() and re.fullmatch(r"\w[\w.-]*/(?!checkpoint-)[\w.-]+", str(wanted)):
         found = on_main(lambda: download_checkpoint(str(wanted), output_dir, args.hub_token, args.hub_revision))
         folder = gather_object([found])[0]

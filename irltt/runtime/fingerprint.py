@@ -21,7 +21,15 @@ Fingerprint = dict[str, str]  # a digest of each part, so that it can be shared 
 
 # Settings that leave the trained model as it is, by the start of their names.
 _HARMLESS = (
-    *("output_dir", "resume_from_checkpoint", "save_", "log", "num_logged_samples", "disable_tqdm"),
+    *(
+        "output_dir",
+        "overwrite_output_dir",
+        "resume_from_checkpoint",
+        "save_",
+        "log",
+        "num_logged_samples",
+        "disable_tqdm",
+    ),
     *("report_to", "run_name", "project", "trackio_", "push_to_hub", "hub_", "model_card"),
     *("per_device_eval_batch_size", "use_cpu", "ddp_", "dataloader_pin_memory", "activation_checkpointing"),
     *("fast_paths", "quick_eval"),

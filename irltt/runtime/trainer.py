@@ -107,12 +107,13 @@ class BaseTrainer(Trainer):
         """Train, and leave the model in `output_dir`.
 
         `resume_from_checkpoint` is `True` for the newest whole checkpoint there, a folder, or a name on the Hub.
+        Another run's checkpoints or model in `output_dir` are replaced only with `overwrite_output_dir`.
         """
         wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         folder = Path(self.args.output_dir)
         with exclusive(folder):
             checkpoint = resolve_checkpoint(wanted, self.args)
-            state = resumed_state(checkpoint, self.fingerprint) if checkpoint else {}
+            state = resumed_state(checkpoint, self.fingerprint_for(checkpoint)) if checkpoint else {}
             self.time_limit.begin(state.get("seconds", 0.0))
             self.before_training(checkpoint, state)
             self.setback, self._start_score = {}, state.get("start_score") if checkpoint else self._score_the_start()
@@ -219,6 +220,10 @@ class BaseTrainer(Trainer):
     def selection_metrics(self, metrics: dict[str, float], prefix: str) -> dict[str, float]:
         """Derive further figures that `metric_for_best_model` may name. They are not logged."""
         return {}
+
+    def fingerprint_for(self, checkpoint: Path) -> Fingerprint:
+        """Give the fingerprint that `checkpoint` must have to be resumed."""
+        return self.fingerprint
 
     def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
         """Get ready to train. When a checkpoint is resumed, `state` holds what `save_for_resume` returned."""

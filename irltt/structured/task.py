@@ -17,7 +17,7 @@ from irltt.runtime.fingerprint import digest
 from irltt.settings import checked, checked_keys, field_types
 from irltt.structured.networks import EnergyConfig, EnergyNetwork
 from irltt.structured.search import Reward
-from irltt.tables.io.files import encoding_of, parse_json, read_lines
+from irltt.tables.io.files import parse_json, read_lines
 
 Records = Iterator[tuple[str, Any]]  # each record comes with its place, such as "line 3"
 
@@ -155,7 +155,7 @@ class Task(ABC):
 
 def lines(path: Path, encoding: str | None) -> Records:
     """Yield each line of a file with its place."""
-    return ((f"line {number}", line) for number, line in enumerate(read_lines(path, encoding_of(path, encoding)), 1))
+    return ((f"line {number}", line) for number, line in enumerate(read_lines(path, encoding), 1))
 
 
 def filled_lines(path: Path, encoding: str | None) -> Records:

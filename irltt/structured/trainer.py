@@ -18,7 +18,7 @@ from irltt.importing import code_of
 from irltt.model_files import replacing_model
 from irltt.policies.modes import through
 from irltt.processes import on_main
-from irltt.reports.page import REPORT_FILE, write_report
+from irltt.reports.page import write_report
 from irltt.runtime import fingerprint
 from irltt.runtime.trainer import BaseTrainer
 from irltt.saved import SavedModel, SavedReward
@@ -154,7 +154,7 @@ class SPENTrainer(BaseTrainer):
         return {}
 
     def write_report(self, folder: Path) -> None:
-        on_main(write_report, [folder], folder / REPORT_FILE)
+        on_main(write_report, folder)
 
     def _network(self, model: Any, items: Sequence[Item], args: SPENConfig) -> tuple[SavedModel, EnergyNetwork]:
         origin = SavedModel(self.task.kind)

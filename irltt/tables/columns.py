@@ -1,6 +1,7 @@
 """The roles of a user's columns. They are saved with a model, so that generation reads a file as training did."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -8,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from irltt.errors import InputError, unknown
-from irltt.tables.example import Example, Slot, column_key
+from irltt.tables.example import Example, Slot, column_key, is_context
 from irltt.tables.limits import MAX_NESTING
 
 Aliases = dict[str, dict[str, list[str]]]  # {slot: {value: [phrase, ...]}}
@@ -17,12 +18,15 @@ Aliases = dict[str, dict[str, list[str]]]  # {slot: {value: [phrase, ...]}}
 ROLES = ("required_columns", "context_columns", "reward_columns", "ignore_columns")
 
 _REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
-SHOP_BODY = re.compile(r"body\W+html\W*")  # Shopify's name, which counts where no column has a usual one
+# Shops' names for it, which count where no column has a usual one.
+_SHOPS_NAME = re.compile(r"body\W+html\W*|\W*((product|item|long) )?description\W*|description\W+en(glish)?\b.*")
+
+REQUIRED, ALLOWED = "required", "allowed"
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Says what each column of a data set is for. A text must mention every column that is not named here.
+    """Says what each column of a data set is for. The roles that the user gives come first, and then the plan.
 
     Attributes:
         text_column: The column with the references, if it does not have one of the usual names.
@@ -34,6 +38,9 @@ class Columns:
         required_columns: Columns that a text must mention even where their value is a "no".
         prompts: Whether a record with a `prompt` or with `messages` is a prompt, as in TRL, and not a table.
         camel_case: Whether a sheet's column such as `priceRange` keeps its capitals, and so is read as two words.
+        plan: For each column that has been seen, by its `column_key`: `REQUIRED`, `ALLOWED`, or why it is not told.
+        lists: The columns whose cells are cut into items, or `None` for a model that was trained on whole cells.
+        is_closed: Whether the plan has all the columns that such tables can have. A knowledge graph's does not.
     """
 
     text_column: str | None = None
@@ -44,12 +51,24 @@ class Columns:
     not_references: Sequence[str] = ()
     required_columns: Sequence[str] = field(default_factory=list)
     prompts: bool = False
-    camel_case: bool = False
+    camel_case: bool = True
+    plan: dict[str, str] = field(default_factory=dict)
+    lists: Sequence[str] | None = field(default_factory=list)
+    is_closed: bool = False
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the roles as they are saved. The newest are left out unless they are used, for older releases."""
-        newest = ("required_columns", "prompts", "camel_case")
-        return {key: value for key, value in asdict(self).items() if value or key not in newest}
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Columns":
+        """Read saved roles. What was saved without a plan goes on reading a sheet's names and lists as it did."""
+        before_plans: dict[str, Any] = {"camel_case": False, "lists": None} if saved and "plan" not in saved else {}
+        return cls(**before_plans | dict(saved))
+
+    @property
+    def told(self) -> list[str]:
+        """The columns of the plan that a model is shown."""
+        return [name for name, role in self.plan.items() if role in (REQUIRED, ALLOWED)]
 
     @cached_property
     def roles(self) -> dict[str, str]:
@@ -65,13 +84,23 @@ class Columns:
             aliases=self.aliases | newer.aliases,
             not_references=sorted({*self.not_references, *newer.not_references}),
             prompts=self.prompts or newer.prompts,
-            camel_case=self.camel_case or newer.camel_case,
+            camel_case=self.camel_case and newer.camel_case,
+            plan=self.plan | newer.plan,
+            lists=None if self.lists is None or newer.lists is None else sorted({*self.lists, *newer.lists}),
+            is_closed=self.is_closed or newer.is_closed,
         )
 
-    def seen_in(self, examples: Iterable[Example]) -> "Columns":
-        """Record which slots of the training examples could be mistaken for references."""
-        names = {column_key(slot["slot"]) for example in examples for slot in example.table}
-        return self.updated(Columns(not_references=list(filter(is_reference_name, names))))
+    def seen_in(self, examples: Sequence[Example]) -> "Columns":
+        """Record the columns of the training examples, and which of them could be mistaken for references."""
+        tables = Counter(name for each in examples for name in {column_key(slot["slot"]) for slot in each.table})
+        columns = self.updated(Columns(not_references=list(filter(is_reference_name, tables))))
+        if self.prompts or not (new := sorted(tables.keys() - set(self.told))):
+            return columns
+        needed = {column_key(slot["slot"]) for each in examples for slot in each.table if not is_context(slot)}
+        plan = self.plan | {name: REQUIRED if name in needed else ALLOWED for name in new}
+        # If a name has come only once, the next table is likely to bring another that has never come.
+        is_open = min(tables.values()) == 1 or any("subject" in slot for each in examples for slot in each.table)
+        return replace(columns, plan=plan, is_closed=not is_open)
 
     def reference_columns(self, names: Collection[str]) -> list[str]:
         """Pick the columns with references: `text_column` if present, or those with a usual name and no other use."""
@@ -83,7 +112,7 @@ class Columns:
         if len(set(stems.values())) > 1:
             listed = " and ".join(map(repr, stems))
             raise InputError(f"{listed} could each be the description; name one with --text-column (text_column)")
-        return list(stems) or [name for name in free if SHOP_BODY.fullmatch(keys[name])]
+        return list(stems) or [name for name in free if _SHOPS_NAME.fullmatch(keys[name])][:1]
 
     def without_ignored(self, record: Any, seen: dict[str, None], prefix: str = "", depth: int = 0) -> Any:
         """Drop the ignored columns from a record, and add the names of all its columns to `seen`.
@@ -183,7 +212,7 @@ def is_reference_name(name: str) -> bool:
 
 @lru_cache(4096)  # the same few names come with every row
 def _may_hold_references(name: str) -> bool:
-    return is_reference_name(name) or bool(SHOP_BODY.fullmatch(column_key(name)))
+    return is_reference_name(name) or bool(_SHOPS_NAME.fullmatch(column_key(name)))
 
 
 def _parts(name: str) -> list[str]:

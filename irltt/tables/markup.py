@@ -16,6 +16,7 @@ _NAME = f"(?:{'|'.join(_INLINE + _BLOCK)})"
 _TAG = re.compile(rf"</?{_NAME}(?:\s[^<>=]*=[^<>]*|\s*/?)>|<!--[^<>]*-->", re.IGNORECASE)
 # A browser passes over a NUL, and over the `</html>` that a pasted page leaves behind. lxml stops at the latter.
 _PASSED_OVER = re.compile(r"</html\s*>|\x00", re.IGNORECASE)
+_MEDIA = re.compile(r"<img\b[^<>]*>|<(iframe|video|svg)\b.{0,20000}?</\1>", re.IGNORECASE | re.DOTALL)
 _ENTITY = re.compile(r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _MARKUP = re.compile(r"(<(?:script|style|svg)\b.*?</(?:script|style|svg)>|<[^<>]*>)", re.IGNORECASE | re.DOTALL)
 
@@ -29,7 +30,7 @@ def plain_texts(texts: Iterable[str], table: Sequence[Slot] = ()) -> list[str]:
     texts = list(texts)
     if not _may_be_markup("".join(texts)):
         return texts
-    quotable = [slot["value"] for slot in table if _may_be_markup(slot["value"])]
+    quotable = _quotable(table)
     return [_plain(text, quotable) for text in texts]
 
 
@@ -39,14 +40,44 @@ def without_words(text: str, table: Sequence[Slot] = ()) -> str:
     >>> without_words("<p>&nbsp;</p><img src=a.jpg>Oak &amp; ash"), without_words("a < b > c")
     ('<p>&nbsp;</p><img src=a.jpg>', '')
     """
-    if not _TAG.search(_unquoted(text, [slot["value"] for slot in table if _may_be_markup(slot["value"])])):
+    if not is_html(text, table):
         return ""
     pieces = enumerate(_MARKUP.split(text))  # every second one is markup
     return "".join(piece for index, piece in pieces if index % 2 or not html.unescape(piece).strip())
 
 
+def is_html(text: str, table: Sequence[Slot] = ()) -> bool:
+    """Tell whether a text has tags, other than in what it quotes from a value of `table`."""
+    return bool(_TAG.search(_unquoted(text, _quotable(table))))
+
+
+def as_paragraphs(text: str) -> str:
+    """Write plain text as HTML.
+
+    >>> as_paragraphs("Oak & ash.\\n\\n9 cm\\nred")
+    '<p>Oak &amp; ash.</p><p>9 cm<br>red</p>'
+    """
+    paragraphs = re.split(r"\n\s*\n", html.escape(text.strip(), quote=False))
+    return "".join("<p>" + paragraph.replace("\n", "<br>") + "</p>" for paragraph in paragraphs)
+
+
+def media_in(markup: str) -> str:
+    """Keep only the pictures and videos of a description in HTML."""
+    return "".join(media[0] for media in _MEDIA.finditer(markup))
+
+
+def has_blocks(markup: str) -> bool:
+    """Tell whether HTML lays out its own words, in paragraphs, lists, headings or a table."""
+    return bool(re.search(r"<(?:p|div|ul|ol|h[1-6]|table|blockquote|pre)[\s>]", markup, re.IGNORECASE))
+
+
 def _may_be_markup(text: str) -> bool:
     return "<" in text or "&" in text
+
+
+def _quotable(table: Sequence[Slot]) -> list[str]:
+    """A value with paragraphs of its own is another description, and a text that repeats it is HTML too."""
+    return [slot["value"] for slot in table if _may_be_markup(slot["value"]) and not has_blocks(slot["value"])]
 
 
 def _unquoted(text: str, quotable: list[str]) -> str:

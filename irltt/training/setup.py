@@ -25,9 +25,9 @@ from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import with_exact_spelling
 from irltt.pretrained import hub_arguments, is_missing_folder, loading
 from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
+from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 from irltt.tables.prompts import Prompt, is_conversation, prompt_of
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
@@ -38,9 +38,9 @@ NEW_POINTER_GENERATOR = "pointer-generator"
 _ADAPTER_RATES = {"mle": 1e-3, "rl": 1e-4}
 
 
-def read_split(name: str, dataset: Any, columns: Columns, prompts: str = "") -> Examples:
+def read_split(name: str, dataset: Any, columns: Columns, **options: Any) -> Examples:
     with located(name):
-        if dataset is None or not (examples := read_examples(dataset, saved=columns, prompts=prompts)):
+        if dataset is None or not (examples := read_examples(dataset, saved=columns, **options)):
             raise InputError("has no tables")
     return examples
 

@@ -13,14 +13,15 @@ from irltt.hub.card import write_card
 from irltt.model_files import check_base_is_elsewhere, replacing_model
 from irltt.policies.modes import without_dropout
 from irltt.processes import on_main
-from irltt.reports.page import REPORT_FILE, write_report
+from irltt.reports.page import write_report
 from irltt.rewards.specs import how_to_tell_prompts, resolve_rewards
 from irltt.runtime.checkpoints import step_of
-from irltt.runtime.fingerprint import of_trainer
+from irltt.runtime.fingerprint import Fingerprint, of_trainer
 from irltt.runtime.metrics_buffer import forget_texts_after
 from irltt.runtime.trainer import BaseTrainer
-from irltt.saved import SavedReward, predictions_file
-from irltt.tables.columns import Columns
+from irltt.saved import RUN_STATE_FILE, SavedModel, SavedReward, predictions_file
+from irltt.storage import read_json
+from irltt.tables.columns import REQUIRED, Columns, Examples
 from irltt.training import setup
 from irltt.training.batches import Batches
 from irltt.training.config import IRLConfig
@@ -90,10 +91,9 @@ class IRLTrainer(BaseTrainer):
             raise InputError(f"args must be an IRLConfig, got {type(args).__name__}")
         args = IRLConfig() if args is None else copy.copy(args)
         origin = setup.origin_of(model, args)
-        train = setup.read_split(
-            "train_dataset", train_dataset, Columns(**origin.columns), how_to_tell_prompts(reward_funcs)
-        )
-        self._columns = train.columns.seen_in(train)
+        saved, prompts = Columns.from_dict(origin.columns), how_to_tell_prompts(reward_funcs)
+        train = setup.read_split("train_dataset", train_dataset, saved, purpose="train", prompts=prompts)
+        self._columns, self._is_planned = train.columns.seen_in(train), _is_changed_by_its_plan(train)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset, self._columns)
         rewards = None if reward_funcs is None else resolve_rewards(reward_funcs, tokenizers=reward_processing_classes)
         self._rewards, weights, learner = check_stage(args, rewards, train, held_out, bool(compute_metrics))
@@ -213,6 +213,17 @@ class IRLTrainer(BaseTrainer):
         on_main(self._describe, Path(self.args.output_dir))
         on_main(write_card, Path(self.args.output_dir))
 
+    def fingerprint_for(self, checkpoint: Path) -> Fingerprint:
+        """A run that began before there were plans read a sheet otherwise, so its data cannot be compared."""
+        saved = SavedModel.find(str(checkpoint))
+        if not saved or "plan" in saved.columns or not self._is_planned:
+            return self.fingerprint
+        then = read_json(checkpoint / RUN_STATE_FILE, newest=2)["fingerprint"]
+        data = {key: then[key] for key in ("the training data", "the validation data")}
+        if not data.items() <= self.fingerprint.items():
+            logger.warning("%s: began before columns had learned roles, and goes on with the present ones", checkpoint)
+        return self.fingerprint | data
+
     def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
         self._validation = None
         on_main(forget_texts_after, Path(self.args.output_dir), step_of(checkpoint) if checkpoint else 0)
@@ -246,7 +257,7 @@ class IRLTrainer(BaseTrainer):
             self.create_model_card()
         else:
             on_main(predictions_file(folder, "validation").unlink, True)  # an earlier run's
-        on_main(write_report, [folder], folder / REPORT_FILE)
+        on_main(write_report, folder)
 
     @property
     def _model_step(self) -> int:
@@ -264,3 +275,9 @@ class IRLTrainer(BaseTrainer):
         reward = self._rewards.to_save(self.reward_weights, self.evidence)
         facts = {"steps": self._model_step} | self.setback
         self._writer.write_description(folder, reward, self.validation_scores, facts, self.card)
+
+
+def _is_changed_by_its_plan(train: Examples) -> bool:
+    """Tell whether the tables are from a sheet, and are more than its every cell under a name in lower case."""
+    names, plan = {slot["slot"] for example in train for slot in example.table}, train.columns.plan
+    return bool(plan and (train.columns.lists or set(plan.values()) - {REQUIRED} or any(n != n.lower() for n in names)))

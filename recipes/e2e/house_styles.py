@@ -9,8 +9,8 @@ from typing import Any
 from house_rewards import name_first, sentences, words
 
 from irltt.faithfulness.matching import recall
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example, Table
-from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import read_roles
 
 # Whether a text has several sentences, and whether it opens with the name. In every style it mentions every value.

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from more_itertools import unique_everseen
 
+from irltt.sheets.sheet import read_examples
 from irltt.storage import json_lines, write_text
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 
 DESCRIBED, UNDESCRIBED = 25, 50
 OUTDOOR = Path(__file__).parents[2] / "benchmarks" / "data"

@@ -18,9 +18,9 @@ from irltt.faithfulness.checks import Case
 from irltt.faithfulness.variety import Catalogue
 from irltt.recipe.record import commit_of
 from irltt.recipe.schema import Recipe, load_recipe
+from irltt.sheets.sheet import read_examples
 from irltt.storage import json_lines, read_json, write_json, write_text
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 
 HERE = Path(__file__).parent
 WITNESS = "cross-encoder/nli-deberta-v3-small"

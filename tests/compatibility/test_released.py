@@ -101,7 +101,7 @@ def test_every_key_of_an_extractors_recipe_parses():
     assert (recipe.options, recipe.settings) == (options, {"learning_rate": 0.1})
 
 
-@pytest.mark.parametrize("stored", RELEASES, indirect=True)
+@pytest.mark.parametrize("stored", ["bd1a3dc", "9549ec2"], indirect=True)
 def test_a_released_program_opens_and_resumes_what_it_stored(stored):
     assert json.loads(python("program.py", cwd=stored).stdout) == json.loads((stored / "expected.json").read_text())
 

@@ -1,4 +1,3 @@
-import json
 import random
 
 import pytest
@@ -9,10 +8,10 @@ from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import missing_values, recall, strict_recall
 from irltt.faithfulness.typed import answer_of, spoken
-from irltt.saved import MODEL_FILE, SavedModel
+from irltt.saved import SavedModel
+from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
-from irltt.tables.io.readers import read_examples
-from irltt.tables.io.roles import as_note, read_roles
+from irltt.tables.io.roles import read_roles
 
 
 def reading(name, text):
@@ -206,11 +205,8 @@ def test_each_yes_is_a_value_of_its_own_and_one_is_no_yes():
     assert spoken(slots[0]) == ("vegan", "yes")
 
 
-def test_the_role_is_saved_only_where_it_is_used(tmp_path):
-    assert "required" not in as_note(read_roles(context_columns="shelf"))
+def test_the_role_is_saved(tmp_path):
     rows = load_tables([{"handmade": "no"}], required_columns=["handmade"])
     assert read_examples(rows)[0].table == [{"slot": "handmade", "value": "no", "row": 1, "role": "required"}]
-    for columns, version in ((Columns(), 1), (rows.info.columns, 3)):
-        SavedModel("seq2seq", columns=columns.to_dict()).save(tmp_path)
-        assert json.loads((tmp_path / MODEL_FILE).read_text())["format_version"] == version
-        assert Columns(**SavedModel.find(str(tmp_path)).columns).roles == columns.roles
+    SavedModel("seq2seq", columns=rows.info.columns.to_dict()).save(tmp_path)
+    assert Columns.from_dict(SavedModel.find(str(tmp_path)).columns).roles == {"handmade": "required_columns"}

@@ -4,7 +4,7 @@ import pytest
 from helpers import table
 
 from irltt.faithfulness.checks import Finding, as_result, check_text, find_faults
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 from irltt.tables.io.roles import read_roles
 
 

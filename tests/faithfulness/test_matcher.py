@@ -11,7 +11,7 @@ from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.matching import missing_values, recall
 from irltt.faithfulness.repeats import loops
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 from irltt.tables.io.roles import read_roles
 
 

@@ -2,7 +2,6 @@
 
 import json
 import multiprocessing
-import tracemalloc
 from itertools import count
 
 import pytest
@@ -50,7 +49,9 @@ def test_several_processes_write_the_same_bytes_as_one(cli, tmp_path, suffix):
 def test_each_table_gets_the_findings_of_its_own_prediction(cli, tmp_path):
     write_sheet(tmp_path / "in.csv")
     (tmp_path / "texts.txt").write_text("".join(f"It is {row + 500}.\n" for row in range(ROWS)) + "\n\n")
-    lines = cli("check", "in.csv", "--predictions", "texts.txt", "--processes", 2)[1].splitlines()
+    lines = cli("check", "in.csv", "--predictions", "texts.txt", "--processes", 2, "--required-columns", "weight")[
+        1
+    ].splitlines()
     found = [(each["id"], each["missing"], each["unsupported"]) for each in map(json.loads, lines)]
     assert found == [(str(row), ["Åsa", f"{row + 100} g"], [str(row + 500)]) for row in range(ROWS)]
 
@@ -101,18 +102,11 @@ def test_a_late_mistake_is_one_line_and_leaves_nothing_behind(cli, tmp_path, out
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1251"])
-def test_a_large_file_has_the_encoding_that_its_last_lines_show(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(files, "_PIECE", 1000)
-    text = "A plain line.\n" * 500 + "Эта лампа сделана из дуба и стоит совсем недорого.\n" * 100
-    (tmp_path / "a.txt").write_text(text, encoding=encoding)
-    assert files.read_text(tmp_path / "a.txt") == text
-
-
-def test_a_large_file_in_utf8_is_not_held_whole_to_tell_its_encoding(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "_PIECE", 20_000)
-    (tmp_path / "a.txt").write_text("Åsa costs £5.\n" * 200_000, encoding="utf-8")
-    files.detect_encoding("Åsa".encode())  # loads chardet
-    tracemalloc.start()
-    encoding, (_, peak) = files.encoding_of(tmp_path / "a.txt"), tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert (encoding, peak < (tmp_path / "a.txt").stat().st_size / 2) == ("utf-8", True)
+def test_a_file_becomes_text_once_and_in_the_encoding_that_its_last_lines_show(cli, tmp_path, monkeypatch, encoding):
+    text = "name,text\n" + "Ada,Ada.\n" * 200 + "Лампа,Эта лампа сделана из дуба и стоит совсем недорого.\n" * 100
+    (tmp_path / "a.csv").write_text(text, encoding=encoding)
+    calls, detect = [], files.detect_encoding
+    monkeypatch.setattr(files, "detect_encoding", lambda data: calls.append(len(data)) or detect(data))
+    assert cli("check", "a.csv", "--predictions", "a.csv", "--processes", 1, "--output", "b.csv")[0] == 0
+    assert calls == [(tmp_path / "a.csv").stat().st_size]
+    assert "Эта лампа" in (tmp_path / "b.csv").read_text(encoding="utf-8")

@@ -16,8 +16,8 @@ from irltt.generation.editing import Editor
 from irltt.generation.joining import joined, opening_of
 from irltt.generation.parts import halves_of, parts_of, plain_text
 from irltt.generation.wording import is_garbled
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 
 LAMP = table(name="Alva", wood="oak", price="£9")
 

@@ -8,10 +8,11 @@ from helpers import towns, train
 
 from irltt import TableToText
 from irltt.generation import bulk
+from irltt.sheets.sheet import Sheet, read_examples
 from irltt.storage import json_lines
-from irltt.tables.io.readers import Reader, read_examples
+from irltt.tables.io.roles import read_roles
 
-ADDED = ["missing", "unsupported", "problems", "error", "approved", "draft"]
+ADDED = ["missing", "unsupported", "problems", "error", "approved", "draft", "irltt_row"]
 CSV = (
     "Name;Region;Cost;Description\n"
     "Alby;North Province;007;Alby is mine.\n"
@@ -42,10 +43,10 @@ def test_only_missing_fills_the_users_csv_and_goes_past_a_bad_row(cli, warm_star
     )
     header, kept, formula, bad, filled = read_csv("out.csv")
     assert header == ["Name", "Region", "Cost", "Description", *ADDED]
-    assert kept == ["Alby", "North Province", "007", "Alby is mine.", "North Province", *[""] * 5]
-    assert formula[:3] == ["'=1+1", "East Province", "-5"]
-    assert not [cell for cell in formula if cell.startswith("=")]
-    assert (bad[:4], bad[10:]) == (["Corby", "West Province", "1", ""], ["stray"])
+    assert kept[:-1] == ["Alby", "North Province", "007", "Alby is mine.", "North Province", *[""] * 5]
+    assert formula[:3] == ["=1+1", "East Province", "-5"]
+    assert not [cell for cell in formula[3:] if cell.startswith("=")]
+    assert (bad[:4], bad[11:]) == (["Corby", "West Province", "1", ""], ["stray"])
     assert "has no name" in bad[7]
     assert filled[3] == TableToText.from_pretrained(warm_start)({"name": "Dunby", "region": "South Province"})["text"]
     assert sorted(path.name for path in folder.iterdir()) == ["in.csv", "in.jsonl", "out.csv"]
@@ -57,7 +58,10 @@ def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, warm_start, folde
     book.active.append(["=1+1", "East Province", 7, "Mine."])
     book.active["A2"].data_type, book.active["C2"].number_format = "s", "000"
     book.save("in.xlsx")
-    assert cli("generate", warm_start, "in.xlsx", "--output", "out.xlsx")[0] == 0
+    assert (
+        cli("generate", warm_start, "in.xlsx", "--output", "out.xlsx", *(told := ["--required-columns", "code"]))[0]
+        == 0
+    )
     header, row = openpyxl.load_workbook("out.xlsx").active.rows
     assert [cell.value for cell in header[3:6]] == ["text", "generated_text", "missing"]
     assert [cell.value for cell in row[:4]] == ["=1+1", "East Province", 7, "Mine."]
@@ -65,18 +69,20 @@ def test_a_workbook_keeps_its_values_and_holds_no_formula(cli, warm_start, folde
     assert "f" not in {cell.data_type for cell in row}
     # The output reads back as the input did, and a second run adds no further columns.
     assert json.loads(cli("check", "out.xlsx")[1])["text"] == row[4].value
-    assert read_examples("out.xlsx") == read_examples("in.xlsx")
+    assert read_examples("out.xlsx") == read_examples("in.xlsx", read_roles(required_columns="code"))
     assert cli("generate", warm_start, "out.xlsx", "--output", "again.xlsx")[0] == 0
     assert openpyxl.load_workbook("again.xlsx").active.max_column == len(header)
     assert (
-        cli("evaluate", "in.xlsx", "--predictions", "out.xlsx")[1]
-        == cli("evaluate", "in.xlsx", "--model", warm_start)[1]
+        cli("evaluate", "in.xlsx", "--predictions", "out.xlsx", *told)[1]
+        == cli("evaluate", "in.xlsx", "--model", warm_start, *told)[1]
     )
 
 
 def test_bad_lines_and_tables_that_are_too_long_get_an_error_in_their_place(cli, folder):
     train("gpt2", folder / "model", stage="mle", max_steps=1, max_completion_length=4)
-    (folder / "bad.jsonl").write_text('{"a": "b"}\n{"a":\n{}\n' + json.dumps({"a": "x y " * 600}) + '\n{"a": "b"}\n')
+    (folder / "bad.jsonl").write_text(
+        '{"name": "b"}\n{"a":\n{}\n' + json.dumps({"name": "x y " * 600}) + '\n{"name": "b"}\n'
+    )
     results = list(map(json.loads, cli("generate", "model", "bad.jsonl")[1].splitlines()))
     assert [result["id"] for result in results] == ["0", "1", "2", "3", "4"]
     for result, error in zip(results, ["", "not valid JSON", "is empty", "too long", ""], strict=True):
@@ -138,20 +144,11 @@ def test_a_damaged_record_of_a_job_is_named_and_overwrite_clears_it(cli, warm_st
     assert (folder / "out.jsonl").read_text() == cli(*words[:3])[1]
 
 
-def test_the_input_is_opened_twice_and_a_change_between_is_seen(cli, warm_start, folder, monkeypatch):
-    opened, start = [], Reader.__init__
-
-    def spy(self, source, *arguments, **options):
-        opened.append(source)
-        if source == "in.jsonl" and opened.count(source) == 2:
-            (folder / source).write_text('{"name": "Other"}\n')
-        start(self, source, *arguments, **options)
-
-    monkeypatch.setattr(Reader, "__init__", spy)
+def test_the_input_is_read_once(cli, warm_start, folder, monkeypatch):
+    survey = bulk.Job._survey
+    monkeypatch.setattr(bulk.Job, "_survey", lambda job: (folder / "in.csv").unlink() or survey(job))
     assert cli("generate", warm_start, "in.csv", "--output", "out.csv")[0] == 0
-    assert opened.count("in.csv") == 2
-    assert "the input changed" in cli("generate", warm_start, "in.jsonl", "--output", "out.jsonl")[2]
-    assert not (folder / "out.jsonl").exists()
+    assert [row[0] for row in read_csv("out.csv")] == ["Name", "Alby", "=1+1", "Corby", "Dunby"]
 
 
 def test_a_model_is_identified_without_float64_on_its_own_device(warm_start):
@@ -171,8 +168,9 @@ def test_a_model_is_identified_without_float64_on_its_own_device(warm_start):
 @pytest.mark.parametrize("own", ["missing;unsupported;problems", "error;text", "generated_text;description"])
 def test_the_users_own_columns_are_kept_and_none_is_doubled(cli, warm_start, folder, own):
     header, row = ["name", *own.split(";")], ["Alby", *["mine"] * len(own.split(";"))]
+    (folder / "texts.txt").write_text("A draft.\n")
     (folder / "own.csv").write_text(f"{';'.join(header)}\n{';'.join(row)}\n")
-    assert cli("generate", warm_start, "own.csv", "--output", "out.csv")[0] == 0
+    assert cli("check", "own.csv", "--predictions", "texts.txt", "--output", "out.csv")[0] == 0
     names, cells = read_csv("out.csv")
     text = "text" if "missing" in own else "irltt_generated_text"
     assert names == [*header, text, "irltt_missing", "irltt_unsupported", "irltt_problems", "irltt_error", *ADDED[4:]]
@@ -191,15 +189,20 @@ def test_a_shop_export_is_filled_in_each_products_first_row(cli, warm_start, fol
         ["b", "", "", "", "blue"],
     ]
     (folder / "shop.csv").write_text("\n".join(map(";".join, rows)))
-    assert cli("generate", warm_start, "shop.csv", "--only-missing", "--output", "out.csv")[0] == 0
+    assert (
+        cli("generate", warm_start, "shop.csv", "--only-missing", "--required-columns", "Title", "--output", "out.csv")[
+            0
+        ]
+        == 0
+    )
     _, kept, first, variant = read_csv("out.csv")
-    text = TableToText.from_pretrained(warm_start)(read_examples("shop.csv")[1:])[0]["text"]
+    text = TableToText.from_pretrained(warm_start)(read_examples("out.csv"))[1]["text"]
     assert "B&Q" in text
-    assert (kept, variant) == (rows[1] + [""] * 6, rows[3] + [""] * 6)
+    assert (kept[:-1], variant) == (rows[1] + [""] * 6, rows[3] + [""] * 7)
     assert first[2] == "<img src=b.jpg>" + text.replace("&", "&amp;")
-    assert read_examples("out.csv", drafts=True)[1].references == [text]
+    assert list(Sheet("out.csv"))[1].texts == [text]
 
 
 def test_skipped_rows_are_written_back(cli, warm_start, folder):
     assert cli("generate", warm_start, "in.csv", "--skip-rows", 1, "--output", "out.csv")[0] == 0
-    assert read_csv("out.csv")[1] == ["Alby", "North Province", "007", "Alby is mine."]
+    assert read_csv("out.csv")[1] == ["Alby", "North Province", "007", "Alby is mine.", *[""] * 8]

@@ -24,11 +24,12 @@ print(json.dumps(texts))
 
 def snippets(folder):
     blocks = re.findall(r"```python\n(.*?)```", (folder / "README.md").read_text(encoding="utf-8"), re.DOTALL)
-    return [block.replace('{"name": "Ada Lovelace", "born": "1815"}', repr(TABLE)) for block in blocks]
+    return [re.sub(r"""\{['"]name['"]: ['"]Alva.*?\}""", lambda _: repr(TABLE), block) for block in blocks]
 
 
 def test_the_cards_code_gives_the_same_text_with_and_without_irltt(tmp_path, capsys):
     settings = {"stage": "mle", "max_steps": 2, "learning_rate": 1e-2, "max_completion_length": 8}
+    settings["data"] = [{"name": "Alva", **TABLE, "text": "Alva was born in 1815."}] * 4
     settings["generation_kwargs"] = {"min_new_tokens": 6}
     for kind in KINDS:
         train(kind, tmp_path / kind, **settings)

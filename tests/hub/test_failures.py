@@ -52,6 +52,6 @@ def test_a_read_only_token_and_a_wrong_card_are_found_before_training(run):
     assert not {"me/new", "me/own"} & hub.files.keys()
 
 
-def test_a_repository_that_is_public_already_is_reported_to_those_who_want_it_private(run):
-    assert run[1]["public"] == "done"
-    assert "me/whole is public already" in run[2]
+def test_a_repository_that_is_public_already_is_refused_to_those_who_want_it_private(run):
+    assert "me/whole: is public, so nothing is uploaded" in run[1]["public"]
+    assert run[1]["public_push"] == [2, True]

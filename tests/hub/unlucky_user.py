@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from helpers import make_trainer
+from huggingface_hub import HfApi
 
 from irltt import TableToText
 from irltt.cli import main
@@ -45,4 +46,6 @@ report["recipes_card"] = [
     Path("own/stages").exists(),
 ]
 report["public"] = outcome(make_trainer, "pointer", "whole", hub_private_repo=True, **pushing)
+before = HfApi().model_info("me/whole").sha
+report["public_push"] = [main(["push", "whole", "me/whole", "--private"]), HfApi().model_info("me/whole").sha == before]
 Path("report.json").write_text(json.dumps(report))

@@ -14,7 +14,7 @@ from helpers import flat, logged, towns
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from irltt import InputError, IRLConfig, IRLTrainer, TableToText
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 
 SMALL = {"max_steps": 1, "max_completion_length": 6, "num_generations": 2, "use_cpu": True, "disable_tqdm": True}
 PLAIN = Dataset.from_list([{"prompt": f"Town {n} is", "completion": " old.", "level": n} for n in range(4)])
@@ -39,7 +39,12 @@ def recorded(calls):
 
 
 def trainer_of(model, folder, rewards, data, **settings):
-    return IRLTrainer(model, IRLConfig(folder, **SMALL | settings), reward_funcs=rewards, train_dataset=data)
+    return IRLTrainer(
+        model,
+        IRLConfig(folder, overwrite_output_dir=True, **SMALL | settings),
+        reward_funcs=rewards,
+        train_dataset=data,
+    )
 
 
 @pytest.mark.parametrize("data", [chats(4), PLAIN], ids=["conversational", "plain"])
@@ -164,7 +169,7 @@ def test_a_table_with_a_column_named_prompt_stays_a_table(model, tmp_path):
     with pytest.raises(InputError, match="cannot be shown images"):
         slots(length, chat | {"image": {"path": "bridge.png"}})
     assert read_examples(PLAIN)[0].references == []
-    assert "prompts" not in trainer_of(model, tmp_path, None, towns(2))._columns.to_dict()
+    assert not trainer_of(model, tmp_path, None, towns(2))._columns.prompts
 
 
 def test_a_recipe_trains_on_a_file_of_conversations(model, tmp_path, cli):

@@ -10,7 +10,7 @@ from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 
 MIRA = {"name": "Mira", "material": "oak", "colour": "red"}
 SOUND = "Mira is made of oak. Its colour is red."

@@ -6,12 +6,13 @@ import json
 import openpyxl
 import pytest
 from helpers import logged, python, tiny_judge, towns, train
+from spreadsheets import save, without
 
 from irltt import Judge, TableToText
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.specs import resolve_rewards
+from irltt.sheets.sheet import read_examples
 from irltt.storage import json_lines, read_json
-from irltt.tables.io.readers import read_examples
 from irltt.training.judge import labelled_questions
 
 SHEET = """name,material,coverage,description
@@ -38,8 +39,8 @@ def rows_of(path):
 def test_check_writes_the_sheet_back_with_its_findings(cli, folder):
     assert cli("check", "in.csv", "--output", "out.csv")[:2] == (0, "")
     sound, faulty = rows_of("out.csv")
-    assert list(sound.values()) == ["Alva", "oak", "full", "Alva is oak with full coverage.", "", "", "", ""]
-    assert faulty["description"].startswith("'=")
+    assert list(sound.values())[:-1] == ["Alva", "oak", "full", "Alva is oak with full coverage.", "", "", "", ""]
+    assert faulty["description"].startswith("=Brio")
     found = [faulty[key] for key in ("missing", "unsupported", "problems")]
     assert found == ["coverage: half", '"Sweden"', 'stutter: "pine pine"']
 
@@ -58,12 +59,12 @@ def test_a_judged_sheet_keeps_the_users_column_and_can_be_checked_again(cli, fol
 
 
 @pytest.mark.parametrize("deleted", ["doubtful", "problems", "support"])
-def test_a_sheet_is_still_known_after_an_added_column_is_deleted(cli, folder, deleted):
+@pytest.mark.parametrize("stamps", [[], ["irltt_row"]])
+def test_a_sheet_is_still_known_after_an_added_column_is_deleted(cli, folder, deleted, stamps):
     (folder / "in.csv").write_text("name,text\nAlva,Alva is here.\n")
     cli("check", "in.csv", "--judge", "entailment", "--output", "out.csv")
     [row] = rows_of("out.csv")
-    kept = {name: cell for name, cell in row.items() if name != deleted}
-    (folder / "edited.csv").write_text(f"{','.join(kept)}\n{','.join(kept.values())}\n")
+    save("edited.csv", without([row], deleted, *stamps))
     cli("check", "edited.csv", "--judge", "neutral", "--output", "again.csv")
     [again] = rows_of("again.csv")
     assert (again.keys(), again["verdict"], again["missing"]) == (row.keys(), "review", "")
@@ -76,18 +77,19 @@ def test_a_text_stays_cut_off_until_the_user_ends_it(cli, folder):
     )
     cli("check", "in.csv", "--output", "out.csv")
     found = [(row["problems"], row["error"]) for row in rows_of("out.csv")]
-    assert found == [("cut_off", ""), ("", ""), ("empty", "too long")]
+    assert found == [("cut_off", ""), ("", ""), ("", "too long")]
 
 
-def test_a_kept_table_is_ready_only_if_all_its_texts_are(cli, warm_start, folder):
+def test_a_kept_table_has_the_findings_of_all_its_texts(cli, warm_start, folder):
     (folder / "in.csv").write_text("id,name,text\n1,Alva,Alva is here.\n1,Alva,Alva is from Oslo.\n")
     result = json.loads(cli("generate", warm_start, "in.csv", "--only-missing", "--judge", "entailment")[1])
-    assert (result["unsupported"], result["verdict"]) == (["Oslo"], "review")
+    assert (result["unsupported"], result["verdict"]) == (["Oslo"], "kept")
 
 
 def test_scores_are_numbers_in_a_workbook_even_if_they_are_zero(cli, folder):
     (folder / "in.csv").write_text("name,text\nAlva,Alva.\nBrio,\n")
-    cli("check", "in.csv", "--judge", "entailment", "--output", "out.xlsx")
+    (folder / "texts.txt").write_text("Alva.\n\n")
+    cli("check", "in.csv", "--predictions", "texts.txt", "--judge", "entailment", "--output", "out.xlsx")
     header, _, empty = openpyxl.load_workbook("out.xlsx").active.values
     assert dict(zip(header, empty, strict=True))["support"] == 0
 
@@ -135,13 +137,23 @@ def test_generate_judges_new_and_kept_texts(cli, warm_start, folder):
     (folder / "two.jsonl").write_text(json_lines([records[0], records[1] | {"references": []}]))
     out = cli("generate", warm_start, "two.jsonl", "--only-missing", "--judge", "neutral", "--house-style", "none")[1]
     results = list(map(json.loads, out.splitlines()))
-    assert [(each["verdict"], "kept" in each) for each in results] == [("review", True), ("review", False)]
+    assert [(each["verdict"], "kept" in each) for each in results] == [("kept", True), ("review", False)]
     assert [" ".join(each["doubtful"]) for each in results] == [each["text"] for each in results]
 
 
 def test_generate_names_columns_in_a_sheet_if_it_is_asked_to(cli, warm_start, folder):
     for flags, missing in [([], "half"), (["--explain"], "coverage: half")]:
-        cli("generate", warm_start, "in.csv", "--only-missing", "--output", "out.csv", *flags)
+        cli(
+            "generate",
+            warm_start,
+            "in.csv",
+            "--only-missing",
+            "--output",
+            "out.csv",
+            "--required-columns",
+            "coverage",
+            *flags,
+        )
         assert rows_of("out.csv")[1]["missing"] == missing
 
 

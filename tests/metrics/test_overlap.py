@@ -5,7 +5,7 @@ import random
 import pytest
 
 from irltt.metrics.overlap import repetition, rouge_l, sentence_bleu
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 
 
 def test_each_text_gets_the_scores_of_the_oracle(data):

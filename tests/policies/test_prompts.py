@@ -13,7 +13,7 @@ from irltt.errors import InputError
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.prompts.stand_ins import StandIns
 from irltt.policies.spelling import has_letter, with_exact_spelling
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 
 ROWS = [
     {"name": "Alva", "wood": "oak", "text": "Oak."},
@@ -52,9 +52,9 @@ def test_the_prompt_is_saved_and_the_card_rebuilds_it(kind, tmp_path):
     assert "Brio" not in card
     code = re.findall(r"```python\n(.*?)```", card, re.DOTALL)[1]
     shown = ("name: Alva | wood: oak" + "\ndescription:" * (kind != "chat"), "Oak.")
-    code = code.replace("examples = []", f"examples = [{shown!r}]").replace('"born": "1815"', '"wood": "oak"')
+    code = code.replace("examples = []", f"examples = [{shown!r}]")
     exec(code, names := {"print": len})
-    assert names["inputs"]["input_ids"].equal(policy.encode([table(name="Ada Lovelace", wood="oak")])["input_ids"])
+    assert names["inputs"]["input_ids"].equal(policy.encode([table(name="Alva", wood="12")])["input_ids"])
 
     later = make_trainer(tmp_path / "mle", tmp_path / "rl", stage="rl", data=ROWS[3:], instruction="Be kind.")
     assert later.corpus.policy.prompt(DAG) == expected.replace("brief", "kind")

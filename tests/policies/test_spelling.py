@@ -8,7 +8,7 @@ from transformers import AutoTokenizer, LlamaTokenizer
 
 from irltt.policies.loading import policy_of
 from irltt.policies.spelling import with_exact_spelling
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.sheet import read_examples
 
 AWKWARD = [
     "Ørjan Nyland",

@@ -6,9 +6,12 @@ import json
 import pytest
 from helpers import LUKEWARM, tiny_judge, tiny_policy, towns, train
 
+from irltt import InputError
 from irltt.faithfulness.judging.style import HouseStyle
+from irltt.generation.bulk import Job
+from irltt.processes import exclusive
+from irltt.sheets.sheet import read_examples
 from irltt.storage import json_lines
-from irltt.tables.io.readers import read_examples
 from irltt.tables.prepare.swapping import swapped_copies
 from irltt.tables.prepare.synthetic import is_wholly_right, synthetic_towns
 
@@ -77,7 +80,7 @@ def test_a_column_in_camel_case_is_two_words_in_the_recipe_and_for_its_saved_mod
     assert cli("generate", "runs/few_descriptions", "in.csv", "--judge", "judge", "--output", "out.csv")[0] == 0
     assert rows_of("runs/few_descriptions/described.csv")[1]["description"] == "The wood type of Bo is fir."
     assert rows_of("out.csv")[1]["generated_text"] == "The wood type of Bo is fir."
-    assert [slot["slot"] for slot in read_examples("in.csv")[0].table] == ["name", "woodtype"]
+    assert [slot["slot"] for slot in read_examples("in.csv")[0].table] == ["name", "woodType"]
 
 
 def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(cli, folder):
@@ -137,3 +140,19 @@ def test_a_town_is_wholly_right_only_with_each_fact_once_in_its_role():
         [sentences[0], "The climate is brewing", *sentences[2:]],
     ):
         assert not is_wholly_right(town.table, ". ".join(wrong).rstrip(".") + ".")
+
+
+def test_the_folder_is_held_while_the_rows_are_described(cli, folder, monkeypatch):
+    held, describe = [], Job._describe
+
+    def spy(job, window):
+        with pytest.raises(InputError, match="in use by another run") as refusal, exclusive(folder / "run"):
+            pass
+        held.append(refusal)
+        return describe(job, window)
+
+    monkeypatch.setattr(Job, "_describe", spy)
+    (folder / "in.csv").write_text("name,description\nAlva,Alva.\nBo,\n")
+    recipe = {"model": "pointer-generator", "data": {"train": "in.csv"}, "describe": True, "stages": {"mle": {}}}
+    (folder / "mine.yaml").write_text(json.dumps(recipe | {"max_steps": 1, "scoring": {"judge": "judge"}}))
+    assert (cli("train", "mine.yaml", "--output_dir", "run")[0], len(held)) == (0, 1)

@@ -11,8 +11,8 @@ from irltt import TableToText
 from irltt.faithfulness.matching import mentions
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
+from irltt.sheets.predictions import read_predictions
 from irltt.storage import json_lines
-from irltt.tables.io.predictions import read_predictions
 
 RECIPE = """
 model: {model}

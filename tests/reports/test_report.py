@@ -12,7 +12,7 @@ import pytest
 from helpers import python, table, tiny_judge, towns, train
 
 from irltt.reports.charts import COLORS, Chart
-from irltt.reports.page import write_report
+from irltt.reports.page import report_page
 from irltt.storage import json_lines, write_json
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></p><script>document.title='owned'</script>"
@@ -106,7 +106,7 @@ def write_run(folder, names):
 @pytest.mark.filterwarnings("error::UserWarning")  # such as Matplotlib's for a missing glyph
 def test_the_names_of_stages_and_rewards_are_shown_as_typed(tmp_path):
     names = ["$x$", "_hidden", "<b>", "再現率"]
-    write_report([write_run(tmp_path / "run", names)], tmp_path / "report.html")
+    (tmp_path / "report.html").write_text(report_page([write_run(tmp_path / "run", names)]), encoding="utf-8")
     figures = list(rendered(tmp_path / "report.html", tmp_path).iter("figure"))
     assert [texts(figure, "p/span") for figure in figures] == [[f"● {name}" for name in names]] * 5
     assert [span.get("style") for span in figures[0].iter("span")] == [f"color: {color}" for color in COLORS[:4]]
@@ -117,9 +117,9 @@ def test_a_report_has_the_same_bytes_in_any_process_and_leaves_matplotlibs_setti
     python("-m", "irltt", "report", run, "--output", tmp_path / "first.html")
     with matplotlib.rc_context({"font.size": 30, "text.usetex": True}):
         settings = matplotlib.rcParams.copy()
-        write_report([run], tmp_path / "second.html")
+        page = report_page([run])
         assert matplotlib.rcParams.copy() == settings
-    assert (tmp_path / "first.html").read_bytes() == (tmp_path / "second.html").read_bytes()
+    assert (tmp_path / "first.html").read_bytes() == page.encode()
 
 
 def test_a_chart_draws_its_points_to_scale():

@@ -1,6 +1,5 @@
 """A prompt format that is written outside the package."""
 
-import json
 import re
 
 import pytest
@@ -25,7 +24,7 @@ def test_a_model_is_trained_saved_and_used_with_it(kind, tmp_path):
 
     code = re.findall(r"```python\n(.*?)```", (tmp_path / "README.md").read_text(), re.DOTALL)[1]
     printed = []
-    exec(code.replace('"Ada Lovelace", "born": "1815"', '"Alva"'), names := {"print": printed.append})
+    exec(code, names := {"print": printed.append})
     assert names["inputs"]["input_ids"].equal(generator.policy.encode([table(name="Alva")])["input_ids"])
     assert printed == ["A lamp."]
 
@@ -41,15 +40,6 @@ def test_a_later_stage_keeps_it_and_rewards_see_it(tmp_path):
     train(tmp_path / "mle", tmp_path / "rl", stage="rl", data=DATA[:1], max_steps=1, rewards=spy, kl_coef=0.1)
     assert seen == {"Facts: name: Alva\n"}
     assert TableToText.from_pretrained(tmp_path / "rl").policy.prompt(table(a="b")) == "Facts: a: b\n"
-
-
-def test_only_a_model_that_has_one_needs_the_second_version_of_the_file(tmp_path):
-    def saved(name, **settings):
-        make_trainer("gpt2", tmp_path / name, stage="mle", **settings).save_model()
-        content = json.loads((tmp_path / name / "irltt_config.json").read_text())
-        return content["format_version"], "prompt_format" in content
-
-    assert (saved("usual"), saved("own", prompt_format=LISTED)) == ((1, False), (2, True))
 
 
 def test_a_cell_stays_text():

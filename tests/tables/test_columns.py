@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from datasets import Dataset, concatenate_datasets, load_from_disk
@@ -8,8 +9,8 @@ from irltt import TableToText, load_tables
 from irltt.errors import InputError
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.schema import load_recipe
+from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
-from irltt.tables.io.readers import read_examples
 
 ROWS = [
     {
@@ -57,7 +58,8 @@ def test_roles_hold_in_training_and_are_saved_with_the_model(tmp_path):
     assert generator.tokenizer.decode(inputs[0][0], skip_special_tokens=True) == seen[0][0]
 
 
-COLUMNS = Columns("blurb", ["shelf"], ["margin"], ["cost"], ROLES["aliases"], [])
+GIVEN = Columns("blurb", ["shelf"], ["margin"], ["cost"], ROLES["aliases"], [])
+COLUMNS = replace(GIVEN, plan={"name": "required", "shelf": "allowed", "dimmable": "required"}, is_closed=True)
 
 
 def saved_and_loaded(dataset):
@@ -96,7 +98,7 @@ def test_a_dataset_saved_by_the_first_release_keeps_its_roles(tmp_path, monkeypa
         'irltt columns: {"text_column": "blurb", "context_columns": ["shelf"], "reward_columns": ["margin"], '
         '"ignore_columns": ["cost"], "aliases": {"dimmable": {"yes": ["can be dimmed"]}}, "not_references": []}'
     )
-    assert read_examples(saved_and_loaded(dataset)).columns == COLUMNS
+    assert read_examples(saved_and_loaded(dataset)).columns == replace(GIVEN, camel_case=False, lists=None)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import pytest
 
 from irltt import load_tables
 from irltt.errors import InputError
+from irltt.sheets.sheet import read_examples
 from irltt.tables.io.formats.number_formats import shown
-from irltt.tables.io.readers import read_examples
 
 
 def cells(example):

@@ -11,8 +11,8 @@ import openpyxl
 import pytest
 
 from irltt.errors import InputError
+from irltt.sheets.sheet import Sheet, read_examples
 from irltt.tables.io.formats.number_formats import shown
-from irltt.tables.io.readers import Reader, read_examples
 from irltt.tables.io.roles import read_roles
 from irltt.tables.markup import plain_texts
 
@@ -168,7 +168,7 @@ def damaged(text, rng):
 def read_to_the_end(path):
     """Return the entries, or the message that refuses the whole file."""
     try:
-        return [read_roles(aliases=path)] if path.suffix == ".yaml" else list(Reader(path))
+        return [read_roles(aliases=path)] if path.suffix == ".yaml" else list(Sheet(path))
     except InputError as error:
         return str(error)
 

@@ -4,9 +4,9 @@ import random
 import pytest
 from helpers import table, towns
 
+from irltt.sheets.sheet import read_examples
 from irltt.storage import json_lines
 from irltt.tables.example import Example
-from irltt.tables.io.readers import read_examples
 from irltt.tables.prepare.split import split
 
 SHARES = {"test": 0.1, "validation": 0.1}

@@ -9,7 +9,7 @@ from irltt import load_tables
 from irltt.errors import InputError
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
-from irltt.tables.io.readers import Reader, read_examples
+from irltt.sheets.sheet import Sheet, read_examples
 from irltt.tables.io.roles import read_roles
 
 
@@ -140,15 +140,13 @@ def test_the_fields_of_shopifys_own_apps_are_dropped():
         "Wood (product.metafields.custom.wood)": "elm",
         "Related (product.metafields.shopify--discovery.x)": "cup",
     }
-    assert tables({"Handle": "peg", "Variant Price": "1", **fields}) == [
-        ["Variant Price=1", "Wood (product.metafields.custom.wood)=elm"]
-    ]
+    assert tables({"Handle": "peg", "Variant Price": "1", **fields}) == [["Variant Price=1", "Wood=elm"]]
 
 
 def test_the_users_roles_win_in_a_shop_export(write):
     roles = read_roles(context_columns="Variant SKU", ignore_columns=["Option1 Value", "Image Src", "Variant Price"])
     expected = ["title=Bowl", "tags=sale?", "variant sku=B-1?", "variant sku=B-2?", "wood=elm"]
-    assert tables(write("a.csv", SHOPIFY), columns=roles)[0] == expected
+    assert tables(write("a.csv", SHOPIFY), given=roles)[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -314,7 +312,9 @@ def test_a_second_header_is_named_and_can_be_skipped(write, cli, caplog):
     )
     caplog.clear()
     assert len(cli("data", "convert", "a.csv", "--skip-rows", 1)[1].splitlines()) == 2
-    recipe = load_recipe(write("r.yaml", "model: x\nskip_rows: 1\ndata: {train: a.csv}\nstages: {mle: {}}"))
+    recipe = load_recipe(
+        write("r.yaml", "model: pointer-generator\nskip_rows: 1\ndata: {train: a.csv}\nstages: {mle: {}}")
+    )
     assert [example.references for example in load_splits(recipe).train] == [["A bowl."], ["A peg."]]
     assert len(load_tables("a.csv", skip_rows=1)) == 2
     assert caplog.messages == []
@@ -323,8 +323,8 @@ def test_a_second_header_is_named_and_can_be_skipped(write, cli, caplog):
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        ('name,note\nBowl,"Deep.\nElm, oiled"\n', [["name=Bowl", "note=Deep.\nElm, oiled"]]),
-        ('name,note\nBowl,"Deep.\n1,500 made"\n', [["name=Bowl", "note=Deep.\n1,500 made"]]),
+        ('name,lore\nBowl,"Deep.\nElm, oiled"\n', [["name=Bowl", "lore=Deep.\nElm, oiled"]]),
+        ('name,lore\nBowl,"Deep.\n1,500 made"\n', [["name=Bowl", "lore=Deep.\n1,500 made"]]),
         ("Stock\nname, wood\nBowl, elm\nPeg, ash\n", [["name=Bowl", "wood=elm"], ["name=Peg", "wood=ash"]]),
         ('who\n"Hopper, Grace"\n', [["who=Hopper, Grace"]]),
     ],
@@ -385,7 +385,7 @@ def test_aliases_that_are_given_twice_are_merged(write):
     ],
 )
 def test_a_failed_row_keeps_its_id(write, name, content):
-    assert [(entry.id, bool(entry.error)) for entry in Reader(write(name, content))] == [("P7", True), ("P8", False)]
+    assert [(entry.id, bool(entry.error)) for entry in Sheet(write(name, content))] == [("P7", True), ("P8", False)]
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_new_model_reads_words_and_an_old_one_what_it_always_did(tmp_path, old
     for name, line in {"old": "birthplace: Oslo", "further": "birthplace: Oslo", "new": "birth place: Oslo"}.items():
         assert prompt_of(tmp_path / name) == line
         code = re.findall(r"```python\n(.*?)```", (tmp_path / name / "README.md").read_text(), re.DOTALL)[1]
-        exec(code.replace('{"name": "Ada Lovelace", "born": "1815"}', repr(TABLE)), names := {})
+        exec(re.sub("(?m)^table = .*", f"table = {TABLE}", code), names := {})
         assert names["line"] == line
 
 

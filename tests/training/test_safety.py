@@ -79,11 +79,21 @@ def test_early_stopping_works_also_when_added_on_resuming(warm_start, tmp_path):
     assert (trainer.state.global_step, trainer.state.best_global_step) == (3, 1)
 
 
-def test_a_fresh_run_leaves_nothing_of_an_earlier_one_to_resume_or_publish(warm_start, tmp_path, caplog):
+@pytest.mark.parametrize("first", [{}, {"save_strategy": "no"}])
+def test_an_earlier_run_is_not_replaced_unasked(warm_start, tmp_path, first):
+    train(warm_start, tmp_path / "other", max_steps=1)
+    train(warm_start, folder := tmp_path / "used", max_steps=1, **first)
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
+    for resumed in (None, tmp_path / "other"):
+        with pytest.raises(InputError, match="used: holds an earlier run, .* overwrite_output_dir=True"):
+            make_trainer(warm_start, folder, max_steps=2, overwrite_output_dir=False).train(resumed)
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
+
+
+def test_a_run_that_overwrites_leaves_nothing_of_an_earlier_one_to_resume_or_publish(warm_start, tmp_path):
     train(warm_start, tmp_path, **STEPS)
     (tmp_path / "results.json").write_text("{}")
     trainer = train(warm_start, tmp_path, held_out=towns(2), max_steps=1)
-    assert "holds an earlier run" in caplog.text
     assert [path.name for path in tmp_path.glob("checkpoint-*")] == ["checkpoint-1"]
     card = (tmp_path / "README.md").read_text()
     trainer.evaluate(towns(3, seed=5))

@@ -10,10 +10,10 @@ from more_itertools import chunked, map_reduce
 from irltt.faithfulness.typed import answer_of, spoken
 from irltt.faithfulness.typed.answers import is_quality, topic_of
 from irltt.tables.example import Slot, Table, is_context
+from irltt.tables.kinds import is_subjects_name
 from irltt.tables.linearize import slot_words
 
 _UNNAMED = "this item"
-_NAMES = re.compile(r"(?:(?:full|product|item|model|article|page) )?(?:name|title)(?: id)?|product|item|model")
 _KINDS = re.compile(r"instance of|(?:product |item |eat )?(?:type|kind|category)")
 _VERB = re.compile(
     r"(?:is|are|was|were|has|have|had|can|does|includes|contains|allows|needs|requires"
@@ -119,7 +119,7 @@ def without_note(value: str) -> str:
 
 def name_slot(table: Table) -> Slot | None:
     """Return the slot that names what the table is about, if it has one."""
-    named = (slot for slot in table if "subject" not in slot and _NAMES.fullmatch(slot_words(slot["slot"])))
+    named = (slot for slot in table if "subject" not in slot and is_subjects_name(slot["slot"]))
     return min((slot for slot in named if slot["value"]), key=is_context, default=None)
 
 

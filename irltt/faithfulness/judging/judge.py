@@ -18,8 +18,8 @@ from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Table
-from irltt.tables.io.readers import read_examples
 from irltt.tables.io.sources import READERS
 
 logger = logging.getLogger(__name__)

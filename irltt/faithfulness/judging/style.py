@@ -49,7 +49,7 @@ class HouseStyle:
         sameness: How alike those descriptions are, which is how alike generated texts may be.
 
     Example:
-        >>> from irltt.tables.io.readers import read_examples
+        >>> from irltt.sheets.sheet import read_examples
         >>> rows = [{"name": name, "text": f"{name} is a joy to own."} for name in ("Alva", "Brio", "Cora")]
         >>> style = HouseStyle.learn(read_examples(rows))
         >>> style.spans([{"slot": "name", "value": "Dag", "row": 1}], "Dag is a joy to own. It is waterproof.")

@@ -10,7 +10,7 @@ from irltt.tables.cells import as_text, as_texts
 from irltt.tables.io.formats.corpus_files import wikibio_record
 from irltt.tables.io.formats.items import convert_record
 from irltt.tables.io.formats.record_files import LOGIC_NLG
-from irltt.tables.io.notes import note
+from irltt.tables.io.notes import Notes
 
 Record = Mapping[str, Any]
 
@@ -24,7 +24,8 @@ _NO_SUBJECT = ("[TABLECONTEXT]", "[tablecontext]")  # DART's stand-in for the ta
 class Corpora:
     """Converts the records of one source, whose name is `source`. It reads WebNLG's texts in one `language`."""
 
-    def __init__(self, source: str, language: str | None) -> None:
+    def __init__(self, source: str, language: str | None, note: Notes) -> None:
+        self._note = note
         self._source, self._language = source or "the tables", language and _language_of(language)
         self._has_chosen = False
         self._ids: Counter[str] = Counter()
@@ -69,7 +70,7 @@ class Corpora:
             self._language = "en" if "en" in known else known[0]
             if len(known) > 1:
                 found = f"has texts in {', '.join(known)}; reading those in {self._language}"
-                note(self._source, f"{found}; choose with --language (language)")
+                self._note(self._source, f"{found}; choose with --language (language)")
         elif self._language not in known:
             raise unknown("language", self._language, known)
         self._has_chosen = True
@@ -78,6 +79,10 @@ class Corpora:
 def _language_of(tag: str | None) -> str:
     """Drop the region of a tag such as `en-GB`. WebNLG's English texts often name no language."""
     return (tag or "").partition("-")[0].strip().lower() or "en"
+
+
+def is_from_a_corpus(record: Record) -> bool:
+    return _corpus_of(record) is not None
 
 
 def has_a_row_per_reference(record: Record) -> bool:

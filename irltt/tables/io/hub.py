@@ -1,12 +1,11 @@
 """Read a data set on the Hub."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, reading
-from irltt.tables.io.formats.items import Item, ReadOptions, numbered
+from irltt.tables.io.formats.items import ReadOptions, Records, numbered
 
 _NAME = re.compile(r"(?P<name>\w[\w.-]*/[\w-]+(?:\.\d[\w-]*)*)(?::(?P<config>[\w.-]+))?(?:@(?P<split>[\w.]+))?")
 _PARQUET = "refs/convert/parquet"  # the Hub's own copy of a data set, with a folder for each configuration
@@ -18,7 +17,7 @@ def is_hub_name(name: str) -> bool:
     return bool(_NAME.fullmatch(name)) and not Path(name).parent.exists()
 
 
-def read_hub(source: str, options: ReadOptions) -> Iterator[Item]:
+def read_hub(source: str, options: ReadOptions) -> Records:
     """Read the split that `source` names, or else the only one."""
     parts: Any = _NAME.fullmatch(source)
     with reading(source, "a local file, nor as a data set on the Hub"):
@@ -26,7 +25,7 @@ def read_hub(source: str, options: ReadOptions) -> Iterator[Item]:
     first = next(iter(splits))
     if (split := parts["split"] or (len(splits) == 1 and first)) not in splits:
         raise InputError(f"{source}: has the splits {', '.join(splits)}; name one, as in {parts['name']}@{first}")
-    return numbered(splits[split], f"{source}, ")
+    return Records(lambda: numbered(splits[split], f"{source}, "))
 
 
 def _load(name: str, config: str | None, revision: str | None) -> Any:

@@ -1,87 +1,148 @@
-"""Read a product from the rows of a Shopify export or from an item of a product feed.
-
-Both mix what a description should tell with what only the shop's software needs. The patterns here sort the standard
-columns, by their `column_key`. Any other column must be mentioned, and a role that the user gives always wins.
-"""
+"""Read a product from a shop's export or feed: join its variants, name its options, and split packed attributes."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
+
+from more_itertools import map_reduce
 
 from irltt.errors import InputError
 from irltt.tables.cells import as_text, as_texts
-from irltt.tables.columns import SHOP_BODY, Columns
+from irltt.tables.columns import Columns
 from irltt.tables.example import column_key
 from irltt.tables.io.formats.items import Item, joined, record_or_error
 from irltt.tables.io.formats.xml_files import FeedItem
+from irltt.tables.kinds import bookkeeping, is_listed, is_shop_export, is_subjects_name
 
-_HANDLES = ("handle", "url handle")
-_OPTION = re.compile(r"option\d (name|value)")
-_DROPPED = re.compile(
-    r"id|(url )?handle|body\W+html\W*|option\d (name|linked to)|status|gift card|cost per item|guid|updated|pubdate"
-    r"|(seo|google shopping|included|custom label|published|inventory|variant inventory|unit price|shipping)\b.*"
-    r"|(.* )?(image|link|url)s?( (src|position|alt text))?"
-    r"|(variant )?(sku|barcodes?|taxable|tax code|requires shipping|fulfillment service|weight unit( for display)?)"
-    r"|charge tax|tax\..*|continue selling.*|identifier exists|item group id|gtin|mpn|cost of goods sold|author\..*"
-    r"|(ads|adwords) .*|(ex|in)cluded destination|.*\(product\.metafields\.(shopify--|mm-google-shopping|reviews).*"
-)
-_CONTEXT = re.compile(
-    r"tags|(product |custom product |standardized product )?type|(google )?(product )?category|collection"
-    r"|(variant )?compare.at price.*|price / .*|variant grams|weight value \(grams\)"
-    r"|availability.*|condition|adult|age group|gender|sale price effective date|expiration date"
-)
+_HANDLES, _PARENTS = ("handle", "url handle"), ("parent", "parent sku")
+_VARIATIONS, _STORE_VIEW = "configurable variations", "store view code"
+_OPTION = re.compile(r"((?:option|attribute|variation) ?\d+) value(?:s|\(s\))?")
+_PAIR = re.compile(r"\w+=")
+_PACKED = re.compile(r"(?:^|[,|])(\w+)=(.*?)(?=[,|]\w+=|$)", re.DOTALL)
+_DECORATION = re.compile(r"^\*|^[Cc]:|\s*\*$|\s*\((?:x,y,z\.*|product\.metafields\.[^()]*)\)$")
+_ROOT_CATEGORY = "Default Category"
 
 
 def is_product(record: Mapping[str, Any]) -> bool:
-    """Tell whether the record is an item of a feed, or a row with Shopify's columns."""
-    keys = {column_key(str(name)) for name in record}
-    has_shop_columns = any(key in ("option1 value", "variant price") or SHOP_BODY.fullmatch(key) for key in keys)
-    has_a_row_per_variant = has_shop_columns and not keys.isdisjoint(_HANDLES) and "variants" not in keys
-    return has_a_row_per_variant or isinstance(record, FeedItem)
+    """Tell whether the record is an item of a feed, or a row of a shop's export."""
+    is_flat = not any(isinstance(cell, Mapping) or name in ("variants", "table") for name, cell in record.items())
+    return isinstance(record, FeedItem) or (
+        is_flat and is_shop_export({str(name): str(record[name]) for name in record})
+    )
 
 
-def join_variants(items: Iterable[Item], columns: Columns, seen: dict[str, None]) -> Iterator[Item]:
-    """Yield a canonical record for each product, and add the names of all columns to `seen`.
+def has_variants(names: Iterable[Any]) -> bool:
+    """Tell whether an export with these columns may have several rows for one product."""
+    return any(column_key(str(name)) in (*_HANDLES, *_PARENTS, _VARIATIONS, _STORE_VIEW) for name in names)
 
-    Shopify writes a row for each variant and each image, and the rows of one product share its handle.
-    """
-    groups: dict[object, list[Item]] = {}
-    for item in items:
-        if isinstance(item.record, Mapping):
-            seen |= dict.fromkeys(map(str, item.record))
-        groups.setdefault(item.cell(*_HANDLES) or object(), []).append(item)
-    for group in groups.values():
-        id = group[0].cell(*_HANDLES) or group[0].cell("id")
-        record = record_or_error(_product, id, [item.record for item in group], columns)
+
+def products(items: Iterable[Item], columns: Columns, hidden: Collection[str], are_joined: bool) -> Iterator[Item]:
+    """Yield a canonical record for each product. Its first row is the one that takes the description."""
+    for group in _groups(list(items)) if are_joined else ([item] for item in items):
+        lead = group[0]
+        id = lead.cell(*_HANDLES) or lead.cell("id") or (lead.cell("sku") if are_joined else "")
+        cells = record_or_error(_cells, group, columns)
+        record = cells if isinstance(cells, InputError) else record_or_error(_product, id, cells, columns, hidden)
         yield joined(group, record, id)
 
 
-def _product(id: str, rows: list[Any], columns: Columns) -> dict[str, Any]:
+def _groups(items: list[Item]) -> Iterator[list[Item]]:
+    """A variant shares its product's handle, names it as its parent, or is listed among its variations."""
+    skus = [item.cell("sku") for item in items]
+    known = {f"id:{item.cell('id')}": sku or f"id:{item.cell('id')}" for item, sku in zip(items, skus, strict=True)}
+    known |= {sku: sku for sku in skus if sku}
+    parents = {
+        value: sku
+        for item, sku in zip(items, skus, strict=True)
+        for name, value in _PACKED.findall(item.cell(_VARIATIONS))
+        if name == "sku"
+    }
+    translated = {sku for item, sku in zip(items, skus, strict=True) if item.cell(_STORE_VIEW)}
+
+    def keys(row: int) -> tuple[object, bool]:
+        """Give the row's product, and whether the row is only a variant of it."""
+        item, sku = items[row], skus[row]
+        if handle := item.cell(*_HANDLES):
+            return handle, not item.cell("title")
+        if parent := parents.get(sku) or known.get(item.cell(*_PARENTS)):
+            return parent, True
+        own = sku or (item.cell("id") and f"id:{item.cell('id')}")
+        return own if own in heads else row, bool(item.cell(_STORE_VIEW))
+
+    heads = {*parents.values(), *translated, *(known.get(item.cell(*_PARENTS)) for item in items)} - {"", None}
+    rows = [(*keys(row), item) for row, item in enumerate(items)]
+    for group in map_reduce(rows, lambda row: row[0]).values():
+        yield [item for _, _, item in sorted(group, key=lambda row: row[1])]
+
+
+def _cells(group: list[Item], columns: Columns) -> dict[str, list[Any]]:
+    """Gather each column's cells. A variant with a name and a description of its own adds only what varies."""
     cells: dict[str, list[Any]] = {}
-    for row in rows:
-        if not isinstance(row, Mapping):
+    for number, item in enumerate(group):
+        if not isinstance(row := item.record, Mapping):
             raise row if isinstance(row, InputError) else InputError("expected a product, as in the first row")
-        for name, cell in row.items():
-            if columns.role_of(str(name)) != "ignore_columns":
-                cells.setdefault(str(name), []).append(cell)
+        is_whole = not number or bool(item.cell(*_HANDLES))
+        if not is_whole and item.cell(_STORE_VIEW):  # the same product in another language
+            continue
+        for name, cell in ((str(name), cell) for name, cell in row.items()):
+            if columns.role_of(name) != "ignore_columns" and (is_whole or _varies(name, cell)):
+                cells.setdefault(name, []).append(cell)
+    return cells
+
+
+def _varies(name: str, cell: Any) -> bool:
+    return bool(cell) and (is_listed(name, "of_variants") or bool(_option(name)) or _is_packed(name, cell))
+
+
+def _is_packed(name: str, cell: Any) -> bool:
+    is_pairs = isinstance(cell, str) and bool(_PAIR.match(cell))
+    return is_pairs and (column_key(name) == _VARIATIONS or not bookkeeping(name, (), True))
+
+
+def _product(id: str, cells: dict[str, list[Any]], columns: Columns, hidden: Collection[str]) -> dict[str, Any]:
     texts = columns.reference_columns(list(cells))
-    table = [slot for name in cells if name not in texts for slot in _slots(name, cells, columns)]
-    return {"id": id, "table": table, "references": [text for name in texts for text in _distinct(cells[name])]}
+    facts: dict[tuple[str, str], dict[str, str]] = {}
+    for name in (name for name in cells if name not in texts):
+        role = columns.role_of(name)
+        if name in hidden or role == "reward_columns" or (role and bookkeeping(name, (), True) and not _option(name)):
+            own = [(name, value) for value in _distinct(cells[name])]
+        else:
+            own = [] if column_key(name) == "id" else _facts(name, cells)
+        given = {"role": role.removesuffix("_columns")} if role in ("required_columns", "context_columns") else {}
+        facts |= {(slot, value): {"slot": slot, "value": value, **given} for slot, value in own}
+    # A product with 2,000 variants has as many SKUs. One is enough to show that the column is there.
+    by_name = map_reduce(facts.values(), lambda slot: slot["slot"])
+    is_kept = {name: columns.role_of(name) or not bookkeeping(name, (), True) for name in by_name}
+    table = [slot for name, slots in by_name.items() for slot in slots[: None if is_kept[name] else 1]]
+    described = (text.replace("\\n", "\n") for name in texts for text in _distinct(cells[name]))  # as WooCommerce does
+    return {"id": id, "table": table, "references": list(described)}
 
 
-def _slots(name: str, cells: dict[str, list[Any]], columns: Columns) -> list[dict[str, str]]:
-    key = column_key(name)
-    if columns.role_of(name):
-        return [{"slot": name, "value": value} for value in _distinct(cells[name])]
-    if _DROPPED.fullmatch(key):
-        return []
+@lru_cache(4096)  # the same names come with every row
+def _option(name: str) -> re.Match[str] | None:
+    return _OPTION.fullmatch(column_key(name))
+
+
+def _facts(name: str, cells: dict[str, list[Any]]) -> list[tuple[str, str]]:
+    """Give the names and the values that one column holds."""
     values = _distinct(cells[name])
-    if _OPTION.fullmatch(key):  # "Option1 Name" says what the values of "Option1 Value" are, such as colours
-        labels = [cells[other] for other in cells if column_key(other) == key.replace("value", "name")]
-        name = next((label.lower() for column in labels for label in _distinct(column)), name)
-        values = [value for value in values if value != "Default Title"]  # stands for "no options"
-    role = {"role": "context"} if _CONTEXT.fullmatch(key) else {}
-    return [{"slot": as_text(name), "value": value, **role} for value in values]
+    if option := _option(name):  # "Option1 Name" says what the values of "Option1 Value" are, such as colours
+        labels = (cells[other] for other in cells if column_key(other) == f"{option[1]} name")
+        label = next((label.lower() for column in labels for label in _distinct(column)), option[1])
+        is_one_cell = not column_key(name).endswith("value")
+        values = [
+            item.strip() for value in values for item in (re.split(r"(?<!\\),", value) if is_one_cell else [value])
+        ]
+        return [(label, value.replace("\\,", ",")) for value in values if value != "Default Title"]
+    if values and all(_is_packed(name, value) for value in values):
+        pairs = (pair for value in values for pair in _PACKED.findall(value))
+        return [(key, item.strip('" ')) for key, listed in pairs for item in listed.split("|")]
+    if any(value.startswith(_ROOT_CATEGORY) for value in values):
+        values = [part for value in values for part in re.split("[,/]", value) if part != _ROOT_CATEGORY]
+    plain = _DECORATION.sub("", name)
+    keeps_its_name = bookkeeping(name, (), True) and not is_subjects_name(plain)
+    return [(as_text(name if keeps_its_name else plain or name), value) for value in values]
 
 
 def _distinct(cells: list[Any]) -> list[str]:

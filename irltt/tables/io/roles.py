@@ -38,7 +38,8 @@ def roles_of(source: Any) -> Columns:
         return roles
     # A data set that was saved or merged has only the note. Older ones have it in their description.
     lines = f"{getattr(info, 'citation', '')}\n{getattr(info, 'description', '')}".splitlines()
-    return next((Columns(**json.loads(line.removeprefix(_NOTE))) for line in lines if line.startswith(_NOTE)), NO_ROLES)
+    notes = (line.removeprefix(_NOTE) for line in lines if line.startswith(_NOTE))
+    return next((Columns.from_dict(json.loads(note)) for note in notes), NO_ROLES)
 
 
 class _MergingLoader(yaml.BaseLoader):

@@ -8,11 +8,11 @@ from typing import Any
 from irltt.errors import InputError
 from irltt.tables.io.files import check_size
 from irltt.tables.io.formats import corpus_files, csv_files, record_files, workbook, xml_files
-from irltt.tables.io.formats.items import Item, ReadOptions, numbered
+from irltt.tables.io.formats.items import Item, ReadOptions, Records, numbered
 from irltt.tables.io.hub import is_hub_name, read_hub
 
 READERS: dict[str, Callable[[Path, ReadOptions], Iterable[Item]]] = {
-    **dict.fromkeys((".csv", ".tsv"), csv_files.read_csv),
+    **dict.fromkeys((".csv", ".tsv", ".txt"), csv_files.read_csv),
     **dict.fromkeys((".xlsx", ".xlsm"), workbook.read_xlsx),
     **dict.fromkeys((".jsonl", ".ndjson"), record_files.read_json_lines),
     ".json": record_files.read_json,
@@ -25,7 +25,12 @@ _FORMATS = ".csv, .tsv, .xlsx, .json, .jsonl, .parquet, .xml (WebNLG or a feed),
 
 
 def open_source(source: Any, options: ReadOptions) -> Iterable[Item]:
-    """Return the records of `source`. For a spreadsheet the result is a `Sheet`, which also has the header."""
+    """Read `source` once, and return records that can be gone through many times. A spreadsheet's are a `Grid`."""
+    items = _opened(source, options)
+    return list(items) if isinstance(items, Iterator) else items
+
+
+def _opened(source: Any, options: ReadOptions) -> Iterable[Item]:
     if type(options.skip_rows) is not int or not 0 <= options.skip_rows <= 1000:
         raise InputError(f"--skip-rows (skip_rows) must be a whole number from 0 to 1000, got {options.skip_rows!r}")
     if not isinstance(source, str | os.PathLike) or not (name := os.fspath(source)):
@@ -47,11 +52,12 @@ def is_one_table(source: Any) -> bool:
     return isinstance(source, Mapping)
 
 
-def _read_objects(source: Any) -> Iterator[Item]:
+def _read_objects(source: Any) -> Iterable[Item]:
     if isinstance(source, Mapping) and any(hasattr(split, "column_names") for split in source.values()):
         raise InputError(f"got the splits {', '.join(source)}; pass one of them")
     if hasattr(source, "iterrows"):  # iterating over a DataFrame gives its column names
         source = source.astype(object).where(source.notna(), None).to_dict("records")
     if not isinstance(source, Iterable):
         raise InputError(f"expected a file name, a table or a list of tables, got {type(source).__name__}")
-    return numbered([source] if is_one_table(source) else source)
+    records = [source] if is_one_table(source) else list(source) if isinstance(source, Iterator) else source
+    return Records(lambda: numbered(records))

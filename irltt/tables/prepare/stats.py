@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from irltt.faithfulness.matching import missing_values, reference_recall
+from irltt.faithfulness.matching import mentions, reference_recall
 from irltt.faithfulness.repeats import sentences, with_values_joined
-from irltt.faithfulness.typed import is_required
-from irltt.tables.example import Example, Table
+from irltt.faithfulness.typed import answer_of, is_required
+from irltt.tables.example import Example, Table, is_context
 from irltt.tables.prepare.entities import precisions
 from irltt.tables.prepare.filtering import count_examples
 
@@ -26,7 +26,8 @@ def describe(examples: Sequence[Example], ner_model: str | None = None) -> dict[
     }
     if stats["references"]:
         stats |= _of_references(examples, ner_model)
-    return stats | {"warnings": _warnings(stats)}
+    required = {slot["slot"] for example in examples for slot in example.table if not is_context(slot)}
+    return stats | {"warnings": _warnings(stats, required)}
 
 
 def _identity(table: Table) -> tuple[object, ...]:
@@ -46,8 +47,8 @@ def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[s
             totals.update(words=words, sentences=max(count, 1), slots=len(example.table))
             recalls.append(reference_recall(example.table, text))
             for slot in example.table:
-                if is_required(slot):
-                    by_column[slot["slot"]].append(slot["value"] not in missing_values([slot], text))
+                if is_required(slot) or (is_context(slot) and answer_of(slot) is not False):
+                    by_column[slot["slot"]].append(any(m.spans for m in mentions([slot], text) if not m.is_subject))
     column_recalls = {name: fmean(found) for name, found in by_column.items()}
     return {
         "duplicate_references": len(recalls) - len({text for example in examples for text in example.references}),
@@ -61,11 +62,11 @@ def _of_references(examples: Sequence[Example], ner_model: str | None) -> dict[s
     }
 
 
-def _warnings(stats: dict[str, Any]) -> list[str]:
+def _warnings(stats: dict[str, Any], required: set[str]) -> list[str]:
     if not stats["references"]:
         return ["There are no references: only the stage rl can train on this (see --text-column)."]
     warnings = []
-    if weak := [name for name, share in stats["recall_per_column"].items() if share < _FIT]:
+    if weak := [name for name, share in stats["recall_per_column"].items() if share < _FIT and name in required]:
         warnings.append(
             f"The references often leave out {', '.join(map(repr, weak[:5]))}{' and more' * (len(weak) > 5)}, and a "
             "model will learn to. Give such columns aliases or another role, or set reward_targets."

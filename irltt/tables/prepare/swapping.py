@@ -25,7 +25,7 @@ def swapped_copies(examples: Sequence[Example], count: int, seed: int = 0) -> li
     A copy lacks the sentences that have no value and are not house style, since they may be true of the one row alone.
 
     Example:
-        >>> from irltt.tables.io.readers import read_examples
+        >>> from irltt.sheets.sheet import read_examples
         >>> rows = [{"name": "Alva", "wood": "oak", "text": "Alva is an oak lamp."}, {"name": "Brio", "wood": "pine"}]
         >>> sorted({copy.references[0] for copy in swapped_copies(read_examples(rows), 20)})
         ['Alva is a pine lamp.', 'Alva is an oak lamp.', 'Brio is a pine lamp.', 'Brio is an oak lamp.']

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from irltt.errors import InputError, reading
-from irltt.tables.io.files import encoding_of, read_bytes, read_lines
+from irltt.tables.io.files import read_bytes, read_lines
 from irltt.tables.io.formats.items import Item, ReadOptions, numbered
 
 _BRACKETS = {"-lrb-": "(", "-rrb-": ")", "-lsb-": "[", "-rsb-": "]", "-lcb-": "{", "-rcb-": "}"}
@@ -48,7 +48,7 @@ def _wikibio_texts(path: Path) -> list[str]:
 
 
 def _lines(path: Path) -> list[str]:
-    return list(read_lines(path, encoding_of(path))) if path.exists() else []
+    return list(read_lines(path)) if path.exists() else []
 
 
 class _PlainUnpickler(pickle.Unpickler):

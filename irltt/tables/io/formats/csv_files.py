@@ -1,33 +1,73 @@
 """Read CSV and TSV as spreadsheets save them and as people type them."""
 
 import csv
+import hashlib
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Collection, Iterator
+from itertools import islice
 from pathlib import Path
 
 from irltt.errors import InputError
-from irltt.tables.io.files import encoding_of
-from irltt.tables.io.formats.items import ReadOptions, Row
+from irltt.tables.io.files import decoded, lines_of, read_bytes
+from irltt.tables.io.formats.grid import Grid
+from irltt.tables.io.formats.items import STAMP_COLUMN, ReadOptions, Row
 from irltt.tables.io.formats.layout import ROWS_TO_JUDGE, is_surely_a_header
-from irltt.tables.io.formats.spreadsheet import Sheet, sheet_of
-from irltt.tables.io.notes import note
+from irltt.tables.io.notes import Notes, note
 
 _DELIMITERS = ",;\t|"
 
 
-def read_csv(path: Path, options: ReadOptions) -> Sheet:
+def read_csv(path: Path, options: ReadOptions) -> Grid:
     """Read a CSV or TSV file, whose encoding and separator are detected."""
-    encoding = encoding_of(path, options.encoding)
-    with path.open(encoding=encoding, newline="") as file:
-        sample = file.read(csv.field_size_limit())
-    delimiter = _delimiter(sample)
-    rows = _rows(path, encoding, delimiter)
-    top = list(islice(rows, ROWS_TO_JUDGE))
-    _check_for_commas_in_one_column(top, sample, delimiter)
-    return sheet_of(chain(top, rows), path, options, delimiter=delimiter, encoding=encoding)
+    return Grid(CsvFile(path, options.encoding), options)
+
+
+class CsvFile:
+    """The text of a CSV file, which is cut into rows as they are needed."""
+
+    hidden: Collection[int] = ()
+    width = 0
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        data = read_bytes(path)
+        self.path, self.digest, self._note = path, hashlib.sha256(data).hexdigest(), Notes()
+        self._text, self.encoding = decoded(data, path, encoding)
+        sample = self._text[: csv.field_size_limit()]
+        self.delimiter = _delimiter(sample)
+        top = [row for row in islice(self.rows(), ROWS_TO_JUDGE) if row.number > 1 or not row.typed.startswith("sep=")]
+        _check_for_commas_in_one_column(top, sample, self.delimiter)
+
+    def rows(self) -> Iterator[Row]:
+        typed: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for line in lines_of(self._text):
+                typed.append(line)
+                yield line
+
+        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        width = 0  # of the last row that was one line
+        while True:
+            typed.clear()
+            start = reader.line_num + 1
+            place = f"{self.path}, line {start}"
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                if len(typed) > 1 or typed[0].count('"') % 2 or "limit" in str(error):
+                    raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
+                cells = _with_loose_quotes(typed[0], self.delimiter)
+            if len(typed) > 1:
+                _check_for_swallowed_rows(cells, max(width, len(cells)), self.delimiter, place, self._note)
+            elif cells:
+                width = len(cells)
+            if start == 1 and cells[:1] == ["sep="]:  # Excel's hint
+                cells = []
+            yield Row(place, start, [_unguarded(cell.strip()) for cell in cells], cells, typed="".join(typed))
 
 
 def _delimiter(sample: str) -> str:
@@ -38,31 +78,10 @@ def _delimiter(sample: str) -> str:
         widths = Counter(len(cells) for cells in islice(rows, ROWS_TO_JUDGE) if any(cells))
         return max(((rows / widths.total(), width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
-    return hint[1] if (hint := re.match(r'sep=([^"\r\n ])[\r\n]', sample)) else max(_DELIMITERS, key=evenness)
-
-
-def _rows(path: Path, encoding: str, delimiter: str) -> Iterator[Row]:
-    with path.open(encoding=encoding, newline="") as file:
-        lines = (last_line := line for line in file)  # kept for a second try at a row that the reader refuses
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        width = 0  # of the last row that was one line
-        while True:
-            start = reader.line_num + 1
-            place = f"{path}, line {start}"
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except csv.Error as error:
-                if reader.line_num > start or last_line.count('"') % 2 or "limit" in str(error):
-                    raise InputError(f"{place}: {error}; check the quotation marks in this row") from error
-                cells = _with_loose_quotes(last_line, delimiter)
-            if reader.line_num > start:
-                _check_for_swallowed_rows(cells, max(width, len(cells)), delimiter, place)
-            elif cells:
-                width = len(cells)
-            if not (reader.line_num == 1 and cells[:1] == ["sep="]):  # Excel's hint
-                yield Row(place, [_unguarded(cell.strip()) for cell in cells], cells)
+    hint = re.match(r'sep=([^"\r\n ])[\r\n]', sample) or re.search(
+        rf'([{_DELIMITERS}])"?{STAMP_COLUMN}"?[\r\n]', sample
+    )
+    return hint[1] if hint else max(_DELIMITERS, key=evenness)
 
 
 def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
@@ -74,7 +93,7 @@ def _with_loose_quotes(line: str, delimiter: str) -> list[str]:
     return [cell if raw.startswith('"') and raw.endswith('"') else raw for raw, cell in zip(typed, cells, strict=True)]
 
 
-def _check_for_swallowed_rows(cells: list[str], width: int, delimiter: str, place: str) -> None:
+def _check_for_swallowed_rows(cells: list[str], width: int, delimiter: str, place: str, note: Notes) -> None:
     """A stray quotation mark opens a cell that the next one closes. Each line of that cell is then a whole row."""
     lines = re.findall("[^\r\n]+", delimiter.join(cells))
     whole = sum(line.count(delimiter) == width - 1 for line in lines)

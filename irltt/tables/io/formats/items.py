@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from irltt.errors import InputError
 from irltt.tables.cells import as_texts
 from irltt.tables.example import column_key
+
+STAMP_COLUMN = "irltt_row"  # every sheet that irltt writes has it; see `sheets/stamps.py`
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,12 @@ class Row(NamedTuple):
     """One row of a spreadsheet, both as text and as the original cells that a writer copies to its output."""
 
     place: str
+    number: int  # of the row in a workbook, or of its first line in a CSV file
     texts: list[str]
     cells: list[Any]
     problems: Mapping[int, str] = {}  # why a cell cannot be read, by column
     spans: Sequence[range] = ()  # the columns of each cell that is merged across several
+    typed: str = ""  # the row's very characters in a CSV file
 
     @property
     def filled(self) -> int:
@@ -38,15 +43,6 @@ class Row(NamedTuple):
         return self.texts[column] if column < len(self.texts) else ""
 
 
-class Review(NamedTuple):
-    """What one row says in the columns `approved` and `draft`, and the texts that they speak of."""
-
-    mark: bool | None
-    fingerprint: str  # empty unless the row was given a draft
-    texts: dict[int, str]  # by their columns
-    is_untouched: bool = False
-
-
 class Item(NamedTuple):
     """One record as a reader found it, with its place in the source for error messages."""
 
@@ -54,13 +50,33 @@ class Item(NamedTuple):
     record: Any  # or the `InputError` that kept this one from being read
     rows: Sequence[Row] = ()  # only if it is from a spreadsheet
     cells: Mapping[str, Any] = {}  # what is known of a record that may fail, such as its id
-    reviews: Sequence[Review] = ()  # one for each row or record that has irltt's column `draft`
+    reviews: Sequence[Any] = ()  # for each row of a sheet that irltt wrote, what `irltt.sheets` took out of it
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """The record's cells by name, even if it cannot be read as a table."""
+        return self.record if isinstance(self.record, Mapping) else self.cells
 
     def cell(self, *keys: str) -> str:
         """Return the first text in a column with one of these `column_key`s, even if the record cannot be read."""
-        cells = self.cells or (self.record if isinstance(self.record, Mapping) else {})
-        found = (record_or_error(as_texts, cells[name]) for name in cells if column_key(str(name)) in keys)
+        cells = self.cells or self.fields
+        found = (record_or_error(as_texts, cells[name]) for name in _named(tuple(cells), keys))
         return next((texts[0] for texts in found if isinstance(texts, list) and texts), "")
+
+
+@lru_cache(256)  # the same names come with every row
+def _named(names: tuple[Any, ...], keys: tuple[str, ...]) -> list[Any]:
+    return [name for name in names if column_key(str(name)) in keys]
+
+
+class Records:
+    """Items that are parsed anew each time that they are gone through, so that a large file's are never all held."""
+
+    def __init__(self, parse: Callable[[], Iterator[Item]]) -> None:
+        self._parse = parse
+
+    def __iter__(self) -> Iterator[Item]:
+        return self._parse()
 
 
 def joined(group: Sequence[Item], record: Any, id: str) -> Item:
@@ -72,16 +88,6 @@ def joined(group: Sequence[Item], record: Any, id: str) -> Item:
 def numbered(records: Iterable[Any], prefix: str = "") -> Iterator[Item]:
     """Make items of records that have no line numbers, and so are known by their position."""
     return (Item(f"{prefix}example {index}", record) for index, record in enumerate(records))
-
-
-def up_to(rest: Iterator[Any], is_last: Callable[[Any], Any]) -> list[Any]:
-    """Take rows or items from `rest` up to the first that `is_last` holds for, and that one too."""
-    taken = []
-    for each in rest:
-        taken.append(each)
-        if is_last(each):
-            break
-    return taken
 
 
 def record_or_error(read: Callable[..., Any], *arguments: Any) -> Any:

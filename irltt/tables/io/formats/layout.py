@@ -26,7 +26,7 @@ def find_header(top: list[Row]) -> tuple[Row, list[Row]]:
         note(below[0].place, "taking this as a further row of the header")
         header, below = _joined(header, below[0]), below[1:]
     if header.spans:  # one name over several columns, with no names under it
-        header = _joined(header, Row(header.place, [], []))
+        header = _joined(header, Row(header.place, header.number, [], []))
     return header, below
 
 
@@ -47,6 +47,13 @@ def repeats_the_header(header: Row, row: Row, below: list[Row]) -> bool:
     pairs = zip(header.texts, row.texts, strict=False)
     echoes = sum(bool(name) and name.lower() in text.lower().split() for name, text in pairs)
     return not any(map(_NUMBER.match, row.texts)) and 2 * _words_above_numbers(row, below) + echoes >= 2
+
+
+def is_a_row_of_keys(header: Row, row: Row, below: list[Row]) -> bool:
+    """Tell whether the first row under the header names each column for a program, as `item_sku` does "Seller SKU"."""
+    keys = [text for text in row.texts if re.fullmatch(r"[a-z][a-z0-9_]*", text)]
+    are_keys = 2 < len(keys) == row.filled and 2 * sum("_" in key for key in keys) > len(keys)
+    return are_keys and _words_above_numbers(row, below) > 0 and repeats_the_header(header, row, below)
 
 
 def _could_be_a_header(row: Row) -> bool:
@@ -134,4 +141,4 @@ def _joined(upper: Row, lower: Row) -> Row:
         " ".join(dict.fromkeys(filter(None, [group, name]))) if name or upper.spans else upper.text(column)
         for column, (group, name) in enumerate(zip_longest(groups, own, fillvalue=""))
     ]
-    return Row(upper.place, names, list(names), spans=lower.spans)
+    return Row(upper.place, upper.number, names, list(names), spans=lower.spans)

@@ -35,6 +35,25 @@ def shown(value: Any, number_format: str) -> str:
     return plain
 
 
+def in_full(value: Any, number_format: str) -> str:
+    """Write a value for a CSV file: as the sheet shows it if that loses nothing, and otherwise without its format.
+
+    >>> in_full(89.5, '"£"0.00'), in_full(89.5, '"£"0'), in_full(0.125, "0.0%")
+    ('£89.50', '89.5', '12.5%')
+    """
+    if isinstance(value, str):
+        return value
+    if isinstance(value, datetime.date):
+        return as_text(value)
+    text = shown(value, number_format)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return text
+    digits, plain = re.sub(r"[^\d.]", "", text), shown(value, "General")
+    scale = 100 if "%" in _codes(number_format) else 1
+    is_whole = re.fullmatch(r"\d+(\.\d+)?", digits) and Decimal(digits) == abs(Decimal(plain)) * scale
+    return text if is_whole else plain
+
+
 def _tells(value: float, text: str, pattern: str) -> bool:
     """Tell whether `text` still has the digits and the sign of `value`, or else is a word that stands for it."""
     if not re.search(r"\d", text):

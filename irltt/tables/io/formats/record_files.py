@@ -1,14 +1,14 @@
 """Read the formats that hold records already: JSON Lines, JSON and Parquet."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located, reading
 from irltt.tables.columns import is_reference_name
-from irltt.tables.io.files import encoding_of, parse_json, read_lines, read_text
-from irltt.tables.io.formats.items import Item, ReadOptions, numbered, record_or_error
+from irltt.tables.io.files import lines_of, parse_json, read_bytes, read_text
+from irltt.tables.io.formats.items import Item, ReadOptions, Records, numbered, record_or_error
 from irltt.tables.io.notes import note
 
 LOGIC_NLG = (
@@ -17,17 +17,25 @@ LOGIC_NLG = (
 )
 
 
-def read_json_lines(path: Path, options: ReadOptions) -> Iterator[Item]:
+def read_json_lines(path: Path, options: ReadOptions) -> Records:
+    return json_lines_in(read_text(path, options.encoding), path)
+
+
+def json_lines_in(text: str, path: Path) -> Records:
     """Read a record from each line that is not blank."""
-    lines = enumerate(read_lines(path, encoding_of(path, options.encoding)), 1)
-    return (Item(f"{path}, line {number}", record_or_error(parse_json, line)) for number, line in lines if line.strip())
+
+    def parse() -> Iterator[Item]:
+        lines = ((number, line.rstrip("\r\n")) for number, line in enumerate(lines_of(text), 1) if line.strip())
+        return (Item(f"{path}, line {number}", record_or_error(parse_json, line)) for number, line in lines)
+
+    return Records(parse)
 
 
-def read_json(path: Path, options: ReadOptions) -> Iterator[Item]:
+def read_json(path: Path, options: ReadOptions) -> Iterable[Item]:
     """Read a list of records, one record, records by their id, or a wrapper such as {"products": [...]}."""
     text = read_text(path, options.encoding)
-    if re.match(r"\s*\{.*\}[^\S\n]*\n\s*\{", text):  # `datasets` writes JSON Lines into files named .json
-        return read_json_lines(path, options)
+    if re.match(r"\s*\{[^\r\n]*\}[^\S\r\n]*[\r\n]\s*\{", text):  # `datasets` writes JSON Lines into files named .json
+        return json_lines_in(text, path)
     with located(str(path)):
         content = parse_json(text)
     return numbered(content if isinstance(content, list) else _unwrapped(content, path), f"{path}, ")
@@ -77,12 +85,17 @@ def _is_list_of_records(item: Any) -> bool:
     return isinstance(item, list) and set(map(type, item)) == {dict}
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Iterator[Item]:
+def read_parquet(path: Path, options: ReadOptions) -> Records:
     """Read a record from each row, a batch at a time."""
-    from pyarrow import parquet  # slow to import
+    from pyarrow import BufferReader, parquet  # slow to import
 
-    with reading(path, "a Parquet file"), parquet.ParquetFile(path) as file:
-        records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
-        for item in numbered(records, f"{path}, "):
-            item.record.pop("__index_level_0__", None)  # pandas' row numbers
-            yield item
+    data = read_bytes(path)
+
+    def parse() -> Iterator[Item]:
+        with reading(path, "a Parquet file"), parquet.ParquetFile(BufferReader(data)) as file:
+            records = (record for batch in file.iter_batches(1024) for record in batch.to_pylist())
+            for item in numbered(records, f"{path}, "):
+                item.record.pop("__index_level_0__", None)  # pandas' row numbers
+                yield item
+
+    return Records(parse)

@@ -1,28 +1,38 @@
 """Read an xlsx sheet, with each value as the spreadsheet shows it."""
 
+import hashlib
+import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from irltt.errors import InputError, reading, unknown
-from irltt.tables.io.formats.items import ReadOptions, Row
-from irltt.tables.io.formats.number_formats import shown
-from irltt.tables.io.formats.spreadsheet import Sheet, sheet_of
+from irltt.tables.io.files import read_bytes
+from irltt.tables.io.formats.grid import Grid
+from irltt.tables.io.formats.items import STAMP_COLUMN, ReadOptions, Row
+from irltt.tables.io.formats.number_formats import in_full, shown
 from irltt.tables.limits import MAX_FILE_BYTES
 
+FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)""")
-_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
+_COLUMNS = re.compile(rb"<(?:\w+:)?col\s([^<>]*)>")
+_CONTROL = re.compile("_x(00(?!0D)[01][0-9A-F])_")  # how a workbook holds a character that XML cannot
+_MOST_COLUMNS = 16_384
 
 
 class Formatted(NamedTuple):
-    """A workbook's cell with its number format, kept so that it can be written back unchanged."""
+    """A workbook's cell with its number format."""
 
     value: Any
     number_format: str
+
+    @property
+    def in_full(self) -> str:
+        return in_full(self.value, self.number_format)
 
 
 class _Merge(NamedTuple):
@@ -33,30 +43,41 @@ class _Merge(NamedTuple):
 _EMPTY = Formatted(None, "General")
 
 
-def read_xlsx(path: Path, options: ReadOptions) -> Sheet:
-    """Read the sheet that `options` names, or else the only visible sheet that holds anything."""
-    return sheet_of(_rows(path, options.sheet), path, options)
+def read_xlsx(path: Path, options: ReadOptions) -> Grid:
+    """Read the sheet that `options` names, or else the one that irltt wrote into, or the only one with content."""
+    with reading(path, "an xlsx workbook"):
+        return Grid(Workbook(path, options.sheet), options)
 
 
-def _rows(path: Path, name: str | None) -> Iterator[Row]:
-    from openpyxl.reader.excel import ExcelReader, load_workbook  # slow to import
+class Workbook:
+    """The rows of one sheet, and the bytes of the whole workbook, of which a writer makes its copy."""
 
-    with reading(path, "an xlsx workbook"), ExitStack() as stack:
-        with zipfile.ZipFile(path) as archive:
+    def __init__(self, path: Path, name: str | None) -> None:
+        from openpyxl.reader.excel import ExcelReader, load_workbook  # slow to import
+
+        self.path, self.data = path, read_bytes(path)
+        self.digest = hashlib.sha256(self.data).hexdigest()
+        with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
                 raise InputError(f"{path}: unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes; split it")
-        reader = ExcelReader(path, read_only=True, data_only=True)
-        stack.enter_context(reader.archive)
-        reader.read()
-        name = _choose_sheet(reader.wb, path, name)
-        part = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == name)
-        merges, has_formulas = _survey(stack.enter_context(reader.archive.open(part)))
-        formulas: Any = repeat(())
-        if has_formulas:  # one view has the formulas' results, and a second shows where a formula has none
-            written = stack.enter_context(closing(load_workbook(path, read_only=True)))[name]
-            written.reset_dimensions()
-            formulas = written.rows
-        yield from _with_merges(map(_row, reader.wb[name].rows, formulas), merges, path)
+        reader = ExcelReader(io.BytesIO(self.data), read_only=True, data_only=True)
+        with reader.archive, ExitStack() as stack:
+            reader.read()
+            name = _choose_sheet(reader.wb, path, name)
+            self.part = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == name)
+            xml = reader.archive.read(self.part)  # openpyxl does not list merged or hidden cells when it streams
+            formulas: Any = repeat(())
+            if FORMULA.search(xml):  # one view has the formulas' results, and a second shows where a formula has none
+                written = stack.enter_context(closing(load_workbook(io.BytesIO(self.data), read_only=True)))[name]
+                written.reset_dimensions()
+                formulas = written.rows
+            self._rows = list(_with_merges(map(_row, reader.wb[name].rows, formulas), _merges(xml), path))
+        self.hidden: Collection[int] = _hidden_columns(xml)
+        filled = (column for row in self._rows for column, text in enumerate(row.texts, 1) if text or row.problems)
+        self.width = max(filled, default=0)
+
+    def rows(self) -> Iterator[Row]:
+        return iter(self._rows)
 
 
 def _choose_sheet(book: Any, path: Path, name: str | None) -> str:
@@ -68,24 +89,26 @@ def _choose_sheet(book: Any, path: Path, name: str | None) -> str:
             raise InputError(f"{path}: {unknown('sheet', name, sheets)}")
         return name
     used = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible" and any(map(any, sheet.values))]
+    used = [title for title in used if any(STAMP_COLUMN in row for row in islice(sheets[title].values, 20))] or used
     if len(used) > 1:
         raise InputError(f"{path}: has the sheets {', '.join(map(repr, used))}; name one with --sheet (sheet)")
     return (used or list(sheets))[0]
 
 
-def _survey(part: IO[bytes]) -> tuple[list[_Merge], bool]:
-    """Find a sheet's merged cells, and whether it has formulas. openpyxl does not list merges when it streams."""
+def _merges(xml: bytes) -> list[_Merge]:
     from openpyxl.utils import range_boundaries
 
-    merges, has_formulas, rest = [], False, b""
-    while chunk := part.read(2**20):
-        whole_tags, _, tail = (rest + chunk).rpartition(b">")
-        has_formulas = has_formulas or bool(_FORMULA.search(whole_tags + b">"))
-        for area in _MERGED.findall(whole_tags):
-            left, top, right, bottom = range_boundaries(area.decode())
-            merges.append(_Merge(range(left - 1, right), range(top, bottom + 1)))
-        rest = tail[-1000:]
-    return merges, has_formulas
+    areas = (range_boundaries(area.decode()) for area in _MERGED.findall(xml))
+    return [_Merge(range(left - 1, right), range(top, bottom + 1)) for left, top, right, bottom in areas]
+
+
+def _hidden_columns(xml: bytes) -> set[int]:
+    hidden: set[int] = set()
+    for attributes in _COLUMNS.findall(xml):
+        own = dict(re.findall(r"""(\w+)=["']([^"']*)""", attributes.decode()))
+        if own.get("hidden") in ("1", "true") or float(own.get("width", 1)) == 0:
+            hidden.update(range(max(int(own["min"]), 1) - 1, min(int(own["max"]), _MOST_COLUMNS)))
+    return hidden
 
 
 def _row(cells: Any, written: Any) -> tuple[list[Formatted], dict[int, str]]:
@@ -97,7 +120,11 @@ def _row(cells: Any, written: Any) -> tuple[list[Formatted], dict[int, str]]:
         elif written and written[column].data_type == "f" and cell.value is None and cell.data_type == "n":
             cure = "open the file in a spreadsheet and save it"
             problems[column] = f"the formula in {written[column].coordinate} has no saved result; {cure}"
-    return [Formatted(cell.value, cell.number_format or "General") for cell in cells], problems
+    return [Formatted(_unescaped(cell.value), cell.number_format or "General") for cell in cells], problems
+
+
+def _unescaped(value: Any) -> Any:
+    return _CONTROL.sub(lambda code: chr(int(code[1], 16)), value) if isinstance(value, str) else value
 
 
 def _with_merges(rows: Iterator[Any], merges: list[_Merge], path: Path) -> Iterator[Row]:
@@ -117,4 +144,4 @@ def _with_merges(rows: Iterator[Any], merges: list[_Merge], path: Path) -> Itera
             if merge.columns.start < len(cells):
                 reaching[merge] = cells[merge.columns.start], problems.get(merge.columns.start)
         spans = [merge.columns for merge in reaching if len(merge.columns) > 1]
-        yield Row(f"{path}, row {number}", [shown(*cell) for cell in cells], cells, problems, spans)
+        yield Row(f"{path}, row {number}", number, [shown(*cell) for cell in cells], cells, problems, spans)

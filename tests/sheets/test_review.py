@@ -1,6 +1,5 @@
 """The review loop: generate a sheet, review it as a person would, read it back, and generate again."""
 
-import csv
 import html
 import json
 from pathlib import Path
@@ -8,73 +7,26 @@ from pathlib import Path
 import openpyxl
 import pytest
 from helpers import tiny_judge
+from spreadsheets import load, save, without
 
 from irltt import TableToText
-from irltt.storage import json_lines
-from irltt.tables.io.fingerprints import fingerprint_of
-from irltt.tables.io.readers import read_examples
+from irltt.sheets.fingerprints import fingerprint_of
+from irltt.sheets.sheet import read_examples
 
 NAMES = ["Alby", "Brigg", "Corby", "Dunby", "Elby", "Filby"]
 MINE, EDITED = "Alby is mine.", "Corby, in my words."
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rows = [{"name": name, "region": "East Province", "description": MINE * (name == "Alby")} for name in NAMES]
-    save("in.csv", rows)
-    save("bare.csv", [{"name": name, "region": "East Province"} for name in NAMES])
-
-
-@pytest.fixture
-def generate(cli, warm_start):
-    def run(source, output, *flags):
-        status, _, error = cli("generate", warm_start, source, "--output", output, "--num-beams", 1, *flags)
-        assert status == 0, error
-        return load(output)
-
-    return run
-
-
-@pytest.fixture
-def references(cli):
-    def run(path, *flags):
-        status, out, error = cli("data", "convert", path, *flags)
-        assert status == 0, error
-        return {each["table"][0]["value"]: each["references"] for each in map(json.loads, out.splitlines())}
-
-    return run
-
-
-def load(path):
-    if path.endswith(".xlsx"):
-        header, *rows = openpyxl.load_workbook(path).active.values
-        return [{name: cell or "" for name, cell in zip(header, row, strict=True)} for row in rows]
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def save(path, rows, encoding="utf-8"):
-    cells = [list(rows[0]), *(list(row.values()) for row in rows)]
-    if path.endswith(".xlsx"):
-        book = openpyxl.Workbook()
-        for row in cells:
-            book.active.append(row)
-        book.save(path)
-    elif path.endswith(".jsonl"):
-        Path(path).write_text(json_lines(rows), encoding=encoding)
-    else:
-        with open(path, "w", encoding=encoding, errors="replace", newline="") as file:
-            csv.writer(file).writerows(cells)
-    return path
-
-
 def review(rows, column):
-    """Approve Brigg, edit Corby, reject Dunby, edit and reject Elby, and pass over Filby."""
+    """Approve Brigg, edit Corby, reject Dunby, reject Elby in other words, and pass over Filby."""
     _, brigg, corby, dunby, elby, _ = rows
     brigg["approved"], corby[column], dunby["approved"] = "Yes", EDITED, "no"
-    elby[column], elby["approved"] = "Elby, half mended.", "FALSE"
+    elby["approved"] = "FALSE"
     return dict.fromkeys(NAMES, []) | {"Brigg": [brigg[column]], "Corby": [EDITED]}
+
+
+def facts(example):
+    return [(slot["slot"], slot["value"]) for slot in example.table]
 
 
 def checked(cli, *words):
@@ -100,8 +52,8 @@ def test_three_rounds(cli, generate, references, caplog, suffix, source, column,
     caplog.clear()
     assert references(reviewed) == expected
     [note] = caplog.messages
-    assert ("1 unreviewed draft " if column == "description" else "2 unreviewed drafts ") in note
-    assert "2 rejected texts" in note
+    assert ("1 unreviewed draft" if column == "description" else "2 unreviewed draft") in note
+    assert "2 rejected draft" in note
     texts = [row[column] for row in rows]
     assert checked(cli, reviewed) == texts[::-1]
     assert checked(cli, source, "--predictions", save("ordered" + suffix, rows)) == texts
@@ -136,7 +88,7 @@ def test_a_persons_text_with_a_no_is_neither_a_reference_nor_replaced(generate, 
     rows = generate("in.csv", "1.csv", "--only-missing")
     rows[0]["approved"] = "no"
     assert references(save("1.csv", rows))["Alby"] == []
-    assert generate("1.csv", "2.csv", "--only-missing")[0] == rows[0]
+    assert without(generate("1.csv", "2.csv", "--only-missing"), "irltt_row")[0] == without(rows, "irltt_row")[0]
 
 
 def test_naming_generated_text_takes_all_of_it(generate, references):
@@ -148,26 +100,29 @@ def test_naming_generated_text_takes_all_of_it(generate, references):
 
 def test_a_shop_export_keeps_its_pictures_and_may_be_sorted(generate, references, warm_start):
     header = ["Handle", "Title", "Body (HTML)", "Option1 Value"]
+    told = ["--required-columns", "Title"]
     cells = [
         row
         for name in ("B&Q", "Corby", "Dunby")
         for row in ([name, name, "<p>&nbsp;</p><img src=a.jpg>", "red"], [name, "", "", "blue"])
     ]
-    rows = generate(save("shop.csv", [dict(zip(header, row, strict=True)) for row in cells]), "1.csv", "--only-missing")
-    rows[0]["Body (HTML)"] = f"<div>{rows[0]['Body (HTML)']}</div><img src=b.jpg>"
+    rows = generate(
+        save("shop.csv", [dict(zip(header, row, strict=True)) for row in cells]), "1.csv", "--only-missing", *told
+    )
     rows[3]["approved"] = "✓"  # in the variant's row
-    rows[4]["Body (HTML)"], rows[4]["approved"] = "<p>Not <b>this</b>.</p><img src=c.jpg>", "0"
+    rows[4]["approved"] = "0"
     approved = {"B&Q": [], "Corby": [rows[2]["Body (HTML)"].rpartition(">")[2]], "Dunby": []}
     assert references(save("1.csv", rows[::-1])) == approved
-    second = generate("1.csv", "2.csv", "--only-missing", "--max-new-tokens", 1)
-    new = [each["text"] for each in TableToText.from_pretrained(warm_start)("1.csv", num_beams=1, max_new_tokens=1)]
+    second = generate("1.csv", "2.csv", "--only-missing", "--max-new-tokens", 1, *told)
+    tables = read_examples("1.csv")
+    new = [each["text"] for each in TableToText.from_pretrained(warm_start)(tables, num_beams=1, max_new_tokens=1)]
     assert [(row["Title"], row["Body (HTML)"], row["approved"]) for row in second] == [
-        ("Dunby", "<p><b></b></p><img src=c.jpg>" + new[0], ""),
         ("", "", ""),
-        ("Corby", rows[2]["Body (HTML)"], ""),
+        ("Dunby", "<p>&nbsp;</p><img src=a.jpg>" + new[0], ""),
         ("", "", "✓"),
-        ("B&Q", "<div><p>&nbsp;</p><img src=a.jpg></div><img src=b.jpg>" + html.escape(new[2]), ""),
+        ("Corby", rows[2]["Body (HTML)"], ""),
         ("", "", ""),
+        ("B&Q", "<p>&nbsp;</p><img src=a.jpg>" + html.escape(new[2]), ""),
     ]
     assert references("2.csv") == approved
 
@@ -175,7 +130,7 @@ def test_a_shop_export_keeps_its_pictures_and_may_be_sorted(generate, references
 def test_one_row_speaks_for_a_table_of_several(generate, references):
     slots = [(name, *slot) for name in NAMES[:3] for slot in (("name", name), ("region", "East Province"))]
     rows = generate(save("long.csv", [dict(zip(("id", "slot", "value"), s, strict=True)) for s in slots]), "1.csv")
-    rows[1]["approved"], rows[5]["text"] = "ok", EDITED
+    rows[1]["approved"], rows[4]["text"] = "ok", EDITED
     expected = {"Alby": [rows[0]["text"]], "Brigg": [], "Corby": [EDITED]}
     assert references(save("1.csv", rows)) == expected
     generate("1.csv", "2.csv", "--only-missing")
@@ -198,13 +153,13 @@ def test_a_sheet_turned_into_records(generate, flags, empty):
 @pytest.mark.parametrize("own", [{"approved": "yes", "draft": "no"}, {"approved": "", "draft": ""}, {"repairs": "2"}])
 def test_the_users_own_columns_stay_slots(cli, generate, references, own):
     save("own.csv", [row | own for row in load("in.csv")[:2]])
-    tables = [example.table for example in read_examples("own.csv")]
+    tables = [facts(example) for example in read_examples("own.csv")]
     cli("check", "own.csv", "--output", "checked.csv")
-    rows = generate("checked.csv", "1.csv", "--only-missing")
+    rows = generate("checked.csv", "1.csv", "--only-missing", "--context-columns", ",".join(own))
     assert list(rows[1])[-2:] == ["irltt_approved", "irltt_draft"]
     assert {key: rows[1][key] for key in own} == own
     for source in ("checked.csv", "1.csv", rows):
-        assert [example.table for example in read_examples(source)] == tables
+        assert [facts(example) for example in read_examples(source)] == tables
     assert references("1.csv") == {"Alby": [MINE], "Brigg": []}
 
 
@@ -251,7 +206,7 @@ def test_a_workbook_filters_and_offers_yes_and_no(generate):
     generate("in.csv", "1.xlsx", "--only-missing")
     sheet = openpyxl.load_workbook("1.xlsx").active
     [choice] = sheet.data_validations.dataValidation
-    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["H1"].value) == ("A2", "A1:I7", "approved")
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["H1"].value) == ("A2", "A1:J7", "approved")
     assert (choice.type, choice.formula1, str(choice.sqref)) == ("list", '"yes,no"', "H2:H7")
 
 
@@ -264,44 +219,7 @@ def test_the_words_that_approve(references, mark):
     assert references(save("1.xlsx", one_draft("Alva is oak.", mark=mark))) == {"Alva": ["Alva is oak."]}
 
 
-@pytest.mark.parametrize(("column", "cell"), [("approved", "maybe"), ("draft", "mine")])
-def test_any_other_word_is_an_error_that_names_the_row(cli, warm_start, column, cell):
-    rows = [*one_draft("Alva is oak."), one_draft("Alva is ash.")[0] | {column: cell}]
-    for command in (["data", "convert"], ["generate", warm_start]):
-        status, _, error = cli(*command, save("1.xlsx", rows))
-        assert (status, f"1.xlsx, row 3: {cell!r} in the column {column}" in error) == (2, True)
-
-
-@pytest.mark.parametrize(
-    ("written", "now", "is_edit"),
-    [
-        ('It\'s a "lamp" - 5 cm...', "It\u2019s a \u201clamp\u201d \u2013 5\u00a0cm\u2026", False),
-        ("Oak.\nAsh.", " Oak._x000D_\r\n  Ash.", False),
-        ("Malm\u00f6", "Malmo\u0308", False),
-        ("Oak & ash", "<p>Oak &amp; ash</p>", False),
-        ("=Oak", "'=Oak", False),
-        *((text, text.encode().decode("cp1252"), False) for text in ("Malmö\u2019s à 5\u00a0€", "Лампа из дуба.")),
-        *((text, text.encode("cp1252", "replace").decode("cp1252"), False) for text in ("Łódź, é", "灯は 5 cm。")),
-        ("It is oak.", "It is oak", True),
-        ("it is oak.", "It is oak.", True),
-        ("Its leg is 15 cm.", "It's leg is 15 cm.", True),
-        ("It is 1.5 cm.", "It is 15 cm.", True),
-        ("It is from Malmo.", "It is from Malmö.", True),
-        ("Лампа из дуба?", "Лампа из липы?", True),
-        ("灯は赤い。", "灯は青い。", True),
-    ],
-)
-def test_what_counts_as_an_edit(written, now, is_edit):
-    assert bool(read_examples(one_draft(written, now))[0].references) == is_edit
-
-
-def test_an_earlier_releases_sheet(cli, generate, references, caplog):
-    old = {"name": "Alby", "text": "It is here.", "missing": "Alby", "unsupported": "", "problems": "", "error": ""}
-    assert references(save("old.csv", [old])) == {"Alby": ["It is here."]}
-    assert "its drafts cannot be told from people's texts" in caplog.text
-    cli("check", "old.csv", "--output", "checked.csv")
-    caplog.clear()
-    references("checked.csv")
-    generate(save("beside.csv", [old | {"generated_text": "A draft."}]), "2.csv", "--only-missing")
-    assert "cannot be told" not in caplog.text
-    assert references("2.csv") == {"Alby": ["It is here."]}
+def test_a_text_that_no_record_vouches_for_is_neither_a_reference_nor_replaced(generate, references):
+    old = {"name": "Alby", "generated_text": "Whose?", "missing": "Alby", "unsupported": "", "problems": ""}
+    assert generate(save("old.csv", [old]), "2.csv")[0]["generated_text"] == "Whose?"
+    assert references("old.csv") == references("2.csv") == {"Alby": []}

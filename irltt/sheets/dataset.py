@@ -7,9 +7,9 @@ from typing import Any
 from datasets import Dataset, DatasetInfo, Features, List, Value
 
 from irltt.errors import InputError
+from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.io.formats.items import ReadOptions
-from irltt.tables.io.readers import read_examples
 from irltt.tables.io.roles import as_note, read_roles
 
 
@@ -41,7 +41,8 @@ def load_tables(
 ) -> Dataset:
     """Load tables and their descriptions, with the columns `id`, `table`, `references` and `category`.
 
-    A model trained on the result remembers the columns' roles and the aliases.
+    A column without a role gets one from the descriptions, or from what it holds (see docs/columns.md). A model that is
+    trained on the result remembers the roles and the aliases, and tells no other columns.
 
     Args:
         source: A file or folder (see docs/data.md), a name on the Hub, a dict, a list of dicts, or a `Dataset`.
@@ -66,7 +67,7 @@ def load_tables(
     roles = {"context_columns": context_columns, "reward_columns": reward_columns, "ignore_columns": ignore_columns}
     columns = read_roles(text_column, aliases, required_columns=required_columns, **roles)
     options = ReadOptions(encoding, sheet, skip_rows, language, revision)
-    examples = read_examples(source, columns, **vars(options))
+    examples = read_examples(source, columns, purpose="train", **vars(options))
     if not examples:
         raise InputError("there are no tables to load")
     text = Value("string")

@@ -1,0 +1,104 @@
+"""Decide what a person has made of a table's drafts, so that only a person's texts count as references."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from irltt.errors import InputError
+from irltt.sheets.changes import changed_columns, newly_unsupported, outdating
+from irltt.sheets.drafts import Draft, State, Taken
+from irltt.sheets.fingerprints import digest_of
+from irltt.sheets.stamps import Stamp
+from irltt.tables.cells import as_text
+from irltt.tables.example import Example, Table
+from irltt.tables.markup import plain_texts
+
+_WITHDRAWN = "withdrawn"
+_NO_REFERENCES = {
+    "unreviewed": "{} unreviewed draft(s), which count once you edit them or write yes in the column approved",
+    "rejected": "{} rejected draft(s)",
+    "disputed": "{} edited text(s) beside a no, which count once you empty the no",
+    "outdated": "{} text(s) whose rows have changed since, which count once you mend them or approve them anew",
+    _WITHDRAWN: "{} of your own text(s) beside a no",
+}
+
+
+@dataclass
+class Review:
+    """The review of one table.
+
+    Attributes:
+        rows: What each of its rows has in irltt's columns.
+        drafts: The machine's texts, each once.
+        withdrawn: The user's own texts that have a "no". They are no references, and yet are never replaced.
+    """
+
+    rows: Sequence[Taken] = ()
+    drafts: list[Draft] = field(default_factory=list)
+    withdrawn: list[str] = field(default_factory=list)
+
+    @property
+    def stamp(self) -> Stamp | None:
+        return next((row.stamp for row in self.rows if row.stamp), None)
+
+    @property
+    def mark(self) -> bool | None:
+        """A yes or a no in any of a table's rows is enough, and a no wins."""
+        return min((row.mark for row in self.rows if row.mark is not None), default=None)
+
+    def cell(self, key: str) -> str:
+        return next((text for row in self.rows if (text := row.cells.get(key))), "")
+
+    def counts(self) -> Counter[str]:
+        return Counter([draft.state.value for draft in self.drafts] + [_WITHDRAWN] * len(self.withdrawn))
+
+
+def review_of(example: Example, rows: Sequence[Taken], header: Collection[str], digests: Collection[str]) -> Review:
+    """Judge the drafts of a table, and bring its references into line. `digests` are those of all drafts."""
+    review = Review(rows)
+    drafts = list({draft.cell: draft for row in rows for draft in row.drafts}.values())
+    review.drafts = [draft for draft in drafts if draft.is_edited] or drafts  # an edit outdates its copies
+    changed = changed_columns(review.stamp, example.table, header) if review.stamp else {}
+    if review.stamp and 2 * len(changed) >= len(review.stamp.facts) > 0:
+        _check_is_in_its_row(review, digests)
+    for draft in review.drafts:
+        [text] = plain([draft.cell], example.table)
+        if review.stamp:
+            draft.changes = outdating(changed, review.stamp.allowed, example.table, text)
+        elif draft.is_edited is False and any("unsupported" in row.cells for row in rows):
+            draft.changes = newly_unsupported(example.table, text, review.cell("unsupported"))
+        draft.state = _state(draft, review)
+        if draft.state is State.ACCEPTED and text not in example.references:
+            example.references.append(text)
+    if review.mark is False and not review.drafts:
+        marked = plain([text for row in rows if row.mark is False for text in row.own_texts], example.table)
+        review.withdrawn = [text for text in example.references if text in marked] or example.references
+        example.references = [text for text in example.references if text not in review.withdrawn]
+    return review
+
+
+def plain(cells: Sequence[str], table: Table) -> list[str]:
+    return plain_texts(map(as_text, cells), table)
+
+
+def _state(draft: Draft, review: Review) -> State:
+    is_held = draft.is_edited is None or (review.stamp and review.stamp.held == digest_of(draft.cell))
+    if review.mark is False:
+        return State.DISPUTED if draft.is_edited else State.REJECTED
+    if review.mark is None and is_held:
+        return State.OUTDATED
+    if review.mark is None and not draft.is_edited:
+        return State.UNREVIEWED
+    return State.OUTDATED if draft.changes else State.ACCEPTED
+
+
+def _check_is_in_its_row(review: Review, digests: Collection[str]) -> None:
+    """If only some columns were sorted, every draft would look like an edit of another."""
+    cells = [*(draft.cell for draft in review.drafts), *(text for row in review.rows for text in row.own_texts)]
+    if review.stamp and any(digest in digests and digest != review.stamp.exact for digest in map(digest_of, cells)):
+        raise InputError("has another row's draft, as if it was sorted without irltt's columns; undo that sorting")
+
+
+def left_out(counts: Counter[str]) -> str:
+    """Say which texts are no references, given the sum of the reviews' counts."""
+    return "; ".join(words.format(counts[kind]) for kind, words in _NO_REFERENCES.items() if counts[kind])

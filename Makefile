@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-FLOORS ?= .venv-floors
+OLDEST ?= .venv-oldest
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test test-floors gpu-check lint format
+.PHONY: install demo test test-oldest gpu-check lint format
 
 install: $(INSTALLED)
 
@@ -17,14 +17,14 @@ demo: $(INSTALLED)
 	$(BIN)/irltt train recipes/quickstart.yaml
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The same tests, with each library at the oldest version that setup.cfg allows.
-test-floors:
-	$(PYTHON) -m venv $(FLOORS)
-	sed -nE 's/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > $(FLOORS)/floors.txt
-	$(FLOORS)/bin/pip install --quiet -c $(FLOORS)/floors.txt -e ".[dev]"
-	$(FLOORS)/bin/pytest --numprocesses 2 --dist loadfile
+test-oldest:
+	$(PYTHON) -m venv $(OLDEST)
+	sed -nE 's/^ +([A-Za-z0-9_-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg > $(OLDEST)/oldest.txt
+	$(OLDEST)/bin/pip install --quiet -c $(OLDEST)/oldest.txt -e ".[dev]"
+	$(OLDEST)/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # This uses the present environment, since the build of torch must be the one for your GPU: pip install -e ".[dev]"
 gpu-check:

@@ -1,4 +1,4 @@
-"""What the economy settings cost in quality: python benchmarks/economy.py. See docs/performance.md."""
+"""What the economy settings cost in quality: python benchmarks/economy.py. See README.md."""
 
 import tempfile
 import time
@@ -53,7 +53,7 @@ def print_rank_correlations(fluency: Perplexity, reader: Reconstruction) -> None
 def train(folder: str, rewards: list, shares: dict | None) -> None:
     sizes = {"num_train_epochs": 1, "per_device_train_batch_size": 8, "max_completion_length": 128}
     args = IRLConfig(folder, stage="rl", reward_shares=shares, num_weight_samples=32, temperature=0.7, **sizes)
-    args.learning_rate, args.save_strategy = 5e-4, "no"
+    args.learning_rate, args.save_strategy, args.overwrite_output_dir = 5e-4, "no", True
     IRLTrainer(WARM_START, args, reward_funcs=rewards, train_dataset=splits()["train"][:TRAINING_TABLES]).train()
 
 

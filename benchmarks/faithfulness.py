@@ -17,7 +17,7 @@ from typing import Any, get_args
 
 from irltt import Judge
 from irltt.cli.process import prepare_process
-from irltt.faithfulness.checks import FINDINGS, Case, check_text
+from irltt.faithfulness.checks import Case, check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.faithfulness.judging.damage import borrowed, swapped
@@ -38,11 +38,11 @@ def both(judge: Judge, cases: Sequence[Case]) -> dict[str, Results]:
         {
             "support": precision(table, text),
             "coverage": recall(table, text),
-            "verdict": "review" if any(check_text(table, text)[key] for key in FINDINGS) else "ready",
+            "verdict": "review" if check_text(table, text).findings else "ready",
         }
         for table, text, _ in cases
     ]
-    return {"matcher": matched, "judge": judge.check(cases, progress=True)}
+    return {"matcher": matched, "judge": [each.to_dict() for each in judge.check(cases, progress=True)]}
 
 
 def cases_of(examples: Sequence[Example]) -> list[Case]:
@@ -94,7 +94,7 @@ def shop(checked: Path, approved: Path, judge: Judge, args: argparse.Namespace) 
     examples = read_examples(args.data / checked)
     kinds = [example.id.rstrip("0123456789") for example in examples]
     styled = Judge(judge.entailment, HouseStyle.learn(read_examples(args.data / approved)), judge.shortcuts)
-    systems = both(judge, cases_of(examples)) | {"judge_with_house_style": styled.check(cases_of(examples))}
+    systems = both(judge, cases_of(examples)) | {"judge_with_house_style": both(styled, cases_of(examples))["judge"]}
     counts = {
         name: Counter(kind for kind, result in zip(kinds, results, strict=True) if result["verdict"] == "review")
         for name, results in systems.items()
@@ -153,7 +153,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--judge", default=DEFAULT_JUDGE, metavar="MODEL")
     parser.add_argument("--judge-dtype", choices=get_args(JudgeDType), default="float32")
-    parser.add_argument("--no-shortcuts", action="store_true", help="ask the model about every fact and twin")
+    parser.add_argument("--no-shortcuts", action="store_true", help="ask the model every question")
     parser.add_argument("--swaps", type=int, default=100, help="the number of texts to damage")
     args = parser.parse_args()
     prepare_process()

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import torch
 
-from irltt.storage import write_json
+from irltt.storage.files import write_json
 
 HERE = Path(__file__).parent
 

@@ -1,6 +1,6 @@
 """Time irltt beside its baselines: python benchmarks/run.py [CASE ...] [--json] [--device cuda]
 
-It needs the WikiPerson data, TRL (`pip install -e ".[benchmarks]"`) and an idle machine. See docs/performance.md.
+It needs the WikiPerson data, TRL (`pip install -e ".[benchmarks]"`) and an idle machine. See README.md.
 """
 
 import argparse

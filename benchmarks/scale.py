@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from irltt.tables.prepare.synthetic import synthetic_towns
+from irltt.prepare.synthetic import synthetic_towns
 
 SIZES = (10_000, 100_000)
 TINY_MODEL = "--data.synthetic 100 --max_steps 1 --model_init_kwargs.hidden_size 16"

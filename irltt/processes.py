@@ -14,7 +14,7 @@ from torch import distributed
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
-from irltt.storage import check_writable
+from irltt.storage.files import check_writable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 from irltt.cli import main
-from irltt.saved import RESULTS_FILE
-from irltt.storage import read_json, write_json
+from irltt.pretrained.saved import RESULTS_FILE
+from irltt.storage.files import read_json, write_json
 
 RECIPES = Path(__file__).parent
 

@@ -1,4 +1,4 @@
-"""Fill the tables of docs/results.md and docs/structured.md from the results files: python recipes/results_page.py
+"""Fill the tables of recipes/*/README.md from the results files: python recipes/results_page.py
 
 A table follows a comment that says what it holds, such as `<!-- scores e2e/pointer_best test bleu omitted -->`.
 """
@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from irltt.metrics.names import format_score
-from irltt.storage import read_json
+from irltt.storage.files import read_json
 
 RECIPES = Path(__file__).parent
-PAGES = [RECIPES.parent / "docs" / name for name in ("results.md", "structured.md")]
+PAGES = sorted(RECIPES.glob("*/README.md"))
 
 Rows = Iterator[list[str]]
 
@@ -105,9 +105,18 @@ def chat(name: str, style: str) -> Rows:
 
 
 def steps(name: str) -> Rows:
-    """Yield what each step of a recipe for one's own data adds, by the judge and by the witness."""
+    """Yield what each step of a recipe for one's own data adds, by the judge and by a second one."""
     shares = ("ready", "complete", "witness_ready", "witness_complete", "witness_agrees", "with_a_plain_sentence")
-    headings = ["ready", "complete", "witness: ready", "complete", "agrees", "plain", "same opening", "shared phrases"]
+    headings = [
+        "ready",
+        "complete",
+        "second judge: ready",
+        "complete",
+        "agrees",
+        "plain",
+        "same opening",
+        "shared phrases",
+    ]
     yield ["step", *headings]
     order = ("the user's own", "prompting", "fine-tuning", "IRL", "choosing", "repairing", "without training")
     for step, own in sorted(load(name)["steps"].items(), key=lambda pair: order.index(pair[0])):

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,9 +7,24 @@ import torch
 from helpers import ROOT, towns, train
 
 from irltt.cli import main
+from irltt.reports.charts import Chart
 
 # The models are tiny, and threads cost them more than they give.
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _frozen_heap():
+    """As in helpers.py, for what the tests so far have imported or cached."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _charts_only_where_they_are_read(request, monkeypatch):
+    """Every run ends with a report, whose charts take longer to draw than a tiny model takes to train."""
+    if request.path.parent.name not in ("reports", "end_to_end"):
+        monkeypatch.setattr(Chart, "svg", lambda _: "<svg></svg>")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Small real models and data for the tests."""
 
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -11,11 +12,15 @@ import transformers as hf
 from tokenizers import ByteLevelBPETokenizer, processors
 
 from irltt import IRLConfig, IRLTrainer
+from irltt.faithfulness.checks import FINDINGS, check_text
 from irltt.policies.loading import policy_of
 from irltt.policies.pointer import PointerPolicy
+from irltt.prepare.synthetic import synthetic_towns
 from irltt.tables.linearize import linearize
-from irltt.tables.prepare.synthetic import synthetic_towns
 from irltt.tables.records import to_example
+
+# Each training starts with a full collection of garbage, which need not go through all the libraries.
+gc.freeze()
 
 ROOT = Path(__file__).parent.parent
 KINDS = ["pointer", "t5", "bart", "gpt2", "llama"]
@@ -23,6 +28,12 @@ KINDS = ["pointer", "t5", "bart", "gpt2", "llama"]
 
 def table(**cells):
     return to_example(cells, "0").table
+
+
+def findings(slots, text, cut_off=False):
+    """The matcher's three lists for a text."""
+    check = check_text(slots, text, cut_off)
+    return {key: getattr(check, key) for key in FINDINGS}
 
 
 def towns(size, seed=0):

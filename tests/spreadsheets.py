@@ -5,7 +5,7 @@ from pathlib import Path
 
 import openpyxl
 
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 
 def load(path):

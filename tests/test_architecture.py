@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import functools
 import re
 from graphlib import TopologicalSorter
 
@@ -16,10 +17,12 @@ def name_of(path):
 MODULES = {name_of(path): tree for path, tree in SOURCES.items()}
 
 
+@functools.cache
 def imports_of(module):
     """The modules of irltt that it imports, inside functions too."""
     found = set()
-    for node in ast.walk(MODULES[module]):
+    run = (part for part in MODULES[module].body if not ast.unparse(part).startswith("if TYPE_CHECKING"))
+    for node in (node for part in run for node in ast.walk(part)):
         if isinstance(node, ast.ImportFrom) and node.module:
             inner = (f"{node.module}.{alias.name}" for alias in node.names)
             found |= {name if name in MODULES else node.module for name in inner}
@@ -55,7 +58,7 @@ def test_no_modules_import_each_other():
 
 
 def test_the_maths_and_the_remote_code_stand_alone():
-    for package in ("irltt.irl", "irltt.models"):
+    for package in ("irltt.irl.maths", "irltt.models"):
         used = {other for module in MODULES if module.startswith(package) for other in imports_of(module)}
         assert [other for other in used if not other.startswith(package)] == []
 

@@ -5,7 +5,7 @@ from helpers import ROOT, python, towns
 
 from irltt import TableToText
 from irltt.reports.terminal import print_grid
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 
 @pytest.fixture

@@ -11,10 +11,16 @@ import yaml
 from chatting import chat_model
 from helpers import LUKEWARM, ROOT, tiny_judge, tiny_policy
 
-from irltt import PromptFormat
+import irltt
+from irltt import PromptFormat, structured
+from irltt.cli.arguments import make_parser
 from irltt.recipe.schema import load_recipe
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("recipes/*/README.md"), ROOT / "model_cards/README.md"]
+PAGES = [
+    page
+    for name in ("*", "docs/*", "recipes/*/*", "benchmarks/**/*", "model_cards/README")
+    for page in sorted(ROOT.glob(f"{name}.md"))
+]
 
 
 def blocks(page, language):
@@ -39,16 +45,11 @@ def test_the_readmes_code_runs(folder, capsys):
     assert (list(weights), list(result)) == (["recall", "bleu"], ["text", "missing", "unsupported", "problems"])
 
 
-def test_the_training_pages_code_runs(folder, capsys):
-    exec(blocks("docs/training.md", "python")[0], {})
-    assert list(eval(capsys.readouterr().out)) == ["recall", "bleu"]
+def test_the_training_pages_template_parses():
     assert PromptFormat.of(yaml.safe_load(blocks("docs/training.md", "yaml")[0])["prompt_format"]).end_token
 
 
 def test_each_kind_of_part_is_added_as_the_architecture_page_shows(folder, capsys):
-    policy = tiny_policy("gpt2")
-    policy.model.save_pretrained("distilbert/distilgpt2")
-    policy.tokenizer.save_pretrained("distilbert/distilgpt2")
     exec("\n".join(blocks("docs/architecture.md", "python")), {})
     weights = eval(capsys.readouterr().out.splitlines()[0])
     assert list(weights) == ["recall", "ends_with_a_stop"]
@@ -65,7 +66,7 @@ def test_the_page_on_trl_runs(folder, capsys):
 
 def test_the_guides_commands_fill_in_a_csv(folder, cli, monkeypatch):
     for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
-        monkeypatch.setattr(f"irltt.generation.choosing.{name}", 0)
+        monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     tiny_judge("judge", "entailment", logit=LUKEWARM)
     judged = ["--scoring.judge", "judge", "--ignore-columns", "cost", "--max_completion_length", 24]
     shorter = {"few_descriptions": [*judged, "--stages.mle.swapped_copies", 8], "your_data": []}
@@ -83,9 +84,9 @@ def test_the_guides_commands_fill_in_a_csv(folder, cli, monkeypatch):
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
 
 
-@pytest.mark.parametrize("name", ["results.md", "structured.md"])
-def test_the_tables_of_results_are_those_of_the_results_files(name):
-    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/*/README.md")), ids=lambda path: path.parent.name)
+def test_the_tables_of_results_are_those_of_the_results_files(path):
+    page = path.read_text(encoding="utf-8")
     emptied = re.sub(r"(-->\n)(\|.*\n)*", r"\1", page)
     assert runpy.run_path(str(ROOT / "recipes/results_page.py"))["filled"](emptied) == page != emptied
 
@@ -107,6 +108,13 @@ def test_the_code_for_energy_networks_runs(folder, cli, capsys):
     assert json.loads(out.splitlines()[0])["fields"] == {"author": ["Ada Lovelace,"], "date": ["1843."]}
     exec(blocks("docs/structured.md", "python")[0], {})
     assert eval(capsys.readouterr().out) == {"author": ["Alan Turing,"], "date": ["1950."]}
+
+
+def test_the_references_name_every_command_and_every_public_name():
+    commands, api = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("commands.md", "api.md"))
+    [choices] = (action.choices for action in make_parser()._actions if action.choices)
+    assert [name for name in choices if f"`{name} " not in commands] == []
+    assert [name for name in (*irltt.__all__, *structured.__all__) if f"`{name}" not in api] == []
 
 
 def test_the_example_recipe_parses(tmp_path):

@@ -9,12 +9,12 @@ import torch
 
 from irltt import TableToText
 from irltt.generation.bulk import Job
-from irltt.outputs import Output
 from irltt.policies.loading import load_policy
 from irltt.policies.prompts.stand_ins import StandIns
 from irltt.policies.spelling import has_letter
 from irltt.sheets.sheet import Sheet
-from irltt.storage import json_lines, write_text
+from irltt.storage.files import json_lines, write_text
+from irltt.storage.outputs import Output
 from speed.turns import Turns
 from speed.workloads import Workload, webnlg
 

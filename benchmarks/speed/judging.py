@@ -4,7 +4,7 @@ import transformers as hf
 
 from irltt import Judge
 from irltt.faithfulness.checks import Case
-from irltt.faithfulness.judging.entailment import Entailment, Pair
+from irltt.faithfulness.judging.entailment import Entailment, Input
 from irltt.sheets.sheet import read_examples
 from speed.turns import Turns
 from speed.workloads import DATA, Workload
@@ -21,7 +21,7 @@ class _Recorder(Entailment):
     """Notes each pair that reaches the model."""
 
     def __init__(self, model: str) -> None:
-        self.pairs: list[Pair] = []
+        self.pairs: list[Input] = []
         super().__init__(model)
 
     def logits(self, pairs):
@@ -29,7 +29,7 @@ class _Recorder(Entailment):
         return super().logits(pairs)
 
 
-def pairs_of(work: Workload, device: str) -> list[Pair]:
+def pairs_of(work: Workload, device: str) -> list[Input]:
     """The distinct pairs of these texts, from the shortest to the longest. Later ones depend on earlier answers."""
     recorder = _Recorder(work.model)
     recorder.to(device)

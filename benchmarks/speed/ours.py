@@ -1,9 +1,9 @@
 """irltt's side of each case."""
 
 from irltt import IRLConfig, IRLTrainer, TableToText
+from irltt.pretrained.saved import SavedReward
 from irltt.rewards.reward_set import Completion, RewardSet
 from irltt.rewards.specs import resolve_rewards
-from irltt.saved import SavedReward
 from irltt.tables.columns import Columns
 from speed.turns import Turns
 from speed.workloads import ECONOMY, ECONOMY_SHARES, EXACT, SAMPLES, Workload, sampled_texts, step_reward
@@ -13,7 +13,9 @@ def _trainer(work: Workload, turns: Turns, settings: dict, rewards: list | None 
     sizes = {"per_device_train_batch_size": work.batch_size, "max_completion_length": work.max_length}
     policy = work.policy()
     own |= {"prompt_format": policy.prompt_format} if work.prompt_examples else {}
-    args = IRLConfig(num_generations=SAMPLES, load_best_model_at_end=False, **sizes, **settings, **own)
+    args = IRLConfig(
+        num_generations=SAMPLES, load_best_model_at_end=False, overwrite_output_dir=True, **sizes, **settings, **own
+    )
     data = {"train_dataset": work.examples, "processing_class": policy.tokenizer}
     trainer = IRLTrainer(policy.model, args, reward_funcs=rewards, callbacks=[turns], **data)
     trainer.corpus.policy.examples = policy.examples  # the peers' prompts show these

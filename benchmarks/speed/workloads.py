@@ -13,11 +13,11 @@ from irltt.faithfulness.matching import recall
 from irltt.policies.base import Policy
 from irltt.policies.loading import load_policy, policy_of
 from irltt.policies.prompts.examples import PromptExamples
+from irltt.prepare.split import split
 from irltt.runtime.randomness import uniforms
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
 from irltt.tables.linearize import linearize
-from irltt.tables.prepare.split import split
 
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))

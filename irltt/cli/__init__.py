@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from irltt.cli.arguments import make_parser
 from irltt.errors import InputError
-from irltt.storage import is_out_of_room
+from irltt.storage.files import is_out_of_room
 
 
 def main(argv: Sequence[str] | None = None) -> int:

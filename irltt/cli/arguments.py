@@ -2,14 +2,15 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from irltt import __version__
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.generation import BACKENDS
 from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
-from irltt.tables.prepare.entities import NER_MODEL
-from irltt.tables.prepare.filtering import Thresholds
+from irltt.prepare.filtering import NER_MODEL, Thresholds
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -39,13 +40,13 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _command(commands: Any, function: str, summary: str) -> argparse.ArgumentParser:
+def _command(commands: Commands, function: str, summary: str) -> argparse.ArgumentParser:
     command = commands.add_parser(function.partition(":")[2], help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(command=function)
     return command
 
 
-def _add_train(commands: Any) -> None:
+def _add_train(commands: Commands) -> None:
     train = _command(commands, "train:train", "run a recipe, or go on with one that stopped")
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as quickstart")
     train.add_argument("--overwrite", action="store_true", help="redo the stages that have changed since they ran")
@@ -57,7 +58,7 @@ def _add_train(commands: Any) -> None:
     )
 
 
-def _add_generate(commands: Any) -> None:
+def _add_generate(commands: Commands) -> None:
     generate = _command(commands, "inference:generate", "describe tables, in their order, and check the texts")
     generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
     generate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
@@ -75,8 +76,8 @@ def _add_generate(commands: Any) -> None:
     group.add_argument("--no-repair", action="store_true", help="neither drop nor add sentences")
 
 
-def _add_evaluate(commands: Any) -> None:
-    evaluate = _command(commands, "scoring:evaluate", "score texts against their tables and references")
+def _add_evaluate(commands: Commands) -> None:
+    evaluate = _command(commands, "evaluate:evaluate", "score texts against their tables and references")
     source = evaluate.add_mutually_exclusive_group(required=True)
     source.add_argument("--predictions", type=Path, help='JSON Lines with "text", or one text a line')
     source.add_argument("--model", help="write the texts with this model")
@@ -92,7 +93,7 @@ def _add_evaluate(commands: Any) -> None:
     _add_judge(evaluate, "the one saved with --model, or else that of the references")
 
 
-def _add_check(commands: Any) -> None:
+def _add_check(commands: Commands) -> None:
     check = _command(commands, "checking:check", "list what existing texts leave out or add")
     check.add_argument("--predictions", type=Path, help="check these texts, and not those in the data")
     check.add_argument("--fail", action="store_true", help="exit with status 1 if anything is found")
@@ -104,8 +105,8 @@ def _add_check(commands: Any) -> None:
     _add_judge(check, "that of the descriptions in the data")
 
 
-def _add_export(commands: Any) -> None:
-    export = _command(commands, "export:export", "write your own file with the texts that you accepted in a review")
+def _add_export(commands: Commands) -> None:
+    export = _command(commands, "data:export", "write your own file with the texts that you accepted in a review")
     export.add_argument("--output", type=Path, required=True, help="a .csv, .tsv or .xlsx file")
     export.add_argument("--ready", action="store_true", help="also take the unreviewed drafts that the judge passed")
     _add_overwrite(export)
@@ -117,7 +118,7 @@ def _add_overwrite(command: argparse.ArgumentParser) -> None:
     command.add_argument("--overwrite", action="store_true", help=about)
 
 
-def _add_predict(commands: Any) -> None:
+def _add_predict(commands: Commands) -> None:
     predict = _command(commands, "inference:predict", "give labels, tags or programs with an energy network")
     predict.add_argument("model", help="a saved network's folder, or its name on the Hub")
     predict.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")

@@ -3,7 +3,7 @@
 import argparse
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import islice, tee
 from pathlib import Path
@@ -15,25 +15,22 @@ from irltt.cli.allocator import collecting_rarely
 from irltt.cli.options import load_judge, open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.checks import FINDINGS, Case, Check, check_cases, labels_of, summarize_findings, worst_of
 from irltt.faithfulness.streaming import check_stream, usable_cores
-from irltt.outputs import Output
 from irltt.sheets.entries import Entry
 from irltt.sheets.predictions import iter_predictions, with_predictions
 from irltt.sheets.results import Additions, Results, sheet_output, with_changes, write_results
 from irltt.sheets.saving import is_sheet_name
 from irltt.sheets.sheet import Sheet
+from irltt.storage.outputs import Output
 from irltt.tables.example import Example
 from irltt.tables.markup import plain_texts
 
 logger = logging.getLogger(__name__)
 
-Result = dict[str, Any]
-
 # The descriptions that are being checked are not approved, so a phrase of theirs must be far more common to count.
 _SHARE_IN_CHECKED_TEXTS = 0.1
 _MOST_PROCESSES = 8  # one process reads and writes for them all, and cannot keep more at work
-_BLANK = {"text": "", **{key: [] for key in (*FINDINGS, "findings")}, "blank": True}
 
 
 class _Task(NamedTuple):
@@ -44,7 +41,7 @@ class _Task(NamedTuple):
     texts: list[str]
 
 
-Checked = Iterable[tuple[_Task, list[Result]]]
+Checked = Iterable[tuple[_Task, list[Check]]]
 
 
 def check(args: argparse.Namespace) -> int:
@@ -73,11 +70,16 @@ def _checked(sheet: Sheet, args: argparse.Namespace, counts: Counter[str]) -> Ch
         results = check_stream(cases, args.processes or min(usable_cores(), _MOST_PROCESSES))
     for task in tasks:
         own = list(islice(results, len(task.texts)))
-        own = own if args.predictions else [with_changes(task.entry, result) for result in own]
-        own = [{"id": task.example.id, **result} for result in own or [_BLANK]]
-        counts.update([label for result in own for label in labels_of(result)])
+        own = own if args.predictions else [with_changes(task.entry, check) for check in own]
+        counts.update([label for record in _records(task, own) for label in labels_of(record)])
         yield task, own
     consume(results)  # which ends the other processes
+
+
+def _records(task: _Task, checks: Sequence[Check]) -> list[dict[str, Any]]:
+    """A row without a text gets one record, which has no findings."""
+    records = [check.to_dict() for check in checks] or [Check("").to_dict() | {"blank": True}]
+    return [{"id": task.example.id, **record} for record in records]
 
 
 def _tasks(sheet: Sheet, args: argparse.Namespace) -> Iterator[_Task]:
@@ -114,14 +116,15 @@ def _write(checked: Checked, sheet: Sheet, output: Output | None, args: argparse
     elif output and output.path.suffix.lower() in (".html", ".htm"):
         from irltt.reports.page import checked_page
 
-        records = [result | {"table": task.example.table} for task, own in checked for result in own if task.texts]
+        records = [each | {"table": task.example.table} for task, own in checked if own for each in _records(task, own)]
         with output.writing() as partial:
             partial.write_text(checked_page(Path(args.data).name, records), encoding="utf-8")
     else:
-        write_records((result for _, own in checked for result in own), output)
+        write_records((record for task, own in checked for record in _records(task, own)), output)
 
 
 def _by_row(sheet: Sheet, checked: Checked) -> Results:
     """Give each row the findings of its own text. A row with several texts gets the findings of them all."""
-    for (entry, _, _), own in checked:
-        yield entry, own if len(own) == len(entry.rows) and not sheet.form.is_shop else [worst_of(own)]
+    for task, own in checked:
+        is_by_row = not own or (len(own) == len(task.entry.rows) and not sheet.form.is_shop)
+        yield task.entry, _records(task, own if is_by_row else [worst_of(own)])

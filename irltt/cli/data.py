@@ -1,19 +1,21 @@
-"""The commands `data convert`, `data stats` and `data prepare` work on a data set, with no model to train."""
+"""The commands that need no model: `data` and `export`."""
 
 import argparse
 import json
+import logging
 import re
 from pathlib import Path
 
 from irltt.cli.options import open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.errors import InputError, located
-from irltt.outputs import Output
+from irltt.prepare.filtering import Thresholds, count_examples, filter_examples
+from irltt.prepare.split import split
+from irltt.prepare.stats import describe
 from irltt.reports.terminal import print_figures, print_grid
+from irltt.sheets.export import export as write_export
+from irltt.storage.outputs import Output
 from irltt.tables.example import Example
-from irltt.tables.prepare.filtering import Thresholds, count_examples, filter_examples
-from irltt.tables.prepare.split import split
-from irltt.tables.prepare.stats import describe
 
 _COLUMNS_SHOWN = 20
 _SPLITS = ("train", "validation", "test")
@@ -78,3 +80,12 @@ def _write_split(folder: Path, name: str, examples: list[Example], by_category: 
         stale.unlink()
     for path, part in parts.items():
         write_records((example.to_dict() for example in part), Output(path / f"{name}.jsonl", overwrite=True))
+
+
+logger = logging.getLogger(__name__)
+
+
+def export(args: argparse.Namespace) -> None:
+    output = output_of(args)
+    assert output is not None
+    logger.info("Wrote %s. %s", output.path, write_export(open_sheet(args, purpose="as written"), output, args.ready))

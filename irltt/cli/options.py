@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.outputs import Output
 from irltt.sheets.sheet import Purpose, Sheet, read_examples
-from irltt.storage import check_writable
+from irltt.storage.files import check_writable
+from irltt.storage.outputs import Output
 from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.roles import read_roles

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
-from irltt.outputs import Output
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
+from irltt.storage.outputs import Output
 
 _HELD_IN_MEMORY = 2**20  # bytes
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from irltt.cli.options import load_judge, output_of
-from irltt.outputs import Output
+from irltt.storage.outputs import Output
 
 
 def report(args: argparse.Namespace) -> None:
@@ -23,7 +23,7 @@ def report(args: argparse.Namespace) -> None:
 def push(args: argparse.Namespace) -> None:
     from irltt.hub.card import render_card
     from irltt.hub.repository import Repository
-    from irltt.model_files import require_whole
+    from irltt.pretrained.model_files import require_whole
 
     if args.folder.is_dir():  # a wrong folder must not leave an empty repository behind
         require_whole(str(args.folder))

@@ -6,12 +6,12 @@ from typing import Any
 
 from irltt.cli.process import prepare_process
 from irltt.errors import InputError
+from irltt.pretrained.saved import ENERGY_KINDS
 from irltt.processes import on_main
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.schema import generator_recipe, load_document
 from irltt.recipe.splits import load_splits
 from irltt.recipe.summary import print_energy_summary, print_summary
-from irltt.saved import ENERGY_KINDS
 
 
 def train(args: argparse.Namespace) -> None:
@@ -42,8 +42,7 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
 
 
 def _tune_scoring_model(task: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
-    from irltt.recipe.tuning import run_tuning, tuning_recipe
-    from irltt.recipe.tuning_tasks import TUNING_TASKS
+    from irltt.recipe.tuning import TUNING_TASKS, run_tuning, tuning_recipe
 
     recipe = tuning_recipe(TUNING_TASKS[task], path, document)
     results = run_tuning(recipe, load_splits(recipe.base), args.overwrite)

@@ -1,9 +1,9 @@
 """Check one text against its table, and list what it leaves out, what it adds, and what else is wrong with it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from irltt.faithfulness.claims import claims_in
 from irltt.faithfulness.matching import Pair
@@ -14,7 +14,7 @@ from irltt.faithfulness.typed import answer_of
 from irltt.tables.example import Slot, Table
 
 FINDINGS = ("missing", "unsupported", "problems")
-PROBLEMS = ("empty", "cut_off", "loops", "stutter")
+PROBLEMS = ("empty", "cut_off", "loops", "stutter", "outdated")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
 _JUDGES_CAVEAT = "The judge misses some faults, and it does not judge grammar, so read a sample of the ready texts."
 _OTHER_ROWS = {
@@ -60,12 +60,57 @@ class Finding:
         if self.kind in ("missing", "misplaced"):
             fact = f"{self.column}: {self.value}" if self.column else str(self.value)
             return fact if self.kind == "missing" else f"{fact} (misplaced)"
+        if self.kind == "outdated":
+            return f"outdated: {self.value}"
         if self.kind in PROBLEMS:
             return f'{self.kind}: "{self.words}"' if self.words else self.kind
         return f'"{self.words}" ({self.column} is {self.value})' if self.column else f'"{self.words}"'
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None} | {"message": self.message}
+
+
+@dataclass(frozen=True)
+class Check:
+    """What is known of one text: its findings and, if a judge has read it, the scores that docs/judge.md explains."""
+
+    text: str
+    findings: tuple[Finding, ...] = ()
+    support: float | None = None
+    coverage: float | None = None
+
+    @property
+    def missing(self) -> list[str | None]:
+        return [_missing_value(each) for each in self.findings if each.kind in ("missing", "misplaced")]
+
+    @property
+    def unsupported(self) -> list[str | None]:
+        return list({each.words: None for each in self.findings if each.kind == "unsupported"})
+
+    @property
+    def problems(self) -> list[str]:
+        return list({each.kind: None for each in self.findings if each.kind in PROBLEMS})
+
+    @property
+    def doubtful(self) -> list[str | None]:
+        return [each.words for each in self.findings if each.kind == "doubtful"]
+
+    @property
+    def verdict(self) -> str | None:
+        """Only a judge gives one."""
+        return None if self.support is None else "review" if self.findings else "ready"
+
+    def to_dict(self, explain: bool = True) -> dict[str, Any]:
+        """Give the record that users get. `explain` adds each finding's column and place, as a judge always does."""
+        keys = ["text", *FINDINGS, *(("doubtful", "support", "coverage", "verdict") if self.verdict else ())]
+        record = {key: getattr(self, key) for key in keys}
+        return record | {"findings": [each.to_dict() for each in self.findings]} if explain or self.verdict else record
+
+
+class Checker(Protocol):
+    """A `Judge`, which is built on this module."""
+
+    def check(self, cases: Sequence[Case], progress: bool = False) -> list[Check]: ...
 
 
 def find_faults(table: Table, text: str, cut_off: bool = False) -> list[Finding]:
@@ -104,17 +149,6 @@ def _at(kind: str, text: str, span: Span, slot: Slot | None = None) -> Finding:
     return Finding(kind, column, value, text[slice(*span)], *span)
 
 
-def as_result(findings: Iterable[Finding], explain: bool = False) -> dict[str, list[Any]]:
-    """Sort findings into the three lists of `check_text`. A doubtful sentence belongs in none of them."""
-    findings = list(findings)
-    result: dict[str, list[Any]] = {
-        "missing": [_missing_value(each) for each in findings if each.kind in ("missing", "misplaced")],
-        "unsupported": list({each.words: None for each in findings if each.kind == "unsupported"}),
-        "problems": list({each.kind: None for each in findings if each.kind in PROBLEMS}),
-    }
-    return result | {"findings": [each.to_dict() for each in findings]} if explain else result
-
-
 def _missing_value(finding: Finding) -> str | None:
     """Return the bare value, unless it is a yes or a no, which says nothing without its column."""
     column, value = finding.column, finding.value
@@ -122,40 +156,30 @@ def _missing_value(finding: Finding) -> str | None:
     return f"{column}: {value}" if is_answer else value
 
 
-def check_text(table: Table, text: str, cut_off: bool = False, explain: bool = False) -> dict[str, list[Any]]:
-    """Return the values that `text` misses, its claims that the table does not support, and its other problems.
-
-    `cut_off` says that generation stopped at the length limit, which cannot be seen from the text. `explain` adds
-    the key "findings", which gives each one's column and its place in the text.
+def check_text(table: Table, text: str, cut_off: bool = False) -> Check:
+    """Check one text with the matcher. `cut_off` says that generation stopped at the length limit.
 
     Example:
         >>> table = [{"slot": "name", "value": "Ada"}, {"slot": "born", "value": "1815"}]
-        >>> check_text(table, "Ada was born in Oslo.")
-        {'missing': ['1815'], 'unsupported': ['Oslo'], 'problems': []}
-        >>> check_text(table, "This is Ada.", explain=True)["findings"]
-        [{'kind': 'missing', 'column': 'born', 'value': '1815', 'message': 'born: 1815'}]
+        >>> check = check_text(table, "Ada was born in Oslo.")
+        >>> check.missing, check.unsupported, check.problems, check.findings[0].message
+        (['1815'], ['Oslo'], [], 'born: 1815')
     """
-    return as_result(find_faults(table, text, cut_off), explain)
+    return check_cases([Case(table, text, cut_off)])[0]
 
 
-def check_cases(
-    cases: Sequence[Case], judge: Any = None, explain: bool = True, progress: bool = False
-) -> list[dict[str, Any]]:
-    """Return each case's text with its findings: those of a `Judge` if there is one, or else `check_text`'s."""
-    results = judge.check(cases, progress) if judge else (as_result(each, explain) for each in _faults_of_each(cases))
-    return [{"text": case.text, **result} for case, result in zip(cases, results, strict=True)]
+def check_cases(cases: Sequence[Case], judge: Checker | None = None, progress: bool = False) -> list[Check]:
+    """Check each case with the `Judge` if there is one, and otherwise with the matcher."""
+    if judge:
+        return judge.check(cases, progress)
+    return [Check(case.text, tuple(faults)) for case, faults in zip(cases, _faults_of_each(cases), strict=True)]
 
 
-def worst_of(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Join the results of one table's texts: the first text with all the findings, and the worst scores and verdict."""
-    joined = dict(results[0])
-    for key, first in joined.items():
-        values = [result[key] for result in results]
-        if isinstance(first, list):
-            joined[key] = [finding for own in values for finding in own]
-        elif isinstance(first, float):
-            joined[key] = min(values)
-    return joined | {"verdict": "review"} if any(each.get("verdict") == "review" for each in results) else joined
+def worst_of(checks: Sequence[Check]) -> Check:
+    """Join the checks of one table's texts: the first text with all the findings, and the worst scores."""
+    scores = ([each.support for each in checks], [each.coverage for each in checks])
+    support, coverage = (min((score for score in own if score is not None), default=None) for own in scores)
+    return Check(checks[0].text, tuple(each for check in checks for each in check.findings), support, coverage)
 
 
 def labels_of(result: Mapping[str, Any]) -> list[str]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from irltt.faithfulness.dates import day_key, month_key
 from irltt.faithfulness.numerals import power_of, read_figure
 from irltt.faithfulness.terms import value_readings
+from irltt.tables.linearize import slot_words
 
 _CURRENCY = r"(?:[$£€¥₹]|\b(?:usd|eur|gbp|chf|jpy|cny|cad|aud|sek|nok|dkk))"
 _SCALE = re.compile(
@@ -49,7 +50,7 @@ def implied_key(name: str, value: str) -> str | None:
 @lru_cache(maxsize=4096)
 def _unit(name: str) -> int | str | None:
     """Return the power of ten that the name states, or "month" or "day"."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower().replace("（", "(").replace("：", ":")
+    words = slot_words(name).replace("（", "(").replace("：", ":")
     words = _RATE.sub("/", words)
     if scale := _SCALE.search(words):
         return scale[0].count("0") if scale["zeros"] else power_of(scale[scale.lastindex or 0])

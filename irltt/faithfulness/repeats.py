@@ -1,4 +1,4 @@
-"""Cut a text into sentences, and tell whether it loops. A whole value of the table counts as one word."""
+"""Tell whether a text loops. A whole value of the table counts as one word."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -10,12 +10,10 @@ from typing import Any
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.scripts import CLUSTER, UNSPACED, beyond_alphabets, is_unspaced, pattern
 from irltt.faithfulness.search import Span
+from irltt.faithfulness.sentences import sentence_spans
 from irltt.faithfulness.terms import ngrams
 from irltt.tables.example import Table
 
-# The marks of Chinese, Japanese, Arabic, Urdu, the Indian scripts, Burmese and Khmer need no space after them.
-# The mark comes first in the pattern, so that `re` can skip to it.
-_SENTENCE_END = re.compile(r"[.!?。！？؟۔।॥။។](?:(?<![.!?])\s*|(?<!\b[A-Z].)(?:\s+|$))")
 _WORD, _NOT_A_LETTER = re.compile(r"\w+"), re.compile(r"\W")
 _TO_WORDS = "".join(_NOT_A_LETTER.sub(" ", chr(code).lower()) for code in range(128))  # quicker for ASCII than `_WORD`
 _CLUSTER_OR_WORD = rf"{CLUSTER}|[\w--{UNSPACED}]+"
@@ -27,13 +25,8 @@ _ANYWHERE_UNSPACED = {12: 3, 24: 2}
 _RUNNING_UNSPACED = {1: 4} | dict.fromkeys(range(2, 7), 3) | dict.fromkeys(range(7, 24), 2)
 
 
-def with_values_joined(table: Table, text: str) -> str:
-    """Turn each mention of a value into one word, so that a full stop inside a value does not end a sentence."""
-    return "".join(_joined_letters(mentions(table, text), text))
-
-
 def _joined_letters(found: list[Mention], text: str) -> Sequence[str]:
-    """Return what stands for each character of the text when the mentions are joined."""
+    """Give what stands for each character once each mention is one word, in which no full stop ends a sentence."""
     spans = {span for mention in found for span in mention.spans}
     pieces, done = list[str](), 0
     for start, end in sorted(spans):
@@ -52,11 +45,6 @@ def _joined_letters(found: list[Mention], text: str) -> Sequence[str]:
     return letters
 
 
-def sentences(text: str) -> list[str]:
-    parts = (part.rstrip(".!?") for part in _SENTENCE_END.split(text))
-    return [part for part in parts if part.strip()]
-
-
 def loops(table: Table, text: str) -> bool:
     """Tell whether the text repeats itself.
 
@@ -73,8 +61,6 @@ def find_loop(found: list[Mention], text: str) -> Span | None:
     joined = letters if isinstance(letters, str) else "".join(letters)
     if (repeated := _repeated_words(joined, word, unspaced)) is None:
         return None
-    if not repeated:  # a sentence of symbols
-        return 0, len(text)
     matches = list(word.finditer(joined))
     before = f" {' '.join(match[0].lower() for match in matches)} ".rpartition(f" {' '.join(repeated)} ")[0]
     first, ends = before.count(" "), list(accumulate(map(len, letters)))
@@ -83,7 +69,7 @@ def find_loop(found: list[Mention], text: str) -> Span | None:
 
 def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | None:
     said: set[str] = set()
-    for sentence in sentences(joined):
+    for sentence in (joined[start:end].rstrip(".!?") for start, end in sentence_spans(joined)):
         plain = " ".join(sentence.lower().split())
         if plain in said and (len(word.findall(plain)) > 3 if unspaced else " " in plain):
             return _lower(word.findall(sentence))

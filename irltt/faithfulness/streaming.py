@@ -13,9 +13,7 @@ from typing import Any
 
 from more_itertools import chunked
 
-from irltt.faithfulness.checks import Case, check_cases
-
-Result = dict[str, Any]
+from irltt.faithfulness.checks import Case, Check, check_cases
 
 IN_ONE_PROCESS = 2000  # texts; so few take about as long as a process takes to start where it cannot be forked
 BATCH_SIZE = 100
@@ -28,7 +26,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def check_stream(cases: Iterable[Case], processes: int = 1) -> Iterator[Result]:
+def check_stream(cases: Iterable[Case], processes: int = 1) -> Iterator[Check]:
     """Yield the results of `check_cases`, reading only a few batches ahead of them.
 
     The first texts are checked here, so a short input starts no process, and forked ones inherit compiled patterns.
@@ -40,7 +38,7 @@ def check_stream(cases: Iterable[Case], processes: int = 1) -> Iterator[Result]:
         yield from _check_in_pool(chain(first, batches), processes)
 
 
-def _check_in_pool(batches: Iterator[list[Case]], processes: int) -> Iterator[Result]:
+def _check_in_pool(batches: Iterator[list[Case]], processes: int) -> Iterator[Check]:
     # The pool's own `map` would read all of the input first.
     with ProcessPoolExecutor(processes, initializer=_follow_parent) as pool:
         futures = (pool.submit(check_cases, batch) for batch in batches)

@@ -1,26 +1,24 @@
 """Describe a file a window of tables at a time. Each window is saved, so memory stays flat and a job can resume."""
 
 import hashlib
-import json
 import logging
 import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from accelerate import PartialState
 from more_itertools import chunked
+from torch import nn
 from tqdm import tqdm
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, Case, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.checks import FINDINGS, Case, Check, check_cases, labels_of, summarize_findings, worst_of
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue, describe_sameness
 from irltt.generation.table_to_text import TableToText
-from irltt.outputs import Output
 from irltt.policies.prompts.examples import MOST_EXAMPLES
 from irltt.processes import exclusive, on_main
 from irltt.sheets.entries import Entry
@@ -28,7 +26,9 @@ from irltt.sheets.own_columns import KEPT
 from irltt.sheets.results import Additions, sheet_output, with_changes, write_results
 from irltt.sheets.saving import is_sheet_name
 from irltt.sheets.sheet import Sheet
-from irltt.storage import json_lines, read_json, write_json, write_text
+from irltt.storage.files import json_lines
+from irltt.storage.outputs import Output
+from irltt.storage.resuming import Fingerprint, Records, SavedParts, digest
 from irltt.tables.example import Example
 
 logger = logging.getLogger(__name__)
@@ -72,35 +72,27 @@ class Job:
         output = sheet_output(output, self.sheet) if is_sheet_name(output.path, self.sheet) else output
         output.check()
         survey = self._survey()
-        state, folder = PartialState(), output.path.with_name(f".{output.path.name}.work")
-        options = repr([self.settings, self.only_missing, *["explain"] * self.explain])
-        identity: dict[str, str | None] = {
-            "the input": survey.digest,
-            "the model": self._model_digest(),
-            "the options": options,
-        }
-        identity["the judge"] = self._judge_digest()
-        identity["the back end"] = self.generator.engine.backend if self.generator.engine else None
-        with exclusive(folder):
-            on_main(_claim, folder, identity, output.overwrite)
+        state, parts = PartialState(), SavedParts(output.path.with_name(f".{output.path.name}.work"))
+        with exclusive(parts.folder):
+            on_main(parts.claim, self._fingerprint(survey), output.overwrite)
             if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved
                 for number, window in enumerate(_windows(self.sheet, survey)):
                     if number % state.num_processes == state.process_index:
-                        self._results(window, folder / f"{number}.jsonl")
-            on_main(self._write, folder, output, survey)
-        on_main(shutil.rmtree, folder)
+                        self._results(parts, number, window)
+            on_main(self._write, parts, output, survey)
+        on_main(shutil.rmtree, parts.folder)
 
     def _survey(self) -> _Survey:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
         self.generator.columns = self.sheet.columns  # the user's roles win over those that the model saved
-        digest, size, described = hashlib.sha256(), 0, list[Example]()
+        hashed, size, described = hashlib.sha256(), 0, list[Example]()
         for entry in self.sheet:
-            digest.update(_as_bytes(entry))
+            hashed.update(repr((entry.example, entry.error, entry.texts_to_keep(self.only_missing))).encode())
             size += 1
             if entry.example and entry.example.references and len(described) < MOST_EXAMPLES:
                 described.append(entry.example)
         self._learn_from(described)
-        return _Survey(size, digest.hexdigest())
+        return _Survey(size, hashed.hexdigest())
 
     def _learn_from(self, described: list[Example]) -> None:
         """The file's own descriptions can be examples in the prompts, and show the voice if the model knows none."""
@@ -110,21 +102,23 @@ class Job:
             if generator.judge and not generator.judge.house_style and self.learns_style:
                 generator.judge.house_style = HouseStyle.learn(described)
 
-    def _model_digest(self) -> str:
-        model, policy = self.generator.model, self.generator.policy
-        prompt = [policy.prompt_format, policy.examples.rows] if len(policy.prompt_format.to_dict()) > 2 else []
-        return _digest(model, self.generator.reward_weights, model.generation_config, *prompt)
+    def _fingerprint(self, survey: _Survey) -> Fingerprint:
+        generator, judge, policy = self.generator, self.generator.judge, self.generator.policy
+        prompt = [generator.model.generation_config, policy.prompt_format, policy.examples.rows]
+        return {
+            "the input": survey.digest,
+            "the model": digest([_sums(generator.model), generator.reward_weights, *prompt]),
+            "the options": digest([self.settings, self.only_missing, self.explain]),
+            "the judge": digest(judge and [_sums(judge.entailment.model), judge.house_style.phrases]),
+            "the back end": digest(generator.engine and generator.engine.backend),
+        }
 
-    def _judge_digest(self) -> str | None:
-        judge = self.generator.judge
-        return _digest(judge.entailment.model, judge.house_style.phrases) if judge else None
-
-    def _write(self, folder: Path, output: Output, survey: _Survey) -> None:
+    def _write(self, parts: SavedParts, output: Output, survey: _Survey) -> None:
         tally = _Tally(self.on_new_text)
         results = (
             pair
             for number, window in enumerate(_windows(self.sheet, survey))
-            for pair in tally.of(window, self._results(window, folder / f"{number}.jsonl"))
+            for pair in tally.of(window, self._results(parts, number, window))
         )
         if output.is_sheet:
             additions = Additions(True, self.only_missing, bool(self.generator.judge))
@@ -134,15 +128,16 @@ class Job:
                 file.writelines(json_lines([result]) for _, result in results)
         logger.info("Wrote %s. %s", output.path, tally.summary(self.generator))
 
-    def _results(self, window: list[Entry], path: Path) -> list[dict[str, Any]]:
-        """Return the window's results from `path`. If they are not there or not whole, describe it and save them."""
-        if path.exists():
-            if saved := _read_window(path, window):
-                return saved
-            logger.warning("%s: is damaged, so its tables are described again", path)
-        results = self._describe(window)
-        write_text(path, json_lines(results))
-        return results
+    def _results(self, parts: SavedParts, number: int, window: list[Entry]) -> Records:
+        def is_whole(results: Records) -> bool:
+            return all(
+                result["id"] == entry.id
+                and isinstance(result["text"], str)
+                and all(isinstance(result[key], list) for key in FINDINGS)
+                for entry, result in zip(window, results, strict=True)
+            )
+
+        return parts.get(number, lambda: self._describe(window), is_whole)
 
     def _describe(self, window: list[Entry]) -> list[dict[str, Any]]:
         results = [self._kept(entry) or self._refusal(entry) for entry in window]
@@ -157,8 +152,12 @@ class Job:
             return None
         judge = self.generator.judge
         cases = [Case(example.table, text) for text in texts[: None if judge else 1]]
-        result = worst_of(check_cases(cases, judge, self.explain)) | {"kept": True}
-        return with_changes(entry, result | {"verdict": KEPT} if judge else result)
+        check = with_changes(entry, worst_of(check_cases(cases, judge)))
+        return (
+            check.to_dict(self.explain)
+            | {"kept": True}
+            | ({"verdict": KEPT} if judge and "outdated" not in check.problems else {})
+        )
 
     def _refusal(self, entry: Entry) -> dict[str, Any] | None:
         """Return the result of a row that cannot be described, and `None` for any other."""
@@ -169,21 +168,14 @@ class Job:
             except InputError as error:
                 entry.error = str(error)
         logger.warning("%s: %s", entry.place, entry.error)
-        judged = {"doubtful": [], "support": 0.0, "coverage": 0.0, "verdict": "review"} if self.generator.judge else {}
-        lists = (*FINDINGS, "findings") if judged or self.explain else FINDINGS
-        return {"text": "", **{key: [] for key in lists}, **judged, "error": entry.error}
+        judged = {"support": 0.0, "coverage": 0.0} if self.generator.judge else {}
+        record = Check("", (), **judged).to_dict(self.explain) | {"error": entry.error}
+        return record | {"verdict": "review"} if judged else record
 
 
-def _digest(model: Any, *settings: Any) -> str:
+def _sums(model: nn.Module) -> list[str]:
     # On the CPU, because Apple's GPU has no float64.
-    sums = [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
-    return hashlib.sha256(repr([sums, *settings]).encode()).hexdigest()
-
-
-def _as_bytes(entry: Entry) -> bytes:
-    """A change in the review alters which tables are described, even where it leaves their references as they are."""
-    kept = entry.texts_to_keep(only_missing=False)
-    return repr((entry.example, entry.error, *([kept] if kept else []))).encode()
+    return [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
 
 
 def _windows(sheet: Sheet, survey: _Survey) -> Iterator[list[Entry]]:
@@ -192,40 +184,6 @@ def _windows(sheet: Sheet, survey: _Survey) -> Iterator[list[Entry]]:
         for window in chunked(sheet, WINDOW):
             yield window
             bar.update(len(window))
-
-
-def _read_window(path: Path, window: list[Entry]) -> list[dict[str, Any]] | None:
-    """Return the saved results, or `None` unless there is a whole one for each table."""
-    try:
-        results = [json.loads(line) for line in path.read_bytes().splitlines()]
-        pairs = list(zip(window, results, strict=True))
-        is_whole = all(
-            (entry.error or result["id"] == entry.id)
-            and isinstance(result["text"], str)
-            and all(isinstance(result[key], list) for key in FINDINGS)
-            for entry, result in pairs
-        )
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
-    return [result | {"id": entry.id} for entry, result in pairs] if is_whole else None
-
-
-def _claim(folder: Path, identity: dict[str, str | None], overwrite: bool) -> None:
-    """Take over the folder of an unfinished job, unless its input, model or options differ from `identity`."""
-    done = list(folder.glob("*.jsonl"))
-    if done and overwrite:
-        for path in done:
-            path.unlink()
-        logger.info("Starting again")
-    elif done:
-        try:
-            before = read_json(folder / "job.json")
-        except InputError as error:
-            raise InputError(f"{error}; the job cannot resume without it, so add --overwrite to start again") from error
-        if changed := [name for name, value in identity.items() if before.get(name) != value]:
-            raise InputError(f"{folder}: cannot resume after a change of {' and '.join(changed)}; add --overwrite")
-        logger.info("Resuming an unfinished job")
-    write_json(folder / "job.json", identity)
 
 
 class _Tally:

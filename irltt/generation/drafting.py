@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from more_itertools import chunked
 
+from irltt.faithfulness.checks import Check
 from irltt.generation.engine import BATCHES_AT_ONCE, Engine
 from irltt.generation.joining import opening_of
 from irltt.policies.base import Policy
@@ -24,12 +25,16 @@ from irltt.tables.prompts import prompt_of
 _MIN_P = 0.15
 
 
-class Draft(NamedTuple):
+class Candidate(NamedTuple):
     """A candidate text. `ids` are its tokens, if the model wrote all of it."""
 
     text: str
     cut_off: bool = False
     ids: tuple[int, ...] = ()
+    check: Check | None = None
+
+    def checked(self, check: Check) -> "Candidate":
+        return self._replace(check=check)
 
 
 class Drafter:
@@ -53,21 +58,21 @@ class Drafter:
     ) -> None:
         self.policy, self.settings, self.batch_size, self.engine = policy, settings, batch_size, engine
         self.can_spell = functools.cache(functools.partial(has_letter, policy.tokenizer)) if uses_stand_ins else None
-        self.on_batch: Callable[[int], Any] = lambda size: None
+        self.together = 8 * batch_size * (BATCHES_AT_ONCE if engine else 1)  # tables, enough to sort by length
 
     def shown(self, table: Table) -> StandIns:
         """The table as the model gets it. A user's own prompt stays as it is."""
         return StandIns(table, None if prompt_of(table) else self.can_spell)
 
-    def usual(self, tables: Sequence[Table], subject_first: bool = False) -> list[list[Draft]]:
+    def usual(self, tables: Sequence[Table], subject_first: bool = False) -> list[list[Candidate]]:
         """The one text of each table that the decoding settings give. `subject_first` makes it open with the name."""
         return self._search(tables, 1, self.settings, subject_first)
 
-    def beams(self, tables: Sequence[Table], count: int, subject_first: bool = False) -> list[list[Draft]]:
+    def beams(self, tables: Sequence[Table], count: int, subject_first: bool = False) -> list[list[Candidate]]:
         wider = self.settings | {"num_beams": count, "num_return_sequences": count}
         return self._search(tables, count, wider, subject_first)
 
-    def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Draft]]:
+    def samples(self, tables: Sequence[Table], count: int, turn: int) -> list[list[Candidate]]:
         """Draw texts at random. Each `turn` draws others."""
         search = self.policy.search_for(self.settings)
         if (
@@ -88,7 +93,7 @@ class Drafter:
 
     def _search(
         self, tables: Sequence[Table], count: int, settings: dict[str, Any], subject_first: bool
-    ) -> list[list[Draft]]:
+    ) -> list[list[Candidate]]:
         def from_the_subject(batch: list[Table]) -> list[list[int]]:
             return self.policy.generate_from(batch, list(map(opening_of, batch)), **settings)
 
@@ -101,16 +106,15 @@ class Drafter:
 
     def _write(
         self, tables: Sequence[Table], count: int, write: Callable[[list[Table]], list[list[int]]], batch_size: int
-    ) -> list[list[Draft]]:
+    ) -> list[list[Candidate]]:
         shown = list(map(self.shown, tables))
-        drafts: list[list[Draft]] = [[] for _ in tables]
+        drafts: list[list[Candidate]] = [[] for _ in tables]
         for batch in by_length([self.policy.input_length(each.table) for each in shown], batch_size):
             with refusals((ValueError, TypeError, ImportError) if self.settings else ()), torch.no_grad():
                 written = write([shown[index].table for index in batch])
             for index, own in zip(batch, chunked(written, count), strict=True):
                 drafts[index] = [self._draft(shown[index], ids) for ids in own]
-            self.on_batch(len(batch))
         return drafts
 
-    def _draft(self, shown: StandIns, ids: list[int]) -> Draft:
-        return Draft(shown.restore(self.policy.decode(shown.table, ids)), self.policy.is_cut_off(ids), tuple(ids))
+    def _draft(self, shown: StandIns, ids: list[int]) -> Candidate:
+        return Candidate(shown.restore(self.policy.decode(shown.table, ids)), self.policy.is_cut_off(ids), tuple(ids))

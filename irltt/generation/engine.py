@@ -15,14 +15,14 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path
 from more_itertools import chunked, flatten, map_reduce
 from tokenizers import Tokenizer, models
-from transformers import TokenizersBackend
+from transformers import PreTrainedModel, TokenizersBackend
 
 from irltt.errors import InputError, check_known
 from irltt.generation import BACKENDS
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
 from irltt.policies.modes import evaluating
-from irltt.policies.search import Search
+from irltt.policies.search import BeamSearch
 from irltt.tables.example import Table
 
 logger = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Engine:
             logger.warning("torch decodes with these settings, and not CTranslate2: %s", reason)
         return list(flatten(policy.generate(part, block_loops, **settings) for part in chunked(tables, batch_size)))
 
-    def _difference(self, search: Search, loop_length: int) -> str | None:
+    def _difference(self, search: BeamSearch, loop_length: int) -> str | None:
         """Why this search would give other texts. In int8 they differ anyway, so small differences pass."""
         if self.is_causal and (search.no_repeat_ngram_size or loop_length):
             return "it would count only a part of the prompt among the repeats"
@@ -86,7 +86,9 @@ class Engine:
             return "it stops once num_beams texts are finished; add --early-stopping, or early_stopping=True"
         return None
 
-    def _search(self, prompts: list[list[str]], search: Search, loop_length: int, batch_size: int) -> list[list[int]]:
+    def _search(
+        self, prompts: list[list[str]], search: BeamSearch, loop_length: int, batch_size: int
+    ) -> list[list[int]]:
         options = {
             "beam_size": search.num_beams,
             "num_hypotheses": search.num_return_sequences,
@@ -193,14 +195,14 @@ def _plain_model(policy: Policy) -> Any:
         raise _CannotConvertError("this kind of adapter cannot be merged into the weights") from error
 
 
-def _fingerprint(model: Any, start_id: int | None) -> str:
+def _fingerprint(model: PreTrainedModel, start_id: int | None) -> str:
     digest = hashlib.sha256(repr((_LAYOUT, start_id, model.config.to_json_string())).encode())
     for weight in model.state_dict().values():
         digest.update(weight.contiguous().numpy())
     return digest.hexdigest()[:32]
 
 
-def _convert(policy: Policy, model: Any, scratch: Path) -> Path:
+def _convert(policy: Policy, model: PreTrainedModel, scratch: Path) -> Path:
     from ctranslate2.converters import TransformersConverter
 
     model = copy.deepcopy(model)  # some converters take it apart

@@ -7,9 +7,8 @@ from functools import reduce
 from more_itertools import unique_everseen
 
 from irltt.faithfulness.judging.facts import name_slot, subject_of
-from irltt.faithfulness.judging.sentences import sentence_spans
-from irltt.faithfulness.matching import find_value, mentions
-from irltt.faithfulness.search import Span
+from irltt.faithfulness.matching import find_value
+from irltt.faithfulness.sentences import sentences_of
 from irltt.tables.example import Slot, Table, is_context
 from irltt.tables.linearize import slot_words
 
@@ -26,10 +25,6 @@ _WITH_AN_ARTICLE = re.compile(
 )
 VERB = r"(?:is|was|are|were|has|had|have|won|wrote|held|took|can|also|[a-z]+(?:ed|s)) (?!by )"
 _SIMPLE = re.compile(r"(It|He|She|Its|His|Her) ((?:(?!,| and | which | who ).){,60})\.")  # a sentence of one clause
-
-
-def sentences_of(table: Table, text: str) -> list[Span]:
-    return sentence_spans(text, [span for each in mentions(table, text) for span in each.spans])
 
 
 def opening_of(table: Table) -> str:

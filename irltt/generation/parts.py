@@ -11,7 +11,7 @@ from irltt.tables.example import Slot, Table
 
 FACTS_PER_PART = 3  # unless the user says otherwise
 
-Row = list[Slot]  # a fact, with the slots that qualify it
+FactSlots = list[Slot]  # a fact, with the slots that qualify it
 
 
 def parts_of(table: Table, size: int, wanted: Iterable[Slot] | None = None) -> list[Table]:
@@ -56,7 +56,7 @@ def plain_text(part: Table) -> str:
     return text if name_slot(part) else text[0].upper() + text[1:]
 
 
-def _rows(table: Table, wanted: Sequence[Slot]) -> list[Row]:
+def _rows(table: Table, wanted: Sequence[Slot]) -> list[FactSlots]:
     """A value that is only a word of the name, such as a family name, needs no sentence of its own."""
     name, subject = name_slot(table), subject_of(table)
 
@@ -68,10 +68,10 @@ def _rows(table: Table, wanted: Sequence[Slot]) -> list[Row]:
     return list(unique_everseen(told, lambda row: (_column(row), *(slot["value"] for slot in row))))
 
 
-def _column(row: Row) -> tuple[str | None, str]:
+def _column(row: FactSlots) -> tuple[str | None, str]:
     return row[0].get("subject"), row[0]["slot"]
 
 
-def _named(table: Table, rows: list[Row]) -> Table:
+def _named(table: Table, rows: list[FactSlots]) -> Table:
     named = [[name], *rows] if (name := name_slot(table)) else rows
     return [slot | {"row": number} for number, row in enumerate(named, 1) for slot in row]

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,17 +11,13 @@ import torch
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import check_cases
 from irltt.faithfulness.judging.judge import Judge, as_judge
 from irltt.faithfulness.judging.style import HouseStyle
-from irltt.generation.choosing import Chooser
-from irltt.generation.drafting import Drafter
-from irltt.generation.editing import BUDGET, Editor
+from irltt.generation.drafting import Candidate, Drafter
 from irltt.generation.engine import Engine, check_backend, load_engine
 from irltt.generation.parts import FACTS_PER_PART, parts_of
-from irltt.generation.reranking import Reranker
-from irltt.generation.unjudged import write_unjudged
-from irltt.model_files import require_whole
+from irltt.generation.writer import BUDGET, Writer
+from irltt.irl.reward import LearnedReward
 from irltt.policies.base import Policy
 from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types
 from irltt.policies.describing import check_room, warn_of_unknown_characters
@@ -28,8 +25,11 @@ from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import drops_letters
-from irltt.pretrained import hub_arguments, loading
-from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.pretrained.loading import hub_arguments, loading
+from irltt.pretrained.model_files import require_whole
+from irltt.pretrained.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
+from irltt.rewards.reward_set import NO_TRAINER, Completion
+from irltt.rewards.specs import BUILT_IN, RewardSpecs, resolve_rewards
 from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example, Table
@@ -40,6 +40,8 @@ from irltt.tables.prompts import prompt_of
 logger = logging.getLogger(__name__)
 
 _USUAL_INSTRUCTION = "Describe this table in a few plain sentences. State every fact in it, and add nothing."
+_USUAL_REWARDS = ["recall", "precision", "repetition"]
+_NOT_BUILT_IN = "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)"
 _FEW_EXAMPLES = (
     "the prompt should show %d example(s), and there are %d; give the data some described rows, or call use_examples"
 )
@@ -59,7 +61,9 @@ class TableToText:
         {'text': 'Freja is a lamp.', 'missing': [], 'unsupported': [], 'problems': []}
     """
 
-    def __init__(self, policy: Policy, mix: SavedReward, columns: Columns, reward_funcs: Any = None) -> None:
+    def __init__(
+        self, policy: Policy, mix: SavedReward, columns: Columns, reward_funcs: RewardSpecs | None = None
+    ) -> None:
         self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
         self.model, self.tokenizer = policy.model, policy.tokenizer
         self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
@@ -73,9 +77,9 @@ class TableToText:
         cls,
         name: str | os.PathLike[str],
         *,
-        device: Any = None,
-        reward_funcs: Any = None,
-        judge: Any = False,
+        device: str | torch.device | None = None,
+        reward_funcs: RewardSpecs | None = None,
+        judge: bool | str | os.PathLike[str] | Judge = False,
         prompt_format: Any = None,
         instruction: str | None = None,
         num_prompt_examples: int | None = None,
@@ -169,16 +173,8 @@ class TableToText:
         with tqdm(
             desc="Describing", unit="table", total=len(examples), disable=not progress, leave=False, delay=1
         ) as bar:
-            if self.judge:
-                results = self.editor(settings, batch_size, budget, repair).write(examples, plans, bar.update)
-            else:
-                count = self._setting("candidates", settings) or 1
-                drafter = self._drafter(settings, max(1, batch_size // count))
-                warn_of_unknown_characters(
-                    self.policy, [replace(e, table=drafter.shown(e.table).table) for e in examples]
-                )
-                cases = write_unjudged(drafter, examples, plans, count, lambda: self._reranker, bar)
-                results = check_cases(cases, None, explain)
+            works = self.writer(settings, batch_size, budget, repair, examples).write(examples, plans, bar.update)
+        results = [work.check.to_dict(explain) | ({"repairs": work.repairs} if self.judge else {}) for work in works]
         return results[0] if is_one_table(tables) else results
 
     def plan(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
@@ -195,14 +191,21 @@ class TableToText:
             return self.plan(example, settings | {"facts_per_part": FACTS_PER_PART})
         return parts
 
-    def editor(
-        self, settings: dict[str, Any], batch_size: int = 16, budget: int = BUDGET, repair: bool = True
-    ) -> Editor:
-        """Make what chooses and repairs texts with this model and its judge."""
-        assert self.judge is not None
+    def writer(
+        self,
+        settings: dict[str, Any],
+        batch_size: int = 16,
+        budget: int = BUDGET,
+        repair: bool = True,
+        examples: Sequence[Example] = (),
+    ) -> Writer:
+        """Make this model's `Writer`, and warn of the letters in `examples` that the model lacks."""
         candidates = self._setting("candidates", settings) or 1
-        reranker = self._reranker if self._mix.weights or candidates > 1 else None
-        return Editor(Chooser(self._drafter(settings, batch_size), self.judge, reranker, candidates), budget, repair)
+        drafter = self._drafter(settings, batch_size if self.judge else max(1, batch_size // candidates))
+        if not self.judge:
+            warn_of_unknown_characters(self.policy, [replace(e, table=drafter.shown(e.table).table) for e in examples])
+        rewards = self._rewards_of if self._mix.weights or candidates > 1 else None
+        return Writer(drafter, self.judge, rewards, candidates, budget, repair)
 
     def _drafter(self, settings: dict[str, Any], batch_size: int) -> Drafter:
         """A model that irltt trained can spell any letter by escapes, though it copies a stand-in more surely."""
@@ -220,6 +223,24 @@ class TableToText:
             self._has_warned = True
             logger.warning(_FEW_EXAMPLES, wanted, len(self.policy.examples))
 
+    def _rewards_of(self, example: Example, candidates: Sequence[Candidate]) -> list[float]:
+        prompt, rewards = self.policy.prompt(example.table), self.reward.rewards
+        rewards.columns = list(example.extra)
+        texts = [Completion(example, each.text, list(each.ids), prompt, []) for each in candidates]
+        return self.reward.totals(rewards.scaled(rewards.raw(texts, **NO_TRAINER))).tolist()
+
     @cached_property
-    def _reranker(self) -> Reranker:
-        return Reranker(self._mix, self._reward_funcs, self.model.device, self.house_style)
+    def reward(self) -> LearnedReward:
+        """The saved reward, without its components that need a reference or are the user's own and not passed again."""
+        mix, given = self._mix, resolve_rewards(self._reward_funcs or [])
+        known = {name: kind for name, kind in BUILT_IN.items() if mix.is_built_in(name, BUILT_IN)} | given
+        used = [name for name, weight in mix.weights.items() if weight]
+        for name in (name for name in used if name not in known):
+            logger.warning(_NOT_BUILT_IN, name)
+        if usable := [name for name in used if name in known and not getattr(known[name], "needs_references", False)]:
+            reward = LearnedReward.from_saved(mix, given, usable, house_style=self.house_style)
+        else:
+            logger.warning("no learned reward can rank the candidates; using %s", ", ".join(_USUAL_REWARDS))
+            reward = LearnedReward(_USUAL_REWARDS, [1.0] * len(_USUAL_REWARDS))
+        reward.rewards.to(self.model.device)
+        return reward

@@ -4,7 +4,8 @@ import re
 
 from irltt.faithfulness.judging.facts import facts_of, name_slot
 from irltt.faithfulness.padding import concision
-from irltt.generation.joining import VERB, opening_of, sentences_of
+from irltt.faithfulness.sentences import sentences_of
+from irltt.generation.joining import VERB, opening_of
 from irltt.tables.example import Table
 
 _SUBJECTS = re.compile(r"(?:It|Its|He|His|She|Her|The)\b")

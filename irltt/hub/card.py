@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from more_itertools import always_iterable
 
 from irltt.errors import InputError, check_known
 from irltt.metrics.names import REFERENCE_SCORES, SCORES, format_score, format_weight, weight_rows
-from irltt.saved import (
+from irltt.pretrained.saved import (
     ADAPTER,
     CARD_FILE,
     CARD_MARK,
@@ -27,8 +28,8 @@ from irltt.saved import (
     files_of,
     has_irltts_card,
 )
-from irltt.settings import checked
-from irltt.storage import read_json, write_text
+from irltt.settings.checking import checked
+from irltt.storage.files import read_json, write_text
 from irltt.tables.columns import Columns
 from irltt.tables.kinds import is_subjects_name
 
@@ -67,29 +68,29 @@ def render_card(folder: Path, name: str) -> str:
             f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator or an energy network"
         )
     stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
-    loader = jinja2.PackageLoader("irltt.hub", ".")
-    environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
-    environment.filters["weight"] = format_weight
     reward = SavedReward.find(str(folder))
     template = (
         "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if saved.columns.get("prompts") else "card"
     )
-    return environment.get_template(f"{template}.md.jinja").render(
-        metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
-        mark=CARD_MARK,
-        title=title,
-        name=name,
-        saved=saved,
-        example=_example_table(saved),
-        is_adapter=is_adapter,
-        decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
-        stages=stages,
-        setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
-        score_names=_task_and_scores(saved)[1],
-        weights=reward.weights,
-        intervals=weight_rows(reward.weights, reward.evidence) if "intervals" in reward.evidence else [],
-        evidence=describe_evidence(reward.evidence),
+    return (
+        _templates()
+        .get_template(f"{template}.md.jinja")
+        .render(
+            metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
+            mark=CARD_MARK,
+            title=title,
+            name=name,
+            saved=saved,
+            example=_example_table(saved),
+            is_adapter=is_adapter,
+            decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
+            stages=stages,
+            setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
+            score_names=_task_and_scores(saved)[1],
+            weights=reward.weights,
+            intervals=weight_rows(reward.weights, reward.evidence) if "intervals" in reward.evidence else [],
+            evidence=describe_evidence(reward.evidence),
+        )
     )
 
 
@@ -98,6 +99,15 @@ def _example_table(saved: SavedModel) -> str:
     told = sorted(Columns.from_dict(saved.columns).told, key=lambda name: not is_subjects_name(name))
     cells = zip(told or ["name", "born"], ["Alva", "12"], strict=False)
     return "{" + ", ".join(f"{_as_literal(name)}: {_as_literal(value)}" for name, value in cells) + "}"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("irltt.hub", ".")
+    environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
+    environment.filters["weight"] = format_weight
+    return environment
 
 
 def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Push to and download from a model's repository on the Hub. Only files on the lists in `irltt.saved` are uploaded."""
+"""Push to and download from a model's repository on the Hub. Only the files that `saved.py` lists are uploaded."""
 
 import json
 import logging
@@ -16,8 +16,17 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from irltt.errors import InputError
 from irltt.hub.card import is_users_own, render_card, stated_metadata
-from irltt.model_files import require_whole
-from irltt.saved import ADAPTER, CARD_FILE, CHECKPOINT, EXAMPLES_FILE, MODEL, MODEL_FILE, RESULTS_FILE, files_of
+from irltt.pretrained.model_files import require_whole
+from irltt.pretrained.saved import (
+    ADAPTER,
+    CARD_FILE,
+    CHECKPOINT,
+    EXAMPLES_FILE,
+    MODEL,
+    MODEL_FILE,
+    RESULTS_FILE,
+    files_of,
+)
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import evaluate
 
 from irltt.errors import InputError, unknown
 from irltt.metrics.names import EXTRA_METRICS, JUDGED, PROTOCOLS
-from irltt.metrics.scoring import score_system
+from irltt.metrics.system import score_system
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
 

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM
 
 from irltt.packed.language import WeightedSequence
 from irltt.packed.paths import causal_path
-from irltt.scoring_model import DType, ScoringModel
+from irltt.pretrained.scoring_model import DType, ScoringModel
 
 GPT2 = "openai-community/gpt2"
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from irltt.packed.caches import CompletionCache, PrefixCache, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.interface import PackedMask, PackedModel
@@ -39,7 +40,7 @@ class CausalPath(LanguagePath):
 class PackedCausalDecoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each prompt."""
 
-    def __init__(self, model: Any, prompts: Prompts, max_length: int) -> None:
+    def __init__(self, model: PreTrainedModel, prompts: Prompts, max_length: int) -> None:
         packing = Packing(prompts, model.device, [0] * len(prompts))
         self.model, self.cache = PackedModel(model, decoding=True), CachedAttention(packing, max_length)
         head, last = self.model.head, [row[-1] for row in packing.places]

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from more_itertools import run_length
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from irltt.packed.language import Prompts
 from irltt.packed.layers import attention
@@ -27,7 +28,7 @@ class DebertaPath:
     length by itself. So sort the sequences by length.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         self.model, self.encoder = model, model.deberta.encoder
         distances = self.encoder.get_rel_embedding()
         self._blocks = [_Block(block, distances, block is self.encoder.layer[-1]) for block in self.encoder.layer]

@@ -1,15 +1,14 @@
 """Runs DistilBERT for question answering on packed tokens, for the reconstruction reward."""
 
-from typing import Any
-
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from irltt.packed.language import Prompts
 from irltt.packed.layers import attention
 from irltt.packed.packing import Packing
 
 
-def span_logits(model: Any, windows: Prompts) -> Tensor:
+def span_logits(model: PreTrainedModel, windows: Prompts) -> Tensor:
     """The logits of an answer's start and end, (windows, width, 2), without dropout."""
     packing = Packing(windows, model.device)
     padding = packing.padding_bias()

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedConfig, PretrainedConfig, PreTrainedModel
 
 from irltt.packed.layers import fast_copy
 
@@ -42,7 +42,7 @@ class PackedMask:
 class PackedModel:
     """A copy of a causal model that shares its weights, and takes packed tokens. The model itself is never changed."""
 
-    def __init__(self, model: Any, decoding: bool = False) -> None:
+    def __init__(self, model: PreTrainedModel, decoding: bool = False) -> None:
         configs: dict[int, Any] = {}
         self.copy = fast_copy(model, configs, decoding)
         self.head = copy.copy(self.copy.get_output_embeddings())  # a call replaces the one inside the copy
@@ -61,7 +61,9 @@ class PackedModel:
         return self.copy(**inputs, attention_mask=torch.ones_like(tokens[None]), use_cache=False).logits[0]
 
 
-def _mask(mask_function: Callable[..., Tensor], config: Any, use_vmap: bool = False, **_: Any) -> PackedMask:
+def _mask(
+    mask_function: Callable[..., Tensor], config: PretrainedConfig, use_vmap: bool = False, **_: object
+) -> PackedMask:
     if use_vmap:  # Transformers' sign of a rule that the model added, which may look at more than positions
         raise CannotPack("it adds a rule of its own to the attention mask")
     return PackedMask(mask_function, config.packed_attend)

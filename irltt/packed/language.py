@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from transformers import PreTrainedModel
 
 from irltt.packed import output
 
@@ -34,7 +35,7 @@ class LanguagePath(ABC):
     Otherwise the model computes them whole, with whatever bias, scale, cap or adapter it has.
     """
 
-    def __init__(self, model: Any, linear_head: bool = True) -> None:
+    def __init__(self, model: PreTrainedModel, linear_head: bool = True) -> None:
         self.model, self.device, self.linear_head = model, model.device, linear_head
 
     @torch.no_grad()

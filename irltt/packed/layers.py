@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import PreTrainedConfig
+from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
@@ -31,7 +31,7 @@ def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
     return twin
 
 
-def fast_copy(model: Any, configs: dict[int, Any], decoding: bool = False) -> Any:
+def fast_copy(model: PreTrainedModel, configs: dict[int, Any], decoding: bool = False) -> Any:
     """Copy a language model as `share_weights` does, and give the copy faster layers.
 
     The copy keeps the training or evaluation mode that the model has at this moment.

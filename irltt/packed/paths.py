@@ -7,7 +7,12 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
-from transformers import DebertaV2ForSequenceClassification, DistilBertForQuestionAnswering, T5ForConditionalGeneration
+from transformers import (
+    DebertaV2ForSequenceClassification,
+    DistilBertForQuestionAnswering,
+    PreTrainedModel,
+    T5ForConditionalGeneration,
+)
 
 from irltt.models import PointerGenerator
 from irltt.packed.causal import CausalPath
@@ -24,7 +29,7 @@ _LIBRARIES = ("torch", "transformers", "peft", "irltt")
 _PROBED: WeakKeyDictionary[nn.Module, dict[tuple[type, ...], tuple[str | None, bool]]] = WeakKeyDictionary()
 
 
-def causal_path(model: Any) -> CausalPath | None:
+def causal_path(model: PreTrainedModel) -> CausalPath | None:
     """The fast path of a decoder-only model of any family, if a probe shows that packing keeps its results."""
     reason, linear_head = _interception(model), False
     if not reason:
@@ -32,7 +37,7 @@ def causal_path(model: Any) -> CausalPath | None:
     return CausalPath(model, linear_head) if _accept(model, reason) else None
 
 
-def t5_path(model: Any, start_id: int) -> T5Path | None:
+def t5_path(model: PreTrainedModel, start_id: int) -> T5Path | None:
     """The fast path of an encoder-decoder, which only T5 has. `start_id` is the decoder's first token."""
     reason = _difference_from(T5ForConditionalGeneration, model)
     if not reason and model.dtype == torch.float16:
@@ -40,7 +45,7 @@ def t5_path(model: Any, start_id: int) -> T5Path | None:
     return T5Path(model, start_id) if _accept(model, reason) else None
 
 
-def pointer_path(model: Any) -> PointerPath | None:
+def pointer_path(model: PreTrainedModel) -> PointerPath | None:
     """The fast path of the pointer-generator. On an accelerator its own pass has a fused GRU, and needs none."""
     reason = _difference_from(PointerGenerator, model)
     if model.device.type != "cpu" or model.dtype != torch.float32 or torch.is_autocast_enabled("cpu"):
@@ -48,12 +53,12 @@ def pointer_path(model: Any) -> PointerPath | None:
     return PointerPath(model) if _accept(model, reason) else None
 
 
-def is_distilbert(model: Any) -> bool:
+def is_distilbert(model: PreTrainedModel) -> bool:
     """Whether `irltt.packed.distilbert` can stand in for this question-answering model."""
     return _accept(model, _difference_from(DistilBertForQuestionAnswering, model))
 
 
-def deberta_path(model: Any) -> DebertaPath | None:
+def deberta_path(model: PreTrainedModel) -> DebertaPath | None:
     """The fast path of a classifier that is built as DeBERTa-v3 is. Others are common as judges, so none warns."""
     if _difference_from(DebertaV2ForSequenceClassification, model):
         return None
@@ -64,7 +69,7 @@ def deberta_path(model: Any) -> DebertaPath | None:
     return DebertaPath(model) if is_usual and all(extra is None for extra in extras) else None
 
 
-def _accept(model: Any, reason: str | None) -> bool:
+def _accept(model: PreTrainedModel, reason: str | None) -> bool:
     if reason:
         _warn_once(type(model).__name__, reason)
     return not reason
@@ -75,7 +80,7 @@ def _warn_once(name: str, reason: str) -> None:
     logger.warning("%s takes its own forward pass, not irltt's fast path: %s", name, reason)
 
 
-def _probe_once(model: Any) -> tuple[str | None, bool]:
+def _probe_once(model: PreTrainedModel) -> tuple[str | None, bool]:
     known, layers = _PROBED.setdefault(model, {}), tuple(map(type, model.modules()))
     if layers not in known:
         try:
@@ -87,7 +92,7 @@ def _probe_once(model: Any) -> tuple[str | None, bool]:
     return known[layers]
 
 
-def _interception(model: Any) -> str | None:
+def _interception(model: PreTrainedModel) -> str | None:
     """A hook or a replaced `forward` expects padded batches, so it rules out every fast path.
 
     Two are harmless: activation checkpointing hooks the embeddings, and autocast wraps the root's `forward`.
@@ -99,7 +104,7 @@ def _interception(model: Any) -> str | None:
     return None
 
 
-def _difference_from(kind: Any, model: Any) -> str | None:
+def _difference_from(kind: Any, model: PreTrainedModel) -> str | None:
     """These fast paths spell out the layers of `kind`, so they would skip whatever a model has in their place."""
     if type(model) is not kind:
         return f"only {kind.__name__} has one among such models"

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from transformers import PreTrainedModel
 
 from irltt.packed.causal import CausalPath
 from irltt.packed.interface import CannotPack, PackedMask, PackedModel
@@ -18,7 +19,7 @@ _ROWS = [[3, 4, 5, 6, 7], [3, 4, 8, 9, 5], [7, 9, 3, 8, 4]]
 
 
 @torch.no_grad()
-def probe(model: Any) -> bool:
+def probe(model: PreTrainedModel) -> bool:
     """Raise an exception if the model cannot be packed. Otherwise, say whether it has a `linear_head`.
 
     It works on a copy, so the model's mode, its gradients and the random state stay as they are.
@@ -62,7 +63,7 @@ def _run(packed: PackedModel, head: Any) -> Tensor:
     return packed(packing.tokens, packing.positions, attend, head)
 
 
-def _check_isolation(model: Any) -> None:
+def _check_isolation(model: PreTrainedModel) -> None:
     """NaN in the second row must not reach the third. That shows a recurrence or a convolution, however weak."""
     packed, embedding = PackedModel(model), model.get_input_embeddings()
     second = torch.arange(len(_ROWS), device=model.device).repeat_interleave(len(_ROWS[0])) == 1
@@ -71,7 +72,7 @@ def _check_isolation(model: Any) -> None:
         raise CannotPack("it mixes tokens outside Transformers' AttentionInterface")
 
 
-def _has_linear_head(model: Any) -> bool:
+def _has_linear_head(model: PreTrainedModel) -> bool:
     """Whether the logits are `states @ weight.T`. Large made-up outputs show any cap or scale after that layer."""
     head = model.get_output_embeddings()
     if type(head) is not nn.Linear or head.bias is not None:

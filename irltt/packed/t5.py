@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
+from transformers import PreTrainedModel
 
 from irltt.packed.caches import CompletionCache, PromptCache, RowGroups, by_key_head, by_token
 from irltt.packed.language import LanguagePath, Prompts, WeightedSequence
@@ -18,7 +19,7 @@ Attend = Callable[[Any, Tensor], Tensor]  # from a `T5Attention` and its input, 
 class T5Path(LanguagePath):
     """Scores and writes texts with T5. It spells out the attention, whose layers share a position bias."""
 
-    def __init__(self, model: Any, start_id: int) -> None:
+    def __init__(self, model: PreTrainedModel, start_id: int) -> None:
         super().__init__(model)
         self.start_id = start_id
 
@@ -46,7 +47,7 @@ class T5Path(LanguagePath):
 class T5Decoder:
     """Writes a token at a time for `irltt.policies.sampling`. It starts with one row for each table."""
 
-    def __init__(self, model: Any, start_id: int, prompts: Prompts, max_length: int) -> None:
+    def __init__(self, model: PreTrainedModel, start_id: int, prompts: Prompts, max_length: int) -> None:
         self.model = fast_copy(model, {}, decoding=True)
         self.groups = RowGroups(len(prompts), model.device)
         packing, encoded = _encode(self.model, prompts)
@@ -85,14 +86,14 @@ def _attend(cache: PromptCache | CompletionCache, layer: Any, states: Tensor, bi
     return by_token(cache.mix(cache.scores(query).add_(bias).softmax(-1)))
 
 
-def _encode(model: Any, prompts: Prompts) -> tuple[Packing, Tensor]:
+def _encode(model: PreTrainedModel, prompts: Prompts) -> tuple[Packing, Tensor]:
     """The packed prompts, and the encoder's states for them: (N, hidden)."""
     packing = Packing(prompts, model.device)
     bias = _position_bias(model.encoder, packing.width) + packing.padding_bias()
     return packing, _run_stack(model.encoder, packing.tokens, _within(packing, bias))
 
 
-def _decode(model: Any, tokens: Tensor, to_text: Attend, to_table: Attend) -> Tensor:
+def _decode(model: PreTrainedModel, tokens: Tensor, to_text: Attend, to_table: Attend) -> Tensor:
     """The output layer's inputs (N, hidden), given the self-attention and the cross-attention."""
     states = _run_stack(model.decoder, tokens, to_text, to_table)
     return states * model.model_dim**-0.5 if model.config.scale_decoder_outputs else states

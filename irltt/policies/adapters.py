@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from peft import LoraConfig, PeftModel, get_peft_model
+from transformers import PretrainedConfig
 from transformers.pytorch_utils import Conv1D
 
 from irltt.errors import InputError
@@ -37,7 +38,7 @@ def lora_config(settings: Mapping[str, Any]) -> LoraConfig:
     return config
 
 
-def _check_kind(config: Any) -> None:
+def _check_kind(config: PretrainedConfig) -> None:
     if config.is_prompt_learning:
         raise InputError("prompt-learning adapters do not work with irltt; use one inside the layers, such as LoRA")
     if getattr(config, "alora_invocation_tokens", None):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from more_itertools import always_iterable
 from torch import Tensor, nn
-from transformers import GenerationConfig, LogitsProcessorList
+from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.errors import InputError
 from irltt.packed.language import WeightedSequence
@@ -20,7 +20,7 @@ from irltt.policies.prompts import chat
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.prompts.format import CUED, PromptFormat
 from irltt.policies.sampling import Decoder, Sample, draw
-from irltt.policies.search import NoLoops, Search
+from irltt.policies.search import BeamSearch, NoLoops
 from irltt.policies.spelling import decode_cut_off, decode_whole
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION
@@ -49,7 +49,7 @@ class Policy(ABC):
     loop_length = 12  # with `block_loops`, a text may not repeat this many tokens, which is more than most values take
     unpredicted_id = -1  # a target token that the decoder reads, but that has no probability
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model = model
         self.tokenizer = tokenizer
         self.adapter: Any = None  # the `PeftModel` around `model`, if there is one
@@ -257,10 +257,10 @@ class Policy(ABC):
         given = settings.get("block_loops")
         return bool(getattr(self.model.generation_config, "block_loops", False) if given is None else given)
 
-    def search_for(self, settings: dict[str, Any]) -> Search | None:
+    def search_for(self, settings: dict[str, Any]) -> BeamSearch | None:
         """The greedy or beam search that the saved settings and these describe, if they ask for no more than that."""
         merged = {"eos_token_id": self.stop_ids} | self.model.generation_config.to_diff_dict() | settings
-        return Search.of({name: value for name, value in merged.items() if name not in OWN_SETTINGS})
+        return BeamSearch.of({name: value for name, value in merged.items() if name not in OWN_SETTINGS})
 
     def set_decoding(self, **settings: Any) -> None:
         """Replace the decoding settings: a pretrained model's (forced tokens, banned n-grams) were for another task.
@@ -316,7 +316,7 @@ class Policy(ABC):
 
 
 @contextmanager
-def logits_only_at(model: Any, mask: Tensor) -> Iterator[None]:
+def logits_only_at(model: PreTrainedModel, mask: Tensor) -> Iterator[None]:
     """Make the output layer see only the positions in `mask` (rows, length), as a single row.
 
     A hook keeps whatever the model does around that layer, such as scaling, a bias or a cap.

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.packed.paths import causal_path
 from irltt.policies.base import Policy, logits_only_at
@@ -13,7 +14,7 @@ from irltt.tables.example import Table
 from irltt.tables.prompts import prompt_of
 
 
-def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
+def _positions(model: PreTrainedModel, mask: Tensor, last: int) -> dict[str, Tensor]:
     """Left padding must not shift the positions. Models without `position_ids` work them out from the mask."""
     if "position_ids" not in inspect.signature(type(model).forward).parameters:
         return {}
@@ -23,7 +24,7 @@ def _positions(model: Any, mask: Tensor, last: int) -> dict[str, Tensor]:
 class CausalDecoder:
     """A `Decoder` that runs a causal model's own forward pass, with its own cache."""
 
-    def __init__(self, model: Any, inputs: dict[str, Tensor]) -> None:
+    def __init__(self, model: PreTrainedModel, inputs: dict[str, Tensor]) -> None:
         self.model, self.prompts, self.mask = model, inputs["input_ids"], inputs["attention_mask"]
         self.cache: Any = None
 
@@ -52,7 +53,7 @@ class CausalPolicy(Policy):
     prompt_format = PromptFormat(CUED)
     learning_rates = {"mle": 1e-4, "rl": 1e-5}
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)
         tokenizer.padding_side = "left"
         if tokenizer.pad_token is None:

@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import Annotated, Any
 
 import torch
 from more_itertools import collapse
 from pydantic import Field, NonNegativeInt, PositiveInt, StrictBool
-from transformers import GenerationConfig, GenerationMixin, GPT2Config, GPT2LMHeadModel
+from transformers import GenerationConfig, GenerationMixin
 
 from irltt.errors import InputError, check_known, located
-from irltt.settings import checked
+from irltt.settings.checking import checked
 
 # irltt's own settings. They are saved in `generation_config.json` too, where Transformers ignores them.
 OWN_SETTINGS = ("candidates", "block_loops", "facts_per_part")
@@ -38,9 +37,7 @@ _TYPES: dict[str, Any] = {
     **dict.fromkeys(["renormalize_logits", "remove_invalid_values"], StrictBool),
     "exponential_decay_length_penalty": tuple[_Count, _Number],
 }
-_NEED_THE_REAL_MODEL = ("use_mtp", "assistant_early_exit")
 _TRIAL_LENGTH = 2
-_LARGEST_VOCABULARY = 2**22  # far beyond any model's; it bounds the stand-in's memory
 
 
 def checked_types(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -62,7 +59,7 @@ def checked_for_a_call(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_for_saving(settings: Mapping[str, Any]) -> None:
-    """Refuse settings that no model could be saved with or decode with. A stand-in of a few weights tries them."""
+    """Refuse settings that no model could be saved with. The model itself tries the others, in `try_out`."""
     check_known("generation_kwargs key", settings, [*GenerationConfig().to_dict(), *OWN_SETTINGS])
     for name in settings.keys() & {"num_return_sequences", "return_dict_in_generate", "max_length"}:
         raise InputError(f"generation_kwargs cannot set {name}")
@@ -74,16 +71,6 @@ def check_for_saving(settings: Mapping[str, Any]) -> None:
         vars(config).update(settings, watermarking_config=None)  # a dict, which only the constructor converts
         config.validate(strict=True)
         GenerationConfig(**settings).to_json_string()
-        try_out(partial(_generate_with_a_stand_in, settings))
-
-
-def _generate_with_a_stand_in(settings: Mapping[str, Any], **trial: Any) -> None:
-    biased = [token for token in collapse([settings.get("sequence_bias")]) if isinstance(token, int)]
-    check_tokens(settings, _LARGEST_VOCABULARY)
-    sizes = {"n_embd": 2, "n_head": 1, "n_layer": 1, "vocab_size": max([0, *biased, *_tokens(settings)]) + 1000}
-    model = GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=0, eos_token_id=0, pad_token_id=0)).eval()
-    given = {name: value for name, value in settings.items() if name not in (*OWN_SETTINGS, *_NEED_THE_REAL_MODEL)}
-    model.generate(torch.tensor([[1]]), attention_mask=torch.tensor([[1]]), **given | trial)
 
 
 def check_tokens(settings: Mapping[str, Any], vocabulary_size: int) -> None:
@@ -109,8 +96,8 @@ def refusals(kinds: type[Exception] | tuple[type[Exception], ...]) -> Iterator[N
     except InputError:
         raise
     except kinds as error:
-        reason = " ".join(str(error).partition("If you're using a pretrained model")[0].split())
-        raise InputError(f"Transformers refuses these decoding settings: {reason:.400}") from error
+        reason = " ".join(str(error).split())
+        raise InputError(f"Transformers refuses these decoding settings: {reason:.300}") from error
 
 
 def _tokens(settings: Mapping[str, Any]) -> Sequence[int]:

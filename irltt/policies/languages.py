@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.settings import checked
+from irltt.settings.checking import checked
 
 LANGUAGE_ARGUMENTS = ("src_lang", "tgt_lang")
 

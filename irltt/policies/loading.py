@@ -9,7 +9,6 @@ from peft import PeftModel
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
 
 from irltt.errors import InputError, located
-from irltt.model_files import DECODING_FILE, require_whole
 from irltt.models import PointerGeneratorConfig
 from irltt.policies.adapters import ADAPTER_CONFIG, attach
 from irltt.policies.base import Policy
@@ -18,8 +17,9 @@ from irltt.policies.languages import LANGUAGE_ARGUMENTS, set_languages
 from irltt.policies.pointer import PointerPolicy
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.seq2seq import Seq2SeqPolicy
-from irltt.pretrained import find_file, hub_arguments, loading
-from irltt.saved import ENERGY_KINDS, TOKENIZER, WEIGHTS_FILE, SavedModel
+from irltt.pretrained.loading import find_file, hub_arguments, loading
+from irltt.pretrained.model_files import DECODING_FILE, require_whole
+from irltt.pretrained.saved import ENERGY_KINDS, TOKENIZER, WEIGHTS_FILE, SavedModel
 
 
 def load_policy(name: str | os.PathLike[str], tokenizer: Any = None, **kwargs: Any) -> Policy:

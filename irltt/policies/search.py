@@ -29,7 +29,7 @@ class NoLoops(LogitsProcessor):
 
 
 @dataclass
-class Search:
+class BeamSearch:
     """The settings of a greedy or beam search, and the search itself."""
 
     max_new_tokens: int
@@ -46,7 +46,7 @@ class Search:
         return list(always_iterable(self.eos_token_id))
 
     @classmethod
-    def of(cls, settings: dict[str, Any]) -> "Search | None":
+    def of(cls, settings: dict[str, Any]) -> "BeamSearch | None":
         """The search that `settings` describe, or `None` if they are better left to `generate`."""
         usual = {"do_sample": False, "use_cache": True}
         own = {k: v for k, v in settings.items() if k not in _WITHOUT_EFFECT and (k, v) not in usual.items()}

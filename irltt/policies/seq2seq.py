@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.packed.paths import t5_path
 from irltt.policies.base import Policy, logits_only_at
@@ -27,7 +28,7 @@ def select_tables(memory: Memory, rows: Tensor) -> Memory:
 class Seq2SeqDecoder:
     """A `Decoder` that runs an encoder-decoder model's own forward pass, with its own cache."""
 
-    def __init__(self, model: Any, memory: Memory, start_id: int) -> None:
+    def __init__(self, model: PreTrainedModel, memory: Memory, start_id: int) -> None:
         self.model, self.memory = model, memory
         self.start = torch.full_like(memory["attention_mask"][:, 0], start_id)
         self.cache: Any = None
@@ -49,7 +50,7 @@ class Seq2SeqPolicy(Policy):
     kind = "seq2seq"
     learning_rates = {"mle": 3e-4, "rl": 5e-5}
 
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model, tokenizer)
         if has_languages(tokenizer) and not tokenizer.tgt_lang:  # it would take `src_lang`, whatever the model forces
             tokenizer.tgt_lang = forced_language(tokenizer, model.generation_config.to_dict()) or tokenizer.src_lang

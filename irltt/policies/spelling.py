@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokenizers import Regex, Tokenizer, decoders, normalizers
-from transformers import TokenizersBackend
+from transformers import PreTrainedTokenizerBase, TokenizersBackend
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
 from irltt.policies.languages import has_languages
@@ -24,7 +24,7 @@ _WHITE_SPACE = b" \t\n\r"
 _MOST_KNOWN_CHARACTERS = 300
 
 
-def with_exact_spelling(tokenizer: Any) -> Any:
+def with_exact_spelling(tokenizer: PreTrainedTokenizerBase) -> Any:
     if _lacks_characters(tokenizer):
         tokenizer = _with_escapes(tokenizer)
     # A cell that holds "</s>" is text.
@@ -32,22 +32,22 @@ def with_exact_spelling(tokenizer: Any) -> Any:
     return tokenizer
 
 
-def has_letter(tokenizer: Any, letter: str) -> bool:
+def has_letter(tokenizer: PreTrainedTokenizerBase, letter: str) -> bool:
     """Tell whether a model can read and write a letter as itself, and not as an escape or an unknown token."""
     ids = tokenizer(f"a{letter}", add_special_tokens=False)["input_ids"]
     return decode_whole(tokenizer, ids) == f"a{letter}" and "%" not in "".join(tokenizer.convert_ids_to_tokens(ids))
 
 
-def drops_letters(tokenizer: Any) -> bool:
+def drops_letters(tokenizer: PreTrainedTokenizerBase) -> bool:
     """Tell whether a tokenizer has neither bytes nor escapes for the letters that it lacks, by trying a rare one."""
     return not has_letter(tokenizer, "ꙮ") and not _has_escapes(tokenizer)
 
 
-def decode_whole(tokenizer: Any, ids: Sequence[int]) -> str:
+def decode_whole(tokenizer: PreTrainedTokenizerBase, ids: Sequence[int]) -> str:
     return tokenizer.decode(list(ids), skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
 
-def decode_cut_off(tokenizer: Any, ids: Sequence[int], table: Table) -> str:
+def decode_cut_off(tokenizer: PreTrainedTokenizerBase, ids: Sequence[int], table: Table) -> str:
     """Decode a text that reached the length limit, without the escape or the character that it stopped inside."""
     text = decode_whole(tokenizer, ids)
     if (escape := re.search("%[0-9A-F]?$", text)) and _has_escapes(tokenizer) and not _ends_in_a_share(text, table):
@@ -61,7 +61,7 @@ def decode_cut_off(tokenizer: Any, ids: Sequence[int], table: Table) -> str:
     return max((each.rstrip(_BROKEN).rstrip() for each in (text, *shorter)), key=len)
 
 
-def _has_escapes(tokenizer: Any) -> bool:
+def _has_escapes(tokenizer: PreTrainedTokenizerBase) -> bool:
     return "%25" in "".join(tokenizer.tokenize("%41"))
 
 
@@ -71,7 +71,7 @@ def _ends_in_a_share(text: str, table: Table) -> bool:
     return ending is not None and any(ending[0] in slot["value"] for slot in table)
 
 
-def _lacks_characters(tokenizer: Any) -> bool:
+def _lacks_characters(tokenizer: PreTrainedTokenizerBase) -> bool:
     if not isinstance(tokenizer, TokenizersBackend) or has_languages(tokenizer):  # only its own class knows those
         return False
     parts = json.loads(tokenizer.backend_tokenizer.to_str())
@@ -83,7 +83,7 @@ def _lacks_characters(tokenizer: Any) -> bool:
     )
 
 
-def _beyond_ascii(tokenizer: Any) -> list[str]:
+def _beyond_ascii(tokenizer: PreTrainedTokenizerBase) -> list[str]:
     return sorted({char for piece in tokenizer.get_vocab() for char in piece if not char.isascii()} - {"▁"})
 
 
@@ -91,7 +91,7 @@ def _escaped(data: bytes) -> str:
     return "".join(f"%{byte:02X}" for byte in data)
 
 
-def _with_escapes(tokenizer: Any) -> Any:
+def _with_escapes(tokenizer: PreTrainedTokenizerBase) -> Any:
     # A byte's symbol is the character by which `ByteLevel` shows it.
     vocabulary, symbols, letters = tokenizer.get_vocab(), bytes_to_unicode(), _beyond_ascii(tokenizer)
     unwritable = [byte for byte in range(256) if byte > 127 or chr(byte) not in vocabulary and byte not in _WHITE_SPACE]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import NonNegativeInt, PositiveInt
 
 from irltt.errors import InputError, located
-from irltt.settings import checked, checked_keys, field_types
+from irltt.settings.checking import checked, checked_keys, field_types
 from irltt.tables.columns import Columns
 from irltt.tables.io.roles import read_roles
 

@@ -2,7 +2,8 @@
 
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,22 @@ from tqdm.auto import tqdm
 from irltt.errors import InputError
 from irltt.faithfulness.judging.judge import Judge
 from irltt.generation.bulk import Job
-from irltt.generation.editing import EDITED_TOGETHER
 from irltt.generation.parts import parts_of, plain_text
 from irltt.generation.table_to_text import TableToText
-from irltt.outputs import Output
+from irltt.generation.writer import JUDGED_TOGETHER
+from irltt.prepare.swapping import swapped_copies
+from irltt.pretrained.saved import DESCRIBED_FILE
 from irltt.processes import on_main
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
-from irltt.saved import DESCRIBED_FILE
-from irltt.storage import json_lines, read_json_if_whole, write_json, write_text
+from irltt.storage.files import json_lines, read_json_if_whole, write_text
+from irltt.storage.outputs import Output
+from irltt.storage.resuming import Records, SavedParts
 from irltt.tables.columns import Examples
-from irltt.tables.example import Example
-from irltt.tables.prepare.swapping import swapped_copies
+from irltt.tables.example import Example, Table
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
-
-_PASSED_FILE = "self_written.json"
 
 
 def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits, pretend: bool = False) -> Examples:
@@ -37,39 +37,50 @@ def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits,
 
     With `pretend`, no model is run, and plain sentences stand in for the texts that it would write.
     """
-    examples = [*splits.train, *swapped_copies(splits.train, stage.swapped_copies, args.seed)]
-    undescribed = [example for example in splits.train if not example.references]
-    chosen = random.Random(args.seed).sample(undescribed, min(stage.self_training, len(undescribed)))
-    if chosen:
-        pairs = _plain_pairs(chosen, args) if pretend else _passed_pairs(recipe, stage, args, chosen)
-        examples += (Example(f"written {n}", table, [text], is_derived=True) for n, (table, text) in enumerate(pairs))
+    examples = [*splits.train, *swapped_copies(splits.train, stage.swapped_copies, splits.house_style, args.seed)]
+    if pretend:
+        examples += stand_in_texts(stage, args, splits)
+    elif chosen := _to_write(stage, args, splits):
+        on_main(_self_written, recipe, stage, args, chosen)  # the other processes then find the texts saved
+        examples += _self_written(recipe, stage, args, chosen)
         if not any(example.references for example in examples):
             raise InputError("the judge passed none of the model's texts, so it has nothing to learn; use a larger one")
-    return Examples(examples, splits.train.columns)  # type: ignore[attr-defined]
+    return Examples(examples, splits.train.columns)
 
 
-def _plain_pairs(examples: Sequence[Example], args: IRLConfig) -> list[Any]:
-    parts = (part for each in examples for part in parts_of(each.table, args.facts_per_part or len(each.table)))
-    return [(part, plain_text(part)) for part in parts]
+def stand_in_texts(stage: Stage, args: IRLConfig, splits: Splits) -> list[Example]:
+    """Give plain sentences in the place of the texts that the stage's model would write for itself."""
+    size = args.facts_per_part
+    parts = (part for each in _to_write(stage, args, splits) for part in parts_of(each.table, size or len(each.table)))
+    return _derived((part, plain_text(part)) for part in parts)
 
 
-def _passed_pairs(recipe: Recipe, stage: Stage, args: IRLConfig, examples: Sequence[Example]) -> list[Any]:
-    """Have the stage's starting model describe the tables. What passes is saved as it comes, so that a run resumes."""
-    path = recipe.folder(stage.name) / _PASSED_FILE
-    saved = read_json_if_whole(path) or {"tables": 0, "passed": []}
-    if rest := examples[saved["tables"] :]:
-        generator = _starting_generator(recipe, stage, args)
-        with tqdm(
-            initial=saved["tables"], total=len(examples), desc="Writing texts to learn from", unit="table"
-        ) as bar:
-            for batch in chunked(rest, EDITED_TOGETHER):
-                editor = generator.editor({})
-                editor.practise(batch, [generator.plan(example, {}) for example in batch])
-                saved = {"tables": saved["tables"] + len(batch), "passed": saved["passed"] + editor.passed}
-                write_json(path, saved)
-                bar.update(len(batch))
-        logger.info("The judge passed %d texts for %d tables or their parts", len(saved["passed"]), len(examples))
-    return saved["passed"]
+def _to_write(stage: Stage, args: IRLConfig, splits: Splits) -> list[Example]:
+    undescribed = [example for example in splits.train if not example.references]
+    return random.Random(args.seed).sample(undescribed, min(stage.self_training, len(undescribed)))
+
+
+def _derived(pairs: Iterable[tuple[Table, str]]) -> list[Example]:
+    return [Example(f"written {number}", table, [text], is_derived=True) for number, (table, text) in enumerate(pairs)]
+
+
+def _self_written(recipe: Recipe, stage: Stage, args: IRLConfig, examples: Sequence[Example]) -> list[Example]:
+    """Have the stage's starting model describe the tables, and keep what passes. The stage's fingerprint covers it."""
+    parts = SavedParts(recipe.folder(stage.name) / "self_written")
+    # Beside a checkpoint of `irltt_state` 2, the texts that it trained on are in one file.
+    if (whole := read_json_if_whole(parts.folder.with_suffix(".json"))) and whole.get("tables") == len(examples):
+        return _derived(whole["passed"])
+    generator = cache(lambda: _starting_generator(recipe, stage, args))
+
+    def practise(batch: Sequence[Example]) -> Records:
+        writer = generator().writer({})
+        writer.practise(batch, [generator().plan(example, {}) for example in batch])
+        logger.info("The judge passed %d texts for %d tables or their parts", len(writer.passed), len(batch))
+        return [{"passed": writer.passed}]
+
+    batches = tqdm(list(chunked(examples, JUDGED_TOGETHER)), desc="Writing texts to learn from", unit="batch", delay=2)
+    saved = (parts.get(n, partial(practise, each), lambda own: "passed" in own[0]) for n, each in enumerate(batches))
+    return _derived(pair for [record] in saved for pair in record["passed"])
 
 
 def _starting_generator(recipe: Recipe, stage: Stage, args: IRLConfig) -> TableToText:

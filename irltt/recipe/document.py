@@ -8,8 +8,8 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.recipe.data import COLUMN_LISTS, Data, column_names
-from irltt.settings import field_types
-from irltt.yaml_files import parse_yaml
+from irltt.settings.checking import field_types
+from irltt.settings.yaml_files import parse_yaml
 
 # The values of these keys are not read as YAML, so that `--sheet 2024` stays a name, and `{{ table }}` a template.
 _TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name", "prompt_format"]

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.model_files import base_folder, copy_model, describe_damage
+from irltt.pretrained.model_files import base_folder, copy_model, describe_damage
+from irltt.pretrained.saved import ADAPTER, MODEL, RESULTS_FILE, STAGE_FILE, WHOLE_MODEL, files_of
 from irltt.recipe.record import TEST_DATA, finished_result, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.runtime.checkpoints import checkpoints_in
-from irltt.runtime.fingerprint import Fingerprint, changes, digest
-from irltt.saved import ADAPTER, MODEL, RESULTS_FILE, STAGE_FILE, WHOLE_MODEL, files_of
-from irltt.storage import read_json_if_whole
+from irltt.storage.files import read_json_if_whole
+from irltt.storage.resuming import Fingerprint, digest, obstacle, refusal
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def claim_folder(recipe: Recipe, prints: Prints, overwrite: bool, has_lost_texts
     ):
         raise InputError(f"{recipe.output_dir}: holds the model to start from; choose another --output_dir")
     if at_stake and not overwrite:
-        raise InputError(f"{recipe.output_dir}: {at_stake[0]}; choose another --output_dir, or add --overwrite")
+        raise refusal(recipe.output_dir, at_stake[0])
     for name in outdated:
         shutil.rmtree(recipe.folder(name))
     for stage in recipe.stages:
@@ -63,20 +63,16 @@ def _holds_work(folder: Path, old: dict[str, Any]) -> bool:
 
 def _outdated(recipe: Recipe, prints: Prints, records: Mapping[str, dict[str, Any]]) -> dict[str, str]:
     """The stages in the folder that this recipe cannot go on from, each with the reason."""
-    outdated = {}
+    outdated: dict[str, str] = {}
     for stage in (stage for stage in recipe.stages if stage.name in records):
         old, result = records[stage.name].get("fingerprint"), records[stage.name].get("result") or {}
-        if old is None:
-            why = f"has a missing or damaged {STAGE_FILE}, so there is no telling what trained it"
-        elif changed := changes(old, _with_test_data(recipe, prints, stage.name, old.get(TEST_DATA))):
-            why = f"ran before a change of {', '.join(changed)}"
-        elif result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
+        now = _with_test_data(recipe, prints, stage.name, (old or {}).get(TEST_DATA))
+        why = obstacle(old, now, STAGE_FILE)
+        if not why and result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
             why = "was ended by another time limit"
-        elif stage.start in outdated:
+        if not why and stage.start in outdated:
             why = f"starts from {stage.start!r}, which must be trained again"
-        else:
-            continue
-        outdated[stage.name] = f"its stage {stage.name!r} {why}"
+        outdated |= {stage.name: f"its stage {stage.name!r} {why}"} if why else {}
     return outdated | {
         name: f"it holds the stage {name!r}, which this recipe lacks" for name in records.keys() - prints
     }

@@ -8,14 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from irltt.importing import source_of
+from irltt.irl.learners import resolve_learner
+from irltt.pretrained.saved import STAGE_FILE, SavedReward, files_of
 from irltt.recipe.schema import DERIVING_KEYS, Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import Reward, is_built_in
-from irltt.runtime.fingerprint import Fingerprint, data_digest, digest, of_settings
-from irltt.saved import STAGE_FILE, SavedReward, files_of
-from irltt.storage import read_json, write_json
-from irltt.training.reward_learning.registry import resolve_learner
+from irltt.runtime.fingerprint import data_digest, of_settings
+from irltt.settings.importing import source_of
+from irltt.storage.files import read_json
+from irltt.storage.resuming import Fingerprint, digest, save_fingerprint
 
 TEST_DATA = "the test data"  # its key in a fingerprint
 
@@ -90,4 +91,4 @@ def finished_result(recipe: Recipe, stage: Stage) -> dict[str, Any] | None:
 
 
 def record(recipe: Recipe, stage: str, fingerprint: Fingerprint, result: dict[str, Any] | None) -> None:
-    write_json(recipe.folder(stage) / STAGE_FILE, {"fingerprint": fingerprint, "result": result})
+    save_fingerprint(recipe.folder(stage) / STAGE_FILE, fingerprint, result=result)

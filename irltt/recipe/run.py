@@ -6,21 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import located
+from irltt.irl.learners import resolve_learner
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
-from irltt.recipe.describing import describe_the_rest, forget_described, training_data
+from irltt.recipe.comparing import Scorer
+from irltt.recipe.describing import describe_the_rest, forget_described, stand_in_texts, training_data
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
-from irltt.recipe.scoring import Scorer
 from irltt.recipe.splits import Splits
 from irltt.recipe.stages import how_it_ended, run_stages
-from irltt.reports.page import write_report
 from irltt.rewards.specs import Reward, resolve_rewards
 from irltt.runtime.checkpoints import last_whole_checkpoint
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
-from irltt.training.preflight import check_stage
-from irltt.training.reward_learning.registry import resolve_learner
+from irltt.training.preflight import stage_reward
 from irltt.training.setup import check_tokens_by_name
 from irltt.training.trainer import IRLTrainer
 
@@ -46,7 +45,6 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
     def describe() -> None:
         if recipe.describe:
             describe_the_rest(recipe, splits, overwrite or bool(trained))
-            on_main(write_report, recipe.output_dir)
 
     prints = stage_fingerprints(recipe, splits, rewards)
     return run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits), describe)
@@ -60,8 +58,8 @@ def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
         with located(f"{recipe.path}: stage {stage.name!r}"):
             rewards[stage.name] = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, folder)
             args.weight_learner = resolve_learner(args.weight_learner, folder)
-            check_stage(
-                args, rewards[stage.name], training_data(recipe, stage, args, splits, pretend=True), splits.validation
+            stage_reward(
+                args, rewards[stage.name], [*splits.train, *stand_in_texts(stage, args, splits)], splits.validation
             )
             check_tokens_by_name(recipe.model, args)
             if stage.peft_config is not None:
@@ -74,17 +72,18 @@ def make_trainer(
 ) -> IRLTrainer:
     """Build a stage's trainer, on the recipe's model or on that of the stage that it starts from."""
     args.weight_learner = resolve_learner(args.weight_learner, recipe.path.parent)
-    if will_train and stage.self_training:
-        on_main(training_data, recipe, stage, args, splits)  # the other processes then find the texts saved
     train = training_data(recipe, stage, args, splits, pretend=not will_train)
-    return IRLTrainer(
+    trainer = IRLTrainer(
         recipe.model if stage.start is None else recipe.folder(stage.start),
         args,
         reward_funcs=rewards,
         train_dataset=train,
         eval_dataset=splits.validation or None,
         peft_config=stage.peft_config,
+        house_style=splits.house_style,
     )
+    trainer.writes_page = False
+    return trainer
 
 
 def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, splits: Splits) -> dict[str, Any]:

@@ -13,12 +13,12 @@ from irltt.errors import InputError, check_known, located
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.faithfulness.judging.entailment import JudgeDType
 from irltt.policies.decoding import OWN_SETTINGS, checked_for_a_call
+from irltt.pretrained.saved import ENERGY_KINDS
 from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
-from irltt.saved import ENERGY_KINDS
-from irltt.settings import checked, checked_keys, field_types
+from irltt.settings.checking import checked, checked_keys, field_types
+from irltt.settings.yaml_files import read_document
 from irltt.training.config import STAGES, IRLConfig
-from irltt.yaml_files import read_document
 
 _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
 RUN_KEYS = ("stages", "max_minutes")

@@ -4,23 +4,24 @@ import logging
 import random
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from irltt.errors import InputError, check_known, located
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.prepare.split import split
+from irltt.prepare.synthetic import synthetic_towns
+from irltt.pretrained.saved import STAGE_FILE, SavedModel
 from irltt.recipe.data import Data
 from irltt.recipe.schema import Recipe
-from irltt.rewards.specs import how_to_tell_prompts
 from irltt.runtime.checkpoints import checkpoints_in
 from irltt.runtime.fingerprint import data_digest
-from irltt.saved import STAGE_FILE, SavedModel
 from irltt.sheets.sheet import Purpose, Sheet
-from irltt.storage import read_json_if_whole
+from irltt.storage.resuming import read_fingerprint
 from irltt.tables.columns import NO_ROLES, Columns, Examples
 from irltt.tables.example import Example
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.hub import is_hub_name
-from irltt.tables.prepare.split import split
-from irltt.tables.prepare.synthetic import synthetic_towns
 from irltt.training.setup import NEW_POINTER_GENERATOR, origin_of
 
 logger = logging.getLogger(__name__)
@@ -30,11 +31,15 @@ logger = logging.getLogger(__name__)
 class Splits:
     """The examples of a recipe's three splits. A split that the recipe does not name is empty."""
 
-    train: list[Example]
-    validation: list[Example]
-    test: list[Example]
+    train: Examples
+    validation: Examples
+    test: Examples
     synthetic: bool
     sheet: Sheet | None = None  # the whole file `data.train`, with the rows that are held out too
+
+    @cached_property
+    def house_style(self) -> HouseStyle:
+        return HouseStyle.learn(self.train)
 
 
 def load_splits(recipe: Recipe, overwrite: bool = False) -> Splits:
@@ -58,8 +63,8 @@ def _splits(recipe: Recipe, data: Data, given: Columns, saved: Columns, purpose:
     def open_sheet(name: str, **roles: Any) -> Sheet:
         return Sheet(name if _is_on_hub(recipe, name) else recipe.data_dir / name, **roles, **options)
 
-    prompts = _how_to_tell_prompts(recipe)
-    sheet = open_sheet(data.train, given=given, saved=saved, purpose=purpose, prompts=prompts) if data.train else None
+    roles = {"given": given, "saved": saved, "finds_prompts": bool(recipe.stages)}  # a judge reads only tables
+    sheet = open_sheet(data.train, purpose=purpose, **roles) if data.train else None
     pool = sheet.examples() if sheet else Examples(synthetic_towns(data.synthetic or 0, data.split_seed), given)
     sources = {"test": data.test, "validation": data.validation}
     with located(f"{recipe.path}: data"):
@@ -92,18 +97,8 @@ def _begun_without_a_plan(recipe: Recipe) -> Columns | None:
     return None
 
 
-def _recorded_data(recipe: Recipe) -> Any:
-    record = read_json_if_whole(recipe.folder(recipe.stages[0].name) / STAGE_FILE) or {}
-    return (record.get("fingerprint") or {}).get("the train data")
-
-
-def _how_to_tell_prompts(recipe: Recipe) -> str:
-    """A recipe without stages trains a model that only reads tables, such as the judge."""
-    ways = []
-    for stage in recipe.stages:
-        with located(f"{recipe.path}: stage {stage.name!r}"):
-            ways.append(how_to_tell_prompts(stage.reward_funcs, recipe.path.parent))
-    return "detect" if "detect" in ways else "prefer" if ways else ""
+def _recorded_data(recipe: Recipe) -> str | None:
+    return (read_fingerprint(recipe.folder(recipe.stages[0].name) / STAGE_FILE) or {}).get("the train data")
 
 
 def _is_on_hub(recipe: Recipe, name: str) -> bool:

@@ -6,17 +6,17 @@ from typing import Any
 
 from irltt.errors import InputError, located
 from irltt.hub.card import write_card
-from irltt.model_files import copy_model
+from irltt.pretrained.model_files import copy_model
+from irltt.pretrained.saved import RESULTS_FILE, SavedModel
 from irltt.processes import exclusive, on_main
+from irltt.recipe.comparing import Scorer
 from irltt.recipe.folder import TO_SCORE, claim_folder
 from irltt.recipe.record import commit_of, finished_result, provenance, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
-from irltt.recipe.scoring import Scorer
 from irltt.reports.page import write_report
-from irltt.runtime.fingerprint import Fingerprint
 from irltt.runtime.publishing import open_repository
-from irltt.saved import RESULTS_FILE, SavedModel
-from irltt.storage import write_json
+from irltt.storage.files import write_json
+from irltt.storage.resuming import Fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +70,7 @@ def run_stages(
         if last.push_to_hub:
             on_main(lambda: logger.info("Pushed %s", repository.push(recipe.output_dir, "Add the recipe's results")))
         finish()
+        on_main(write_report, recipe.output_dir)
     return results
 
 
@@ -105,7 +106,7 @@ def _next_share(recipe: Recipe) -> float | None:
 
 
 def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str, Any]) -> None:
-    """Copy the last stage's model to the output folder, and write the results, the card and the report there."""
+    """Copy the last stage's model to the output folder, and write the results and the card there."""
     root, last = recipe.output_dir, recipe.stages[-1]
     copy_model(recipe.folder(last.name), root)
     saved: Any = SavedModel.find(str(root))
@@ -114,4 +115,3 @@ def _gather_at_root(recipe: Recipe, results: dict[str, Any], intervals: dict[str
     summary = {"recipe": recipe.path.name, "stages": results}
     write_json(root / RESULTS_FILE, summary | {"intervals": intervals} if intervals else summary)
     write_card(root)
-    write_report(root)

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from irltt.errors import InputError, located
-from irltt.importing import code_of, import_object
 from irltt.processes import on_main
 from irltt.recipe.data import Data
 from irltt.recipe.record import with_starts
 from irltt.recipe.schema import RUN_KEYS, Recipe, Stage, add_stages, without_stages
 from irltt.recipe.stages import how_it_ended, run_stages
 from irltt.runtime.checkpoints import last_whole_checkpoint
-from irltt.runtime.fingerprint import digest, of_settings
+from irltt.runtime.fingerprint import of_settings
 from irltt.runtime.randomness import stream
-from irltt.settings import checked, checked_keys, field_types
-from irltt.storage import json_lines, write_text
+from irltt.settings.checking import checked, checked_keys, field_types
+from irltt.settings.importing import code_of, import_object
+from irltt.storage.files import json_lines, write_text
+from irltt.storage.resuming import digest
 from irltt.structured.config import OBJECTIVES, SPENConfig
 from irltt.structured.predictor import TASKS
 from irltt.structured.supervision import check_supervision, with_labels
@@ -76,7 +77,7 @@ def _resolved(options: dict[str, Any], recipe: Recipe) -> dict[str, Any]:
     return options
 
 
-def _stage(name: str, start: str | None, settings: dict[str, Any], _: Any) -> Stage:
+def _stage(name: str, start: str | None, settings: dict[str, Any], _: object) -> Stage:
     settings = ({"objective": name} if name in OBJECTIVES else {}) | settings
     return Stage(name, start, None, None, checked_keys(settings, _SETTINGS))
 
@@ -146,10 +147,13 @@ def _score_stage(recipe: EnergyRecipe, splits: Splits, stage: Stage) -> dict[str
     return _written_and_scored(*_make_trainer(recipe, splits, args, recipe.base.folder(stage.name)))
 
 
-def _make_trainer(recipe: EnergyRecipe, splits: Splits, args: SPENConfig, model: Any) -> tuple[SPENTrainer, Any]:
+def _make_trainer(
+    recipe: EnergyRecipe, splits: Splits, args: SPENConfig, model: Path | str | None
+) -> tuple[SPENTrainer, Any]:
     """Return the trainer, with the held-out examples encoded, so that a fault in them shows before training."""
     data: dict[str, Any] = {"train_dataset": splits["train"], "eval_dataset": splits["validation"] or None}
     trainer = SPENTrainer(recipe.task, args, model=model, reward_func=recipe.reward_func, **data)
+    trainer.writes_page = False
     names = [name for name in ("validation", "test") if splits[name]]
     return trainer, {name: recipe.task.encode(splits[name], trainer.model.config) for name in names}
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from irltt.faithfulness.matching import missing_values
 from irltt.metrics.names import WEIGHT_HEADINGS, format_weight, weight_rows
+from irltt.prepare.synthetic import is_wholly_right
+from irltt.pretrained.saved import describe_evidence, describe_setback, predictions_file
 from irltt.recipe.describing import sheets_of
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
 from irltt.reports.page import REPORT_FILE
 from irltt.reports.terminal import print_grid, print_table
-from irltt.saved import describe_evidence, describe_setback, predictions_file
 from irltt.sheets.predictions import read_predictions
-from irltt.tables.prepare.synthetic import is_wholly_right
 from irltt.tables.prompts import prompt_of
 
 
@@ -38,7 +38,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
             print(f"\nThe time limit ended {name} after {result['steps']} step(s).")
         if weights := result["reward_weights"]:
             kind = "Learned" if result["stage"] == "irl" else "Fixed"
-            guided = ", with targets or floors" if result["guided"] else ""
+            guided = ", with targets or minimum weights" if result["guided"] else ""
             _print_weights(f"\n{kind} reward weights ({name}{guided}):", weights, result.get("evidence", {}))
     if examples:
         print(f"\nThe first {split} table")

@@ -11,17 +11,23 @@ import torch
 from transformers import TrainingArguments
 
 from irltt.errors import InputError, located
+from irltt.faithfulness.judging.entailment import Entailment
+from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.style import HouseStyle
+from irltt.pretrained.saved import ADAPTER, RESULTS_FILE, TOKENIZER, WHOLE_MODEL, files_of
 from irltt.processes import exclusive, on_main
 from irltt.recipe.folder import TO_SCORE
 from irltt.recipe.record import TEST_DATA, commit_of, model_digest, provenance
 from irltt.recipe.schema import Recipe, without_stages
 from irltt.recipe.splits import Splits
+from irltt.rewards.reconstruction import Reconstruction
 from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model, is_whole
-from irltt.runtime.fingerprint import changes, data_digest, of_settings
-from irltt.saved import ADAPTER, RESULTS_FILE, TOKENIZER, WHOLE_MODEL, files_of
-from irltt.settings import checked_keys, field_types
-from irltt.storage import read_json, read_json_if_whole, write_json
+from irltt.runtime.fingerprint import data_digest, of_settings
+from irltt.settings.checking import checked_keys, field_types
+from irltt.storage.files import read_json, read_json_if_whole, write_json
+from irltt.storage.resuming import obstacle, read_fingerprint, refusal, save_fingerprint
 from irltt.tables.example import Example
+from irltt.training import extractor, judge
 
 Figures = dict[str, float]
 
@@ -119,16 +125,13 @@ def _remove(files: Sequence[Path], checkpoints: Sequence[Path]) -> None:
 def _claim(recipe: TuningRecipe, splits: Splits, overwrite: bool) -> None:
     """Record this run in its folder. If the folder holds a different run, refuse, or with `overwrite` remove it."""
     folder, record_file = recipe.base.output_dir, f"{recipe.task.name}.json"
-    unknown = f"it holds another run, or its {record_file} is missing or damaged"
     data = {f"the {name} data": data_digest(getattr(splits, name)) for name in ("train", "validation", "test")}
     now = of_settings({"model": model_digest(recipe.base.model), **recipe.options, **recipe.settings}) | data
-    before = read_json_if_whole(folder / record_file)
+    before = read_fingerprint(folder / record_file)
     files, checkpoints = files_of(folder, (*WHOLE_MODEL, *ADAPTER, RESULTS_FILE)), checkpoints_in(folder)
-    changed = [name for name in changes(before or {}, now) if name != TEST_DATA]
-    if changed and (files or checkpoints):
+    if (files or checkpoints) and (why := obstacle(before, now, record_file, harmless=[TEST_DATA])):
         if not overwrite:
-            why = f"it ran before a change of {', '.join(changed)}" if before else unknown
-            raise InputError(f"{folder}: {why}; choose another --output_dir, or add --overwrite")
+            raise refusal(folder, f"its run {why}")
         _remove(files, checkpoints)
     results = read_json_if_whole(folder / RESULTS_FILE)
     if results and results.get("kept") is False and before == now:
@@ -137,4 +140,47 @@ def _claim(recipe: TuningRecipe, splits: Splits, overwrite: bool) -> None:
         (folder / RESULTS_FILE).unlink(missing_ok=True)  # so the run goes on from its last checkpoint
     elif before != now:
         write_json(folder / RESULTS_FILE, results | {TO_SCORE: True})
-    write_json(folder / record_file, now)
+    save_fingerprint(folder / record_file, now)
+
+
+def _load_extractor(model: str, options: dict[str, Any], _: Splits, device: torch.device) -> Reconstruction:
+    reader = Reconstruction(model, **options)
+    reader.to(device)
+    return reader
+
+
+def _load_judge(model: str, _: dict[str, Any], splits: Splits, device: torch.device) -> Judge:
+    entailment = Entailment(model)  # not a shared one, since its weights will change
+    entailment.to(device)
+    return Judge(entailment, HouseStyle.learn(splits.train))
+
+
+def _moves(results: dict[str, Any], counted: str, names: tuple[str, ...]) -> list[str]:
+    """Give a line for each split, with the named figures before and after tuning."""
+    return [
+        f"{split}, {before[counted]} {counted}: "
+        + ", ".join(f"{name} {before[name]:.3f} -> {results['after'][split][name]:.3f}" for name in names)
+        for split, before in results["before"].items()
+    ]
+
+
+def _describe_extractor(folder: Path, results: dict[str, Any]) -> str:
+    use = f"The model is in {folder}; give that folder as the option model of the reward reconstruction"
+    return "\n".join([*_moves(results, "questions", ("accuracy", "overlap")), use])
+
+
+def _describe_judge(folder: Path, results: dict[str, Any]) -> str:
+    kept = f"The tuned judge is better on the validation texts. It is in {folder}; use it with --judge {folder}"
+    dropped = "The tuned judge is no better on the validation texts, so it is not kept; go on with the one you have"
+    return "\n".join(
+        [*_moves(results, "texts", ("caught", "false_alarms", "auc")), kept if results["kept"] else dropped]
+    )
+
+
+_EXTRACTOR_OPTIONS = {"slots": list[str] | None, "questions": dict[str, str] | None}
+TUNING_TASKS = {
+    "extractor": TuningTask(
+        "extractor", _EXTRACTOR_OPTIONS, _load_extractor, extractor.accuracy, extractor.fine_tune, _describe_extractor
+    ),
+    "judge": TuningTask("judge", {}, _load_judge, judge.measure, judge.fine_tune, _describe_judge, judge.is_better),
+}

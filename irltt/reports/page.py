@@ -6,24 +6,30 @@ from typing import Any
 
 import jinja2
 
-from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.checks import Case, Checker, check_cases
 from irltt.metrics.names import WEIGHT_HEADINGS, format_score, format_weight, weight_rows
+from irltt.pretrained.saved import DESCRIBED_FILE, describe_evidence
 from irltt.reports.charts import COLORS, training_charts, validation_charts
 from irltt.reports.runs import StageRun, read_run, read_texts
 from irltt.reports.texts import TextList, worst_first
-from irltt.saved import DESCRIBED_FILE, describe_evidence
-from irltt.storage import write_text
+from irltt.storage.files import write_text
 
 REPORT_FILE = "report.html"
 _MOST_TEXTS = 100  # for each stage
 _MOST_CHECKED_TEXTS = 2000
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("irltt.reports", "."),
+    autoescape=True,
+    trim_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
 
 
 def write_report(folder: Path) -> None:
     write_text(folder / REPORT_FILE, report_page([folder]))
 
 
-def report_page(folders: Sequence[Path], judge: Any = None) -> str:
+def report_page(folders: Sequence[Path], judge: Checker | None = None) -> str:
     """Make one page that compares all the stages of the finished runs in `folders`. A `Judge` reads their texts."""
     names = [folder.resolve().name for folder in folders]
     names = names if len(set(names)) == len(names) else list(map(str, folders))
@@ -57,17 +63,15 @@ def _described(folder: Path, last: StageRun) -> TextList | None:
     return worst_first(records, _MOST_TEXTS, last.sameness) if records else None
 
 
-def _texts_of(stage: StageRun, judge: Any) -> TextList:
+def _texts_of(stage: StageRun, judge: Checker | None) -> TextList:
     """Check a stage's texts, unless a recipe has judged them and no other judge is given."""
     records = stage.predictions
     if judge or not all("verdict" in record for record in records):
         cases = [Case(record["table"], record["text"], record["cut_off"]) for record in records]
         pairs = zip(records, check_cases(cases, judge, progress=True), strict=True)
-        records = [{"id": record["id"], "table": record["table"], **result} for record, result in pairs]
+        records = [{"id": record["id"], "table": record["table"], **check.to_dict()} for record, check in pairs]
     return worst_first(records, _MOST_TEXTS, stage.sameness)
 
 
 def _page(template: str, **content: Any) -> str:
-    loader = jinja2.PackageLoader("irltt.reports", ".")
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-    return environment.get_template(template).render(**content)
+    return _TEMPLATES.get_template(template).render(**content)

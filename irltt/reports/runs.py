@@ -9,8 +9,8 @@ from typing import Any
 from irltt.errors import InputError, reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Sameness
-from irltt.saved import MODEL_FILE, RESULTS_FILE, SavedModel, SavedReward, predictions_file
-from irltt.storage import read_json
+from irltt.pretrained.saved import MODEL_FILE, RESULTS_FILE, SavedModel, SavedReward, predictions_file
+from irltt.storage.files import read_json
 
 logger = logging.getLogger(__name__)
 

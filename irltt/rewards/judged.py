@@ -1,7 +1,5 @@
 """The rewards that ask the judge what a text means: `support` and `coverage`."""
 
-from typing import Any
-
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.faithfulness.judging.entailment import JudgeDType, shared_entailment
 from irltt.faithfulness.judging.judge import Judge
@@ -39,7 +37,7 @@ class Support(JudgedReward):
         True
     """
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return self.judge.support(tables, completions)
 
 
@@ -59,5 +57,5 @@ class Coverage(JudgedReward):
         True
     """
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return self.judge.coverage(tables, completions)

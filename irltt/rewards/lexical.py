@@ -5,8 +5,6 @@ that each describes, and `references` a list of human descriptions for each. `Re
 `needs_references` only the texts that have some.
 """
 
-from typing import Any
-
 from irltt.faithfulness import claims, matching, padding
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.metrics import overlap
@@ -36,7 +34,7 @@ class Recall:
     def __init__(self, strict: bool = False) -> None:
         self.strict = strict
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return list(map(matching.strict_recall if self.strict else matching.recall, tables, completions))
 
 
@@ -52,7 +50,7 @@ class Precision:
         [0.5]
     """
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return list(map(claims.precision, tables, completions))
 
 
@@ -68,7 +66,7 @@ class Repetition:
         [1.0, 0.75]
     """
 
-    def __call__(self, completions: list[str], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], **_: object) -> list[float]:
         return list(map(overlap.repetition, completions))
 
 
@@ -84,7 +82,7 @@ class Concision:
         [1.0, 0.5]
     """
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return list(map(padding.concision, tables, completions))
 
 
@@ -107,7 +105,7 @@ class Voice:
 
     house_style = HouseStyle()
 
-    def __call__(self, completions: list[str], tables: list[Table], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return list(map(self.house_style.share, tables, completions))
 
 
@@ -126,7 +124,7 @@ class Bleu:
 
     needs_references = True
 
-    def __call__(self, completions: list[str], references: References, **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], references: References, **_: object) -> list[float]:
         return list(map(overlap.sentence_bleu, completions, references))
 
 
@@ -148,7 +146,7 @@ class Parent:
 
     needs_references = True
 
-    def __call__(self, completions: list[str], tables: list[Table], references: References, **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], references: References, **_: object) -> list[float]:
         return list(map(parent, tables, completions, references))
 
 
@@ -167,5 +165,5 @@ class Placement:
 
     needs_references = True
 
-    def __call__(self, completions: list[str], tables: list[Table], references: References, **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], tables: list[Table], references: References, **_: object) -> list[float]:
         return list(map(padding.placement, tables, completions, references))

@@ -1,7 +1,5 @@
 """The reward for fluency, which is a language model's perplexity with its sign turned."""
 
-from typing import Any
-
 from irltt.metrics.perplexity import LanguageModel
 
 
@@ -27,5 +25,5 @@ class Perplexity(LanguageModel):
 
     needs_scaling = True
 
-    def __call__(self, completions: list[str], **_: Any) -> list[float]:
+    def __call__(self, completions: list[str], **_: object) -> list[float]:
         return [-perplexity for perplexity in self.perplexities(completions)]

@@ -15,8 +15,8 @@ from transformers import AutoModelForQuestionAnswering
 
 from irltt.packed.distilbert import span_logits
 from irltt.packed.paths import is_distilbert
-from irltt.scoring_model import DType, ScoringModel
-from irltt.tables.example import Table, is_context
+from irltt.pretrained.scoring_model import DType, ScoringModel
+from irltt.tables.example import Table, column_key, is_context
 from irltt.tables.linearize import slot_words
 
 # From appendix A.3 of Ghosh et al. 2021.
@@ -60,7 +60,7 @@ def _plain(text: str) -> str:
 
 
 def _key(slot: str) -> str:
-    return re.sub(r"[\s_]", "", slot.lower())
+    return column_key(slot).replace(" ", "")  # so that "birthPlace" is "birth place"
 
 
 class Reconstruction(ScoringModel):
@@ -104,7 +104,7 @@ class Reconstruction(ScoringModel):
     def question(self, slot: str) -> str:
         return self.questions.get(_key(slot), f"What is the {slot_words(slot)}?")
 
-    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: Any) -> list[float | None]:
+    def __call__(self, completions: Sequence[str], tables: Sequence[Table], **_: object) -> list[float | None]:
         asked = list(zip(completions, map(self.ask, tables), strict=True))
         answers = self.answer((question, text) for text, own in asked for question in _worth_asking(own, text))
 

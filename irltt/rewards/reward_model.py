@@ -4,11 +4,11 @@ import os
 from typing import Any
 
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedModel
 
 from irltt.errors import InputError
-from irltt.pretrained import loading
-from irltt.scoring_model import ScoringModel
+from irltt.pretrained.loading import loading
+from irltt.pretrained.scoring_model import ScoringModel
 
 
 class RewardModel(ScoringModel):
@@ -27,7 +27,7 @@ class RewardModel(ScoringModel):
         irltt.errors.InputError: ... has 3 outputs, and a reward model has one
     """
 
-    def __init__(self, model: Any, tokenizer: Any = None) -> None:
+    def __init__(self, model: PreTrainedModel, tokenizer: Any = None) -> None:
         is_name = isinstance(model, str | os.PathLike)
         name = os.path.expanduser(model) if is_name else model.config.name_or_path
         if not name and tokenizer is None:
@@ -49,7 +49,7 @@ class RewardModel(ScoringModel):
         self.chat_template_kwargs: dict[str, Any] = {}
 
     @torch.inference_mode()
-    def __call__(self, prompts: list[Any], completions: list[Any], **_: Any) -> list[float]:
+    def __call__(self, prompts: list[Any], completions: list[Any], **_: object) -> list[float]:
         texts = [self._as_text(prompt + completion) for prompt, completion in zip(prompts, completions, strict=True)]
         rows = self.tokenizer(texts, add_special_tokens=False, split_special_tokens=False)["input_ids"]
         scores = []

@@ -14,12 +14,11 @@ from torch import Tensor
 
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
+from irltt.pretrained.scoring_model import ScoringModel
 from irltt.rewards.judged import JudgedReward
 from irltt.rewards.lexical import Voice
 from irltt.rewards.reward_model import RewardModel
-from irltt.rewards.specs import Reward, is_built_in, namesakes, options_of
-from irltt.saved import SavedReward
-from irltt.scoring_model import ScoringModel
+from irltt.rewards.specs import Reward, is_built_in
 from irltt.tables.example import Example
 from irltt.tables.prompts import completion_for, prompt_of
 
@@ -60,6 +59,7 @@ class RewardSet:
         self.names = list(rewards)
         self.columns = list(columns)
         self.ranges: dict[str, tuple[float, float]] = {}  # the raw scores that are scaled to 0 and 1, by reward
+        self.house_style = HouseStyle()
 
     def to(self, device: torch.device) -> None:
         for reward in self.rewards.values():
@@ -70,6 +70,7 @@ class RewardSet:
 
     def use_house_style(self, style: HouseStyle) -> None:
         """Tell `voice`, and the rewards that hold a judge, which phrases are the user's own."""
+        self.house_style = style
         for reward in self.rewards.values():
             if isinstance(reward, JudgedReward):
                 reward.judge.house_style = style
@@ -81,8 +82,15 @@ class RewardSet:
             if isinstance(reward, RewardModel):
                 reward.chat_template_kwargs = options
 
-    def to_save(self, weights: dict[str, float], evidence: dict[str, Any]) -> SavedReward:
-        return SavedReward(weights, self.ranges, options_of(self.rewards), evidence, namesakes(self.rewards))
+    @property
+    def uses_house_style(self) -> bool:
+        return any(isinstance(reward, JudgedReward | Voice) for reward in self.rewards.values())
+
+    @functools.cached_property
+    def needing_tables(self) -> list[str]:
+        """The names of the built-in rewards that cannot score the answer to a prompt."""
+        built_in = {name: reward for name, reward in self.rewards.items() if is_built_in(reward)}
+        return [name for name, reward in built_in.items() if "tables" in inspect.signature(reward).parameters]
 
     @property
     def needing_references(self) -> list[str]:
@@ -113,11 +121,11 @@ class RewardSet:
                     scores[rows, column] = _checked(values, own)
         return scores
 
-    def calibrate(self, raw: Tensor) -> None:
-        """Record the lowest and highest score in `raw` as the range of each reward that still needs one."""
-        for name in self.uncalibrated:
+    def calibrate(self, raw: Tensor, names: Sequence[str]) -> None:
+        """Widen the range of each of these rewards to the lowest and the highest of its scores in `raw`."""
+        for name in names:
             column = raw[:, self.names.index(name)]
-            known = column[~column.isnan()].tolist()
+            known = [*column[~column.isnan()].tolist(), *self.ranges.get(name, ())]
             self.ranges[name] = (min(known, default=0.0), max(known, default=1.0))
 
     def scaled(self, raw: Tensor) -> Tensor:

@@ -16,15 +16,17 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.errors import InputError, check_known, located, unknown
-from irltt.importing import import_object
 from irltt.rewards.judged import Coverage, Support
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition, Voice
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
 from irltt.rewards.reward_model import RewardModel
-from irltt.settings import checked
+from irltt.settings.checking import checked
+from irltt.settings.importing import import_object
 
 Reward = Callable[..., Any]
+RewardSpec = str | Reward | Mapping[str, Any]
+RewardSpecs = RewardSpec | Sequence[RewardSpec]  # what a user gives as `reward_funcs`
 
 BUILT_IN: dict[str, type] = {
     "recall": Recall,
@@ -42,7 +44,7 @@ BUILT_IN: dict[str, type] = {
 }
 
 
-def resolve_rewards(specs: Any, folder: Path = Path(), tokenizers: Any = None) -> dict[str, Reward]:
+def resolve_rewards(specs: RewardSpecs, folder: Path = Path(), tokenizers: Any = None) -> dict[str, Reward]:
     """Return the rewards that `specs` lists, by name.
 
     Each entry is a built-in reward's name, a callable, "module:function", "file.py:function" with the file relative to
@@ -70,20 +72,6 @@ def resolve_rewards(specs: Any, folder: Path = Path(), tokenizers: Any = None) -
 
 def is_built_in(reward: Reward) -> bool:
     return type(reward) in BUILT_IN.values()
-
-
-def reads_tables(reward: Reward) -> bool:
-    return "tables" in inspect.signature(reward).parameters
-
-
-def how_to_tell_prompts(specs: Any, folder: Path = Path()) -> str:
-    """Give `Reader`'s argument `prompts` for data that these rewards are to score. No model is loaded."""
-    for name, spec in _named(["recall"] if specs is None else specs):
-        if not _is_model(spec):
-            kind = BUILT_IN.get(spec if isinstance(spec, str) else "" if callable(spec) else name)
-            if reads_tables(kind.__call__ if kind else _resolve(name, spec, folder)):
-                return "detect"
-    return "prefer"
 
 
 def _is_model(spec: Any) -> bool:
@@ -141,7 +129,7 @@ def by_reward(setting: str, values: Any, names: Sequence[str], default: float | 
                 raise InputError(f"has {len(values)} weights for the {len(names)} rewards {names}")
             values = dict(zip(names, values, strict=True))
         if not isinstance(values, Mapping):
-            raise InputError(f"expected a dict such as {{{names[0]!r}: 0.5}}, got {values!r}")
+            raise InputError(f"expected a dict such as {{{[*names, 'recall'][0]!r}: 0.5}}, got {values!r}")
         check_known("reward", values, names)
         for name, value in values.items():
             if not isinstance(value, Real) or not math.isfinite(value):

@@ -26,7 +26,7 @@ def setting(default: Any, meaning: str) -> Any:
     return field(default=default, metadata={"help": meaning})
 
 
-@dataclass
+@dataclass(kw_only=True)
 class BaseConfig(TrainingArguments):
     """`TrainingArguments` with irltt's defaults, a time limit and the facts for a model card.
 
@@ -43,10 +43,10 @@ class BaseConfig(TrainingArguments):
         'steps'
     """
 
-    output_dir: str | None = None
+    output_dir: str | None = field(default=None, kw_only=False)
     max_minutes: float | None = setting(None, "End the stage after about this long, with its best model saved.")
     model_card: dict[str, Any] | None = setting(None, "The card's license, language, dataset, tags and description.")
-    overwrite_output_dir: bool = field(default=False, kw_only=True, metadata={"help": "Replace an earlier run."})
+    overwrite_output_dir: bool = setting(False, "Replace the checkpoints and the model of an earlier run.")
 
     # `None` is filled in from a related setting.
     eval_strategy: str | None = setting(None, "steps if eval_steps is given, or else epoch.")
@@ -56,7 +56,7 @@ class BaseConfig(TrainingArguments):
     logging_steps: float | None = None
     save_total_limit: int | None = 2
     load_best_model_at_end: bool = True
-    metric_for_best_model: str = "loss"
+    metric_for_best_model: str | None = "loss"
     restore_callback_states_from_checkpoint: bool = True
     logging_nan_inf_filter: bool = False
     remove_unused_columns: bool = False

@@ -10,10 +10,10 @@ from accelerate.utils import gather_object
 
 from irltt.errors import InputError
 from irltt.hub.repository import download_checkpoint
-from irltt.model_files import damaged_files
+from irltt.pretrained.model_files import damaged_files
+from irltt.pretrained.saved import RUN_STATE_FILE, files_of
 from irltt.processes import on_main
 from irltt.runtime.arguments import BaseConfig
-from irltt.saved import RUN_STATE_FILE, files_of
 
 logger = logging.getLogger(__name__)
 

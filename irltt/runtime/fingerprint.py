@@ -1,23 +1,13 @@
-"""Tell whether a run is the same as the one that a folder holds."""
+"""Make the fingerprint of a run's settings and data."""
 
 import dataclasses
-import hashlib
-import json
-import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from transformers import TrainingArguments
 
-from irltt.errors import InputError
-from irltt.saved import RUN_STATE_FILE
-from irltt.storage import read_json
+from irltt.storage.resuming import Fingerprint, digest
 from irltt.tables.example import Example
-
-logger = logging.getLogger(__name__)
-
-Fingerprint = dict[str, str]  # a digest of each part, so that it can be shared without giving the data away
 
 # Settings that leave the trained model as it is, by the start of their names.
 _HARMLESS = (
@@ -39,10 +29,6 @@ _HARMLESS = (
 _SHAPING = ("seed", "data_seed", "learning_rate", "metric_for_best_model", "dataloader_drop_last")
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
 def data_digest(examples: Sequence[Example]) -> str:
     return digest([digest(example.to_dict()) for example in examples])
 
@@ -51,13 +37,23 @@ def of_settings(settings: Mapping[str, Any]) -> Fingerprint:
     return {name: digest(value) for name, value in settings.items() if not name.startswith(_HARMLESS)}
 
 
-def of_arguments(args: TrainingArguments) -> Fingerprint:
+def _shaping_fields(args: TrainingArguments) -> list[dataclasses.Field[Any]]:
     inherited = {item.name for item in dataclasses.fields(TrainingArguments)}
-    own = [item for item in dataclasses.fields(args) if item.name not in inherited or item.name in _SHAPING]
+    return [item for item in dataclasses.fields(args) if item.name not in inherited or item.name in _SHAPING]
+
+
+def of_arguments(args: TrainingArguments) -> Fingerprint:
     size = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
-    # Defaults are left out, so that a setting which a later version adds does not count as a change.
-    changed = {item.name: value for item in own if (value := getattr(args, item.name)) != item.default}
-    return of_settings(changed) | {"the batch size": digest(size)}
+    values = {item: getattr(args, item.name) for item in _shaping_fields(args)}
+    settings = {
+        item.name: item.default if value == item.default else value for item, value in values.items()
+    }  # 1 is 1.0
+    return of_settings(settings) | {"the batch size": digest(size)}
+
+
+def of_defaults(args: TrainingArguments) -> Fingerprint:
+    """A setting that a stored fingerprint lacks was at its default, or was added since."""
+    return of_settings({item.name: item.default for item in _shaping_fields(args)})
 
 
 def of_trainer(
@@ -68,19 +64,3 @@ def of_trainer(
         "the training data": data_digest(train),
         "the validation data": data_digest(held_out),
     }
-
-
-def resumed_state(checkpoint: Path, now: Fingerprint) -> dict[str, Any]:
-    """irltt's own part of a checkpoint, if it is that of this run."""
-    state = read_json(checkpoint / RUN_STATE_FILE, newest=2)
-    if changed := changes(state["fingerprint"], now):
-        raise InputError(
-            f"{checkpoint}: cannot be resumed after a change of {', '.join(changed)}; undo the change, or "
-            "start a new run with this folder as its model"
-        )
-    logger.info("Resuming from %s", checkpoint)
-    return state
-
-
-def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
-    return [name for name in {**before, **now} if before.get(name) != now.get(name)]

@@ -3,15 +3,16 @@
 import logging
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from torch import Tensor
-from transformers import TrainerCallback
+from transformers import PreTrainedModel, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from irltt.errors import InputError
 
@@ -43,11 +44,11 @@ class SaveOnSignal(TrainerCallback):
         self._agree()
         self._stop_if_asked()
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         self._agree()
         control.should_save |= bool(self.stopping)
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         if self.stopping:
             PartialState().wait_for_everyone()
             logger.warning(
@@ -55,7 +56,7 @@ class SaveOnSignal(TrainerCallback):
             )
             self._stop_if_asked()
 
-    def _receive(self, number: int, _: Any) -> None:
+    def _receive(self, number: int, _: object) -> None:
         if number == self.received == signal.SIGINT:
             raise KeyboardInterrupt
         self.received = number
@@ -77,12 +78,16 @@ class CheckGradients(TrainerCallback):
         self.losses: list[Tensor] = []
         self.has_learned = False
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, model: PreTrainedModel, **_: object
+    ) -> None:
         self.has_learned = bool(state.global_step)
         if not any(parameter.requires_grad for parameter in model.parameters()):
             raise InputError("every weight of the model is frozen, so there is nothing to train; unfreeze some")
 
-    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, model: Any, **_: Any) -> None:
+    def on_pre_optimizer_step(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, model: PreTrainedModel, **_: object
+    ) -> None:
         losses, self.losses = torch.stack(self.losses), []
         norm = torch.nn.utils.get_total_norm([each.grad for each in model.parameters() if each.grad is not None])
         # In fp16 the scaler lets the gradient overflow on purpose, and then skips the step.
@@ -99,9 +104,42 @@ class CheckGradients(TrainerCallback):
         if any(has_loss) and not self.has_learned:  # a loss of 0 is no fault: a batch's samples may all tie
             raise InputError(NO_GRADIENT)
 
-    def on_train_end(self, *_: Any, **__: Any) -> None:
+    def on_train_end(self, *_: object, **__: object) -> None:
         if not self.has_learned:
             logger.warning(
                 "the loss was 0 at every step, so the model has learned nothing. In RL this means that the samples of "
                 "each table had equal rewards: check the rewards, or raise temperature or ce_coef"
             )
+
+
+def refusing_constants(backward: Callable[..., None]) -> Callable[..., None]:
+    """Wrap the backward pass, so that a loss without a gradient is named as the user's mistake."""
+
+    def checked(loss: Tensor, **options: object) -> None:
+        if not loss.requires_grad:
+            raise InputError(NO_GRADIENT)
+        backward(loss, **options)
+
+    return checked
+
+
+class FailedSaves(TrainerCallback):
+    """Reports whatever fails while a model is saved. Each library has its own error for a full disk."""
+
+    folder: Path | None = None  # set from the start of a save to its end
+
+    def on_save(self, *_: object, **__: object) -> None:
+        self.folder = None
+
+    @contextmanager
+    def reported(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.folder is None or isinstance(error, InputError):
+                raise
+            reason = " ".join(str(error).split())[:200]
+            cure = "if there is no room to write on the disk, free some, and run this again to go on"
+            raise InputError(f"{self.folder}: cannot be saved ({reason}); {cure}") from error
+        finally:
+            self.folder = None

@@ -10,7 +10,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from irltt.rewards.reward_set import Completion
-from irltt.storage import json_lines, replacing
+from irltt.storage.files import json_lines, replacing
 
 SAMPLES_FILE = "samples.jsonl"
 

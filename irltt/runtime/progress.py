@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from tqdm.auto import tqdm
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from irltt.metrics.names import format_interval, format_weight
 
@@ -47,7 +47,9 @@ class Progress(TrainerCallback):
         self.label = label
         self.bar: Any = None
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self.bar = tqdm(
             total=state.max_steps,
             initial=state.global_step,
@@ -58,10 +60,12 @@ class Progress(TrainerCallback):
             maxinterval=60,
         )
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         self.bar.update()
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+    def on_log(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, logs: dict[str, float], **_: object
+    ) -> None:
         if not state.is_world_process_zero:
             return
         if sys.stderr.isatty() or args.disable_tqdm:
@@ -69,7 +73,7 @@ class Progress(TrainerCallback):
         else:  # a log file: without redrawing the bar after every line
             print(f"\r{summarize(logs)}", file=sys.stderr)
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         self.close()
 
     def close(self) -> None:

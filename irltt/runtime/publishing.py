@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from irltt.errors import InputError
 from irltt.hub.repository import LAST_CHECKPOINT, Repository, check_card
@@ -39,7 +39,7 @@ class PushOnSave(TrainerCallback):
     def __init__(self, repository: Repository | None) -> None:
         self.repository = repository
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         if args.hub_strategy == "end":
             return
         args.distributed_state.wait_for_everyone()  # each process writes its random state

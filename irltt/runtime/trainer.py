@@ -10,25 +10,27 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import PrinterCallback, ProgressCallback, Trainer
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainerControl
 from transformers.trainer_utils import PredictionOutput, speed_metrics
 
 from irltt.errors import InputError
 from irltt.hub.card import check_statements
+from irltt.pretrained.saved import RUN_STATE_FILE, describe_setback
 from irltt.processes import exclusive, on_main
 from irltt.runtime.arguments import BaseConfig
-from irltt.runtime.callbacks import AverageWeights, DropEarlierRun, ExactResume, SaveBest
+from irltt.runtime.callbacks import AverageWeights, DropEarlierRun, ExactResume, SaveBest, TimeLimit
 from irltt.runtime.checkpoints import resolve_checkpoint
-from irltt.runtime.fingerprint import Fingerprint, of_arguments, resumed_state
-from irltt.runtime.guards import NO_GRADIENT, CheckGradients, SaveOnSignal
+from irltt.runtime.fingerprint import of_arguments, of_defaults
+from irltt.runtime.guards import CheckGradients, FailedSaves, SaveOnSignal, refusing_constants
 from irltt.runtime.metrics_buffer import MetricsBuffer
 from irltt.runtime.progress import Progress
 from irltt.runtime.publishing import PushOnSave, open_repository, try_to_push
-from irltt.runtime.time_limit import TimeLimit
-from irltt.saved import RUN_STATE_FILE, describe_setback
-from irltt.storage import write_json
+from irltt.storage.files import read_json, write_json
+from irltt.storage.resuming import Fingerprint, obstacle
 
 logger = logging.getLogger(__name__)
+
+_STATE_FORMAT = 3
 
 
 class BaseTrainer(Trainer):
@@ -57,8 +59,10 @@ class BaseTrainer(Trainer):
         3
     """
 
-    control: Any
+    control: TrainerControl
     loss_is_scaled_for_ga = False  # so `Trainer` divides the loss by the number of accumulation steps
+
+    writes_page = True  # report.html; a recipe writes one page on all its stages instead
 
     def __init__(
         self,
@@ -86,12 +90,13 @@ class BaseTrainer(Trainer):
         pushes, args.push_to_hub = args.push_to_hub, False  # or `Trainer` would upload all of `output_dir` too
         super().__init__(model, args, **kwargs)
 
+        self.accelerator.backward = refusing_constants(self.accelerator.backward)
         self.setback: dict[str, Any] = {}  # if the model that was kept is worse than the start, by how much
         self._is_untrained, self._is_in_step = is_untrained, False
         self._start_score: float | None = None
         self._latest_score: float | None = None
         self.metrics_buffer, self.time_limit = MetricsBuffer(), TimeLimit(args.max_minutes)
-        self._progress = Progress(label)
+        self._progress, self._saves = Progress(label), FailedSaves()
         self._signals, self._gradients = SaveOnSignal(), CheckGradients(self.accelerator)
         self.steps_per_epoch = -(-len(self.get_train_dataloader()) // args.gradient_accumulation_steps)
         if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
@@ -100,7 +105,7 @@ class BaseTrainer(Trainer):
             self.add_callback(PushOnSave(self._repository))
         resume = ExactResume(self.steps_per_epoch, lambda: self.callback_handler.callbacks)
         guards = self._gradients, self._signals, self.time_limit
-        for callback in (AverageWeights(), SaveBest(), DropEarlierRun(), *guards, resume):
+        for callback in (AverageWeights(), SaveBest(), self._saves, DropEarlierRun(), *guards, resume):
             self.add_callback(callback)
 
     def train(self, resume_from_checkpoint: str | Path | bool | None = None, **kwargs: Any) -> Any:
@@ -113,11 +118,15 @@ class BaseTrainer(Trainer):
         folder = Path(self.args.output_dir)
         with exclusive(folder):
             checkpoint = resolve_checkpoint(wanted, self.args)
-            state = resumed_state(checkpoint, self.fingerprint_for(checkpoint)) if checkpoint else {}
+            state = self._resumed_state(checkpoint) if checkpoint else {}
             self.time_limit.begin(state.get("seconds", 0.0))
             self.before_training(checkpoint, state)
             self.setback, self._start_score = {}, state.get("start_score") if checkpoint else self._score_the_start()
-            with self._signals.listening(), closing(self._progress):  # so that an error is the last line
+            with (
+                self._signals.listening(),
+                closing(self._progress),
+                self._saves.reported(),
+            ):  # so that an error is the last line
                 result = super().train(checkpoint and str(checkpoint), **kwargs)
                 self._compare_with_the_start()
                 self.after_training()
@@ -132,10 +141,6 @@ class BaseTrainer(Trainer):
         self._is_in_step = True
         try:
             loss = super().training_step(model, inputs, num_items_in_batch)
-        except RuntimeError as error:
-            if "does not require grad" in str(error):  # autograd has no class of error for this
-                raise InputError(NO_GRADIENT) from error
-            raise
         finally:
             self._is_in_step = False
         self._gradients.losses.append(loss)
@@ -177,12 +182,14 @@ class BaseTrainer(Trainer):
         folder = Path(output_dir or self.args.output_dir)
         if not self.args.should_save:
             return
+        self._saves.folder = folder
         if _internal_call:  # `Trainer` is writing a checkpoint
             run = {"fingerprint": self.fingerprint, "processes": self.args.world_size, **self.save_for_resume(folder)}
             progress = {"seconds": self.time_limit.seconds, "start_score": self._start_score}
-            write_json(folder / RUN_STATE_FILE, run | progress, version=2)
+            write_json(folder / RUN_STATE_FILE, run | progress, version=_STATE_FORMAT)
         else:
             self.save_for_use(folder)
+            self._saves.folder = None
 
     def push_to_hub(
         self,
@@ -221,9 +228,9 @@ class BaseTrainer(Trainer):
         """Derive further figures that `metric_for_best_model` may name. They are not logged."""
         return {}
 
-    def fingerprint_for(self, checkpoint: Path) -> Fingerprint:
-        """Give the fingerprint that `checkpoint` must have to be resumed."""
-        return self.fingerprint
+    def migrated(self, stored: Fingerprint, checkpoint: Path) -> Fingerprint:
+        """Give a checkpoint's fingerprint as this release would have written it."""
+        return of_defaults(self.args) | stored
 
     def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
         """Get ready to train. When a checkpoint is resumed, `state` holds what `save_for_resume` returned."""
@@ -242,6 +249,14 @@ class BaseTrainer(Trainer):
 
     def write_report(self, folder: Path) -> None:
         """Add what describes the finished run to its folder. Every process calls this."""
+
+    def _resumed_state(self, checkpoint: Path) -> dict[str, Any]:
+        """irltt's own part of a checkpoint, if it is that of this run."""
+        state = read_json(checkpoint / RUN_STATE_FILE, newest=_STATE_FORMAT)
+        if why := obstacle(self.migrated(state["fingerprint"], checkpoint), self.fingerprint, RUN_STATE_FILE):
+            raise InputError(f"{checkpoint}: {why}; undo the change, or start a new run with this folder as its model")
+        logger.info("Resuming from %s", checkpoint)
+        return state
 
     def _score_the_start(self) -> float | None:
         is_compared = self.args.best_by and self.args.eval_strategy != "no" and not self._is_untrained

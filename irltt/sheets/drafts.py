@@ -44,12 +44,14 @@ class Draft:
         cell: The text, which a person may have edited.
         column: The name of its column.
         is_edited: `None` if the sheet has no record of what the machine wrote.
+        origin: The cell of the column `draft`, which is the same for all the copies of one text.
         changes: What has changed in its row since, as phrases such as "price was £41".
     """
 
     cell: str
     column: str
     is_edited: bool | None
+    origin: str = ""
     state: State = State.UNREVIEWED
     changes: list[str] = field(default_factory=list)
 
@@ -75,7 +77,7 @@ def take_out(item: Item, own: OwnColumns, columns: Columns) -> Item:
             record[name] = cell[:-1]
     with located(item.place):
         stamp = Stamp.from_cell(cells[STAMP]) if cells.get(STAMP) else None
-        references = columns.reference_columns(list(map(str, record)))
+        references = own.with_the_drafts_first(columns.reference_columns(list(map(str, record))), columns.text_column)
         drafts = _drafts(record, cells, stamp, own, references)
         mark = _mark(cells.get(APPROVED, ""))
     for name in (draft.column for draft in drafts if draft.column in references):
@@ -95,13 +97,13 @@ def _drafts(
     drafts, is_beside = [], is_of_generated_text(fingerprint) if fingerprint else bool(beside)
     if fingerprint or written:
         if not (GENERATED_TEXT in own.names if is_beside else references):
-            name = GENERATED_TEXT if is_beside else "of descriptions"
+            name = GENERATED_TEXT if is_beside else own.text_column or "of descriptions"
             cure = "give it its name again" + ", or name it with --text-column (text_column)" * (not is_beside)
             raise InputError(f"has a draft, but the column {name} that held it is gone; {cure}")
         column = own.names[GENERATED_TEXT] if is_beside else references[0]
         cell = beside if is_beside else last_text(next(always_iterable(record[column]), ""))
         if _has_words(cell):
-            drafts.append(Draft(cell, column, _is_edited(cell, written, fingerprint, stamp)))
+            drafts.append(Draft(cell, column, _is_edited(cell, written, fingerprint, stamp), cells.get(DRAFT, "")))
     if _has_words(beside) and not (drafts and is_beside):  # no machine wrote it, if the sheet keeps track of that
         drafts.append(Draft(beside, own.names[GENERATED_TEXT], True if APPROVED in own.names else None))
     return drafts

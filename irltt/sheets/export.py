@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from more_itertools import unique_everseen
+
 from irltt.errors import InputError
-from irltt.outputs import Output
 from irltt.sheets.drafts import Draft, State
 from irltt.sheets.entries import Entry
 from irltt.sheets.own_columns import GENERATED_TEXT
@@ -15,6 +16,7 @@ from irltt.sheets.results import cleared, takes_html
 from irltt.sheets.review import left_out
 from irltt.sheets.saving import WORKBOOKS, in_order, is_sheet_name, position, save
 from irltt.sheets.sheet import Sheet
+from irltt.storage.outputs import Output
 from irltt.tables.io.formats.edits import Cells, Edits, Value
 from irltt.tables.markup import as_paragraphs, has_blocks, is_html, media_in
 
@@ -35,7 +37,7 @@ def export(sheet: Sheet, output: Output, with_ready: bool = False) -> str:
     rows = in_order(sheet, (row for entry in sheet for row in exporter.edits(entry)))
     removed = {position(sheet.grid, name) for name in sheet.own.names.values()}
     with replace(output, is_sheet=True).writing(checks_last=True) as partial:
-        save(partial, suffix, sheet.grid, Edits(rows, removed=removed))
+        save(partial, suffix, sheet.grid, Edits(rows, removed=removed, delimiter=sheet.own.delimiter))
         if sheet.own.encoding and suffix not in WORKBOOKS:
             with suppress(UnicodeError, LookupError):  # a text with a letter that it lacks leaves the file in UTF-8
                 partial.write_bytes(partial.read_bytes().decode("utf-8-sig").encode(sheet.own.encoding))
@@ -58,7 +60,7 @@ class _Exporter:
         cells: dict[int, dict[int, Value]] = defaultdict(dict)
         for row, column, left in cleared(entry, self._sheet):
             cells[row.number][column] = left
-        if draft := self._chosen(entry):
+        for draft in self._chosen(entry):
             row = next(taken.row for taken in entry.review.rows if draft in taken.drafts and taken.row)
             if (cell := self._as_description(draft, entry, row.text(self._column))) == row.text(self._column):
                 del cells[row.number][self._column]  # so that it stays as it was typed
@@ -66,18 +68,17 @@ class _Exporter:
                 cells[row.number][self._column] = cell
         return iter(sorted(cells.items()))
 
-    def _chosen(self, entry: Entry) -> Draft | None:
-        review = entry.review
-        ready = [
-            d
-            for d in review.drafts
-            if d.state is State.UNREVIEWED and not d.changes and review.cell("verdict") == "ready"
-        ]
-        chosen = [draft for draft in review.drafts if draft.state is State.ACCEPTED] or ready * self._with_ready
-        self._taken.update(draft.state for draft in chosen[:1])
-        self._left.update(draft.state.value for draft in review.drafts if not chosen)
+    def _chosen(self, entry: Entry) -> list[Draft]:
+        """Choose one text for the table, or for each row that has a draft of its own."""
+        review, is_described = entry.review, entry.review.has_own_text  # only a person may replace that
+        unreviewed = [draft for draft in review.drafts if draft.state is State.UNREVIEWED and not draft.changes]
+        ready = unreviewed[:1] if review.cell("verdict") == "ready" and not is_described else []
+        accepted = unique_everseen((d for d in review.drafts if d.state is State.ACCEPTED), lambda d: d.origin)
+        chosen = list(accepted) or ready * self._with_ready
+        self._taken.update(draft.state for draft in chosen)
+        self._left.update(d.state.value for d in review.drafts if d not in chosen and d.state is not State.ACCEPTED)
         self._ready += bool(ready and not chosen)
-        return chosen[0] if chosen else None
+        return chosen
 
     def _as_description(self, draft: Draft, entry: Entry, old: str) -> str:
         """In a column of HTML a text gets paragraphs, and the pictures that its cell had stay before it."""

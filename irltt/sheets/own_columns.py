@@ -40,12 +40,18 @@ class OwnColumns:
         names: The name that each column has in the sheet, by its usual name.
         columns: The roles with which the sheet was written. Their plan has only the columns that were told.
         drafts: The digests of all the drafts.
+        text_column: The `column_key` of the user's column that holds drafts, if one does.
+        header: The `column_key` of each column.
+        encoding, delimiter: As in `Stamp`.
     """
 
     names: dict[str, str] = field(default_factory=dict)
     columns: Columns = NO_ROLES
     drafts: set[str] = field(default_factory=set)
+    text_column: str = ""
+    header: Collection[str] = ()
     encoding: str = ""
+    delimiter: str = ""
 
     @classmethod
     def find(cls, items: Iterable[Item], place: str) -> "OwnColumns":
@@ -67,7 +73,7 @@ class OwnColumns:
     def _from_stamps(
         cls, items: Iterable[Item], name: str, header: Mapping[str, str], place: str
     ) -> "OwnColumns | None":
-        own, added, plan, roles = cls(), dict[str, str](), dict[str, str](), dict[str, Any]()
+        own, added, plan, roles = cls(header=header), dict[str, str](), dict[str, str](), dict[str, Any]()
         for item in items:
             if cell := last_text(item.fields.get(name)):
                 with located(item.place):
@@ -75,6 +81,7 @@ class OwnColumns:
                 added |= {each.removeprefix(_PREFIX): each for each in stamp.added}
                 plan |= {column: ALLOWED if column in stamp.allowed else REQUIRED for column in stamp.facts}
                 roles, own.encoding = roles or stamp.roles, own.encoding or stamp.encoding
+                own.text_column, own.delimiter = own.text_column or stamp.column, own.delimiter or stamp.delimiter
                 own.drafts |= {stamp.exact} - {""}
         own.names = {key: header[column_key(each)] for key, each in added.items() if column_key(each) in header}
         if APPROVED in added and APPROVED not in own.names:
@@ -82,6 +89,16 @@ class OwnColumns:
         own.names = {key: each for key, each in own.names.items() if key in _KEYS} | {STAMP: name}
         own.columns = read_roles(**roles).updated(Columns(plan=plan))
         return own if added else None
+
+    def with_the_drafts_first(self, references: list[str], text_column: str | None) -> list[str]:
+        """Order the columns of descriptions, and refuse any that would take the place of the one with the drafts."""
+        ordered = sorted(references, key=lambda name: column_key(name) != self.text_column)
+        if not self.text_column or column_key(next(iter(ordered), "")) == self.text_column:
+            return ordered
+        if self.text_column in self.header:
+            cure = "review and export those first, and start from the exported file"
+            raise InputError(f"has drafts in the column {self.text_column}, which is not the text column; {cure}")
+        return ordered if text_column != self.columns.text_column else []  # it was renamed, and the user has said so
 
     def to_add(self, keys: Collection[str], header: Collection[str]) -> dict[str, str]:
         """Name those of these columns that the sheet lacks. A group gets a prefix if the user has one of its names."""

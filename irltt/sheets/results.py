@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.outputs import UNSEALED, Output
+from irltt.faithfulness.checks import Check, Finding
 from irltt.sheets.changes import facts_in
 from irltt.sheets.drafts import State
 from irltt.sheets.entries import Entry
@@ -22,9 +22,11 @@ from irltt.sheets.own_columns import (
     REVIEW_COLUMNS,
     STAMP,
 )
+from irltt.sheets.review import own_fingerprint
 from irltt.sheets.saving import WORKBOOKS, in_order, position, save
 from irltt.sheets.sheet import Sheet
 from irltt.sheets.stamps import Stamp
+from irltt.storage.outputs import UNSEALED, Output
 from irltt.tables.columns import ALLOWED, REQUIRED, ROLES
 from irltt.tables.example import column_key
 from irltt.tables.io.formats.csv_files import CsvFile
@@ -120,8 +122,11 @@ class _ResultWriter:
             [key if column_key(name) == column_key(key) else f"irltt_{key}" for key, name in names.items()]
         )
         self._blank.roles = {key: value for key in ("text_column", *ROLES) if (value := getattr(sheet.columns, key))}
-        own = self.grid.file.encoding if isinstance(self.grid.file, CsvFile) else "ascii"
-        self._blank.encoding = sheet.own.encoding or ("" if own in ("ascii", "utf-8", "utf-8-sig") else own)
+        self._blank.encoding, self._blank.delimiter = sheet.own.encoding, sheet.own.delimiter
+        if isinstance(file := self.grid.file, CsvFile):
+            own = file.encoding.replace("ascii", "utf-8")
+            self._blank.encoding = sheet.own.encoding or (own if to_workbook or not own.startswith("utf-8") else "")
+            self._blank.delimiter = file.delimiter * to_workbook
         self._seal = "" if to_workbook else UNSEALED
 
     def edits(self, entry: Entry, results: Sequence[Result]) -> Iterator[tuple[int, Cells]]:
@@ -143,6 +148,7 @@ class _ResultWriter:
 
     def _stamp(self, entry: Entry) -> Stamp:
         stamp = replace(entry.review.stamp or self._blank, added=self._blank.added, roles=self._blank.roles)
+        stamp.encoding, stamp.delimiter = self._blank.encoding, self._blank.delimiter
         stamp.seal, self._seal = self._seal, ""
         if entry.example:
             roles = self.sheet.plan.roles if self.sheet.plan else {}
@@ -179,6 +185,9 @@ class _ResultWriter:
         own[self._text_at] = own[self.places[DRAFT]] = text
         own |= {self.places[REPAIRS]: "; ".join(result.get(REPAIRS, ()))} if REPAIRS in self.places else {}
         stamp.draft, stamp.exact, stamp.held = fingerprint_of(text, self._is_beside), digest_of(text), ""
+        names = [*self.grid.names, *[""] * (self.grid.width - len(self.grid.names)), *self.new.values()]
+        stamp.column = "" if self._is_beside else column_key(names[self._text_at])
+        stamp.beside = own_fingerprint(entry.example) if self._is_beside and entry.example else ""
 
     def _keep_draft(self, entry: Entry, lead: Row, cells: dict[int, dict[int, Value]], stamp: Stamp) -> None:
         """The stamp now has the row's present facts, so an approval of the old ones must be given again."""
@@ -211,11 +220,9 @@ def _as_cell(result: Result, key: str) -> Value:
     return "; ".join(value) if isinstance(value, list) else value
 
 
-def with_changes(entry: Entry, result: Result) -> Result:
-    """Add the problem "outdated" to the result of a text whose row has changed since a person accepted it."""
+def with_changes(entry: Entry, check: Check) -> Check:
+    """Add the problem "outdated" to the check of a text whose row has changed since a person accepted it."""
     if not any(draft.state is State.OUTDATED and draft.is_edited is not None for draft in entry.review.drafts):
-        return result
-    finding = {"kind": "outdated", "message": f"outdated: {', '.join(entry.outdated_by) or 'approve or edit it'}"}
-    result = result | {"problems": [*result["problems"], "outdated"]}
-    result |= {"findings": [*result["findings"], finding]} if "findings" in result else {}
-    return result | {"verdict": "review"} if "verdict" in result else result
+        return check
+    finding = Finding("outdated", value=", ".join(entry.outdated_by) or "approve or edit it")
+    return replace(check, findings=(*check.findings, finding))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from irltt.errors import InputError
 from irltt.sheets.changes import changed_columns, newly_unsupported, outdating
 from irltt.sheets.drafts import Draft, State, Taken
-from irltt.sheets.fingerprints import digest_of
+from irltt.sheets.fingerprints import digest_of, fingerprint_of, has_the_words
 from irltt.sheets.stamps import Stamp
 from irltt.tables.cells import as_text
 from irltt.tables.example import Example, Table
@@ -46,6 +46,15 @@ class Review:
         """A yes or a no in any of a table's rows is enough, and a no wins."""
         return min((row.mark for row in self.rows if row.mark is not None), default=None)
 
+    def mark_of(self, draft: Draft) -> bool | None:
+        """A mark beside another draft of the same table, such as a variant's own, does not count."""
+        rows = [row for row in self.rows if not row.drafts or any(_are_copies(draft, other) for other in row.drafts)]
+        return Review(rows).mark
+
+    @property
+    def has_own_text(self) -> bool:
+        return any(text.strip() for row in self.rows for text in plain_texts(row.own_texts))
+
     def cell(self, key: str) -> str:
         return next((text for row in self.rows if (text := row.cells.get(key))), "")
 
@@ -57,9 +66,12 @@ def review_of(example: Example, rows: Sequence[Taken], header: Collection[str], 
     """Judge the drafts of a table, and bring its references into line. `digests` are those of all drafts."""
     review = Review(rows)
     drafts = list({draft.cell: draft for row in rows for draft in row.drafts}.values())
-    review.drafts = [draft for draft in drafts if draft.is_edited] or drafts  # an edit outdates its copies
+    edits = [draft for draft in drafts if draft.is_edited]
+    review.drafts = edits + [draft for draft in drafts if not any(_are_copies(draft, edit) for edit in edits)]
+    if review.mark and not edits and _has_a_newer_text(example, review.stamp):  # the yes is for that text
+        review.drafts = []
     changed = changed_columns(review.stamp, example.table, header) if review.stamp else {}
-    if review.stamp and 2 * len(changed) >= len(review.stamp.facts) > 0:
+    if changed:
         _check_is_in_its_row(review, digests)
     for draft in review.drafts:
         [text] = plain([draft.cell], example.table)
@@ -81,13 +93,29 @@ def plain(cells: Sequence[str], table: Table) -> list[str]:
     return plain_texts(map(as_text, cells), table)
 
 
+def own_fingerprint(example: Example) -> str:
+    return fingerprint_of(" ".join(sorted(example.references)), False)
+
+
+def _has_a_newer_text(example: Example, stamp: Stamp | None) -> bool:
+    """Tell whether a person has written or changed their own description since the draft was put beside it."""
+    if not (stamp and stamp.exact and not stamp.column and example.references):
+        return False
+    return not (stamp.beside and has_the_words(" ".join(sorted(example.references)), stamp.beside))
+
+
+def _are_copies(one: Draft, other: Draft) -> bool:
+    return one.origin == other.origin or not (one.origin and other.origin)
+
+
 def _state(draft: Draft, review: Review) -> State:
+    mark = review.mark_of(draft)
     is_held = draft.is_edited is None or (review.stamp and review.stamp.held == digest_of(draft.cell))
-    if review.mark is False:
+    if mark is False:
         return State.DISPUTED if draft.is_edited else State.REJECTED
-    if review.mark is None and is_held:
+    if mark is None and is_held:
         return State.OUTDATED
-    if review.mark is None and not draft.is_edited:
+    if mark is None and not draft.is_edited:
         return State.UNREVIEWED
     return State.OUTDATED if draft.changes else State.ACCEPTED
 

@@ -17,9 +17,10 @@ WORKBOOKS = (".xlsx", ".xlsm")
 def is_sheet_name(path: Path, sheet: Sheet) -> bool:
     """Tell whether an output of this name is to be a spreadsheet. Refuse one that cannot be written for this input."""
     suffix, own = path.suffix.lower(), Path(sheet.name).suffix.lower()
+    is_from_text = own == ".txt" or bool(sheet.own.delimiter)
     if suffix in (".xls", ".ods", ".parquet") or (suffix == ".xlsm" != own):
         raise InputError(f"{path}: irltt writes .jsonl, .csv, .tsv and .xlsx")
-    if not (is_a_sheet := suffix in (".csv", ".tsv", *WORKBOOKS) or suffix == own == ".txt"):
+    if not (is_a_sheet := suffix in (".csv", ".tsv", *WORKBOOKS) or (suffix == ".txt" and is_from_text)):
         return False
     if sheet.grid is None:
         raise InputError(f"{path}: a spreadsheet can only be written for a spreadsheet; name a .jsonl file")

@@ -42,8 +42,7 @@ class Sheet:
         saved: The roles that a model remembers. They may name columns that the source lacks, and `given` wins.
         purpose: To "use" a model, its plan stands. To "train", the descriptions may change it. "as written" makes
             no plan, for work that shows the tables to no model.
-        prompts: How to tell prompts from tables. By default, records are prompts only if `saved` says so. With
-            "detect", so are those in TRL's formats, and with "prefer" also those that have only a plain `prompt`.
+        finds_prompts: Whether records in TRL's formats are prompts, even if `saved` does not say so.
         note: Where its notes go. One that serves several sheets says each thing once.
         options: The fields of `ReadOptions`.
 
@@ -60,7 +59,7 @@ class Sheet:
         *,
         saved: Columns = NO_ROLES,
         purpose: Purpose = "use",
-        prompts: str = "",
+        finds_prompts: bool = False,
         note: Notes | None = None,
         **options: Any,
     ) -> None:
@@ -79,13 +78,16 @@ class Sheet:
         if self.own.names:
             first = {name: cell for name, cell in first.items() if name not in self.own.names.values()}
         is_a_prompt = head and isinstance(head.record, Example) and prompt_of(head.record.table)
-        if is_a_prompt or (prompts and are_prompts(first, self._columns, rewards_read_tables=prompts != "prefer")):
+        if is_a_prompt or (finds_prompts and are_prompts(first, self._columns)):
             self._columns = replace(self._columns, prompts=True)
         self.form = Form.of(first, self._columns)
         with located(self._place):  # a fault in a spreadsheet's header shows before any row is read
             if self.grid and not self.form.is_long:
                 self._given.check_text_column(self.grid.names)
-            self.reference_columns = self._columns.reference_columns(list(map(str, first))) if self.grid else []
+            references = self._columns.reference_columns(list(map(str, first))) if self.grid else []
+            self.reference_columns = references and self.own.with_the_drafts_first(
+                references, self._columns.text_column
+            )
         self._header = {column_key(str(name)) for name in first if self._columns.role_of(str(name)) is None}
         self.plan = self._make_plan(saved, purpose)
 

@@ -22,11 +22,13 @@ class Stamp:
         facts: The values of each column that could be told. A column that no stamp has is not told.
         allowed: Those of these columns that a text need not state.
         roles: The roles that the user gave, by their option.
-        draft: The fingerprint of the machine's text, which also says in which column it stands.
+        draft: The fingerprint of the machine's text, which also says whether it stands in `generated_text`.
+        column: Otherwise, the user's column in which it stands.
+        beside: The fingerprint of the user's own description, if the draft stands beside one.
         exact: A digest of that text, which any change alters.
         was: What the draft's cell held before, such as a picture in HTML.
         held: The digest of a text that needs a new approval, or an edit, before it counts.
-        encoding: That of the user's own file, unless it was UTF-8.
+        encoding, delimiter: Those of the user's own CSV file, where this sheet has others.
         seal: In the first stamp of a CSV file, the proof that nobody has changed the file; see `irltt/outputs.py`.
     """
 
@@ -35,10 +37,13 @@ class Stamp:
     allowed: list[str] = field(default_factory=list)
     roles: dict[str, str | list[str]] = field(default_factory=dict)
     draft: str = ""
+    column: str = ""
+    beside: str = ""
     exact: str = ""
     was: str = ""
     held: str = ""
     encoding: str = ""
+    delimiter: str = ""
     seal: str = ""
 
     def to_cell(self) -> str:

@@ -14,7 +14,7 @@ import torch
 from pydantic import FiniteFloat
 
 from irltt.errors import InputError, check_known, located
-from irltt.settings import checked
+from irltt.settings.checking import checked
 from irltt.structured.arff_files import read_arff
 from irltt.structured.networks import MultiLabelEnergy
 from irltt.structured.search import Reward

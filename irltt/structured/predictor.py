@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from irltt.errors import InputError
-from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.modes import evaluating
-from irltt.pretrained import hub_arguments, loading
-from irltt.saved import ENERGY_KINDS, WEIGHTS_FILE, SavedModel
+from irltt.pretrained.loading import hub_arguments, loading
+from irltt.pretrained.model_files import DECODING_FILE, require_whole
+from irltt.pretrained.saved import ENERGY_KINDS, WEIGHTS_FILE, SavedModel
 from irltt.structured.multilabel import MultiLabel
 from irltt.structured.networks import EnergyNetwork
 from irltt.structured.programs import Programs
@@ -43,7 +43,9 @@ class Predictor:
         self.task, self.model = task, model
 
     @classmethod
-    def from_pretrained(cls, name: str | os.PathLike[str], *, device: Any = None, **kwargs: Any) -> "Predictor":
+    def from_pretrained(
+        cls, name: str | os.PathLike[str], *, device: str | torch.device | None = None, **kwargs: Any
+    ) -> "Predictor":
         """Load from a folder or the Hub. `kwargs` are for Transformers, such as `revision` or `token`."""
         saved, model = load_network(os.path.expanduser(name), **kwargs)
         model.to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from irltt.errors import InputError, check_known, located
-from irltt.importing import code_of
-from irltt.settings import checked
+from irltt.settings.checking import checked
+from irltt.settings.importing import code_of
 from irltt.structured.networks import EnergyNetwork, ProgramEnergy
 from irltt.structured.search import Reward
 from irltt.structured.task import Batch, Encoded, Item, Task, check_same, numbering

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from irltt.irl.gradient import compare
+from irltt.irl.maths.gradient import compare
 from irltt.structured.rules import Rules
 from irltt.structured.search import Moves, Reward
 

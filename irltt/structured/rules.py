@@ -14,10 +14,10 @@ import numpy as np
 from pydantic import FiniteFloat
 
 from irltt.errors import InputError, check_known, located
-from irltt.importing import code_of, import_object
-from irltt.settings import checked
+from irltt.settings.checking import checked
+from irltt.settings.importing import code_of, import_object
+from irltt.settings.yaml_files import read_document
 from irltt.structured.search import Reward
-from irltt.yaml_files import read_document
 
 RuleCounter = Callable[[np.ndarray, np.ndarray], np.ndarray]  # called like a `Reward`; gives a count for each rule
 

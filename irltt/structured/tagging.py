@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from irltt.errors import InputError, check_known, located
-from irltt.settings import checked
+from irltt.settings.checking import checked
 from irltt.structured.networks import TaggingEnergy
 from irltt.structured.rules import Rules
 from irltt.structured.search import Reward

@@ -13,8 +13,8 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from irltt.errors import InputError, located
-from irltt.runtime.fingerprint import digest
-from irltt.settings import checked, checked_keys, field_types
+from irltt.settings.checking import checked, checked_keys, field_types
+from irltt.storage.resuming import digest
 from irltt.structured.networks import EnergyConfig, EnergyNetwork
 from irltt.structured.search import Reward
 from irltt.tables.io.files import parse_json, read_lines

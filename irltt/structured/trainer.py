@@ -14,14 +14,15 @@ from transformers import set_seed
 
 from irltt.errors import InputError
 from irltt.hub.card import STATEMENTS, write_card
-from irltt.importing import code_of
-from irltt.model_files import replacing_model
 from irltt.policies.modes import through
+from irltt.pretrained.model_files import replacing_model
+from irltt.pretrained.saved import SavedModel, SavedReward
 from irltt.processes import on_main
 from irltt.reports.page import write_report
 from irltt.runtime import fingerprint
 from irltt.runtime.trainer import BaseTrainer
-from irltt.saved import SavedModel, SavedReward
+from irltt.settings.importing import code_of
+from irltt.storage.resuming import digest
 from irltt.structured import supervision
 from irltt.structured.config import SPENConfig
 from irltt.structured.networks import EnergyNetwork
@@ -106,7 +107,7 @@ class SPENTrainer(BaseTrainer):
         """The weight of each rule. It is empty unless the reward is a sum of rules."""
         return dict(zip(self._rules.names, self._rules.weights.tolist(), strict=True)) if self._rules else {}
 
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: object, **__: object) -> Tensor:
         return through(model, lambda: self._loss(inputs["batch"]))
 
     def _loss(self, batch: Batch) -> Tensor:
@@ -154,7 +155,8 @@ class SPENTrainer(BaseTrainer):
         return {}
 
     def write_report(self, folder: Path) -> None:
-        on_main(write_report, folder)
+        if self.writes_page:
+            on_main(write_report, folder)
 
     def _network(self, model: Any, items: Sequence[Item], args: SPENConfig) -> tuple[SavedModel, EnergyNetwork]:
         origin = SavedModel(self.task.kind)
@@ -186,8 +188,8 @@ class SPENTrainer(BaseTrainer):
 
     def _fingerprint_of(self, args: SPENConfig, train: Sequence[Item], held_out: Sequence[Item]) -> dict[str, str]:
         return fingerprint.of_arguments(args) | {
-            "the task": fingerprint.digest(self.task.options()),
-            "the reward": fingerprint.digest(code_of(self._reward_func)[0]),
+            "the task": digest(self.task.options()),
+            "the reward": digest(code_of(self._reward_func)[0]),
             "the training data": self.task.digest(train),
             "the validation data": self.task.digest(held_out),
         }

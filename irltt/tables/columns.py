@@ -19,7 +19,7 @@ ROLES = ("required_columns", "context_columns", "reward_columns", "ignore_column
 
 _REFERENCE_NAME = re.compile(r"(text|description|reference)s?[ -]?\d*")
 # Shops' names for it, which count where no column has a usual one.
-_SHOPS_NAME = re.compile(r"body\W+html\W*|\W*((product|item|long) )?description\W*|description\W+en(glish)?\b.*")
+_SHOPS_NAME = re.compile(r"body\W+html\W*|\W*((product|item|long)[ -])?description\W*|description\W+en(glish)?\b.*")
 
 REQUIRED, ALLOWED = "required", "allowed"
 

@@ -8,29 +8,38 @@
 bookkeeping:
   costs:
     - names:
-        - (.* )?(costs?|cogs)( .*)?
-        - (.* )?(wholesale|purchase|purchasing|buy|buying|supplier|vendor|trade|dealer|landed|internal) (.* )?prices?( .*)?
-        - price (wholesale|purchase|trade|dealer)( .*)?|wholesale( .*)?|ek( preis)?|einkaufspreis|prix d achat
-        - (.* )?(margin|markup|mark up|commission)( .*)?|((gross|net|unit) )?profit per .*
+        - (?!(.* )?(running|heating|energy|maintenance|ticket|entry) cost|cost per (serving|night|person|month|year|use|wash))(.* )?(costs?|cogs)( .*)?|(unit|item)cost|costprice
+        - (.* )?(wholesale|purchase|purchasing|buy(?! it now)|buying|supplier|vendor|trade|dealer|landed|internal) (.* )?prices?( .*)?
+        - (.* )?(b 2 b|business|reseller|distributor|factory|fob|reserve|floor|lowest|min|minimum|accept|seller allowed) (.* )?price( .*)?
+        - price (wholesale|purchase|trade|dealer|paid)( .*)?|wholesale( .*)?|ek( preis)?|einkaufspreis|prix d achat
+        - (.* )?(margin|markup|mark up|commission)( .*)?|((gross|unit) )?profit( per .*| percent| [a-z]{3})?|gp( percent)?
         - suppliers?( .*)?
+  secrets or personal details:
+    - names:
+        - (.* )?(passwords?|passcode|api key|ssn|social security|national insurance|iban|sort code|salary)( .*)?
+        - (.* )?(ni|passport|bank account|credit card) (number|no)|(.* )?(lockbox|lock box|alarm|door|gate|access|pin) code
+    - {names: ['(.* )?(phone|telephone|tel|mobile|fax)( number| no)?'], values: '[\d\s()+./-]{7,}'}
   links or files:
     - values: (https?|ftp|s3|gs|file)://.*|www\.\S+\.\S+|data:\w+/.*|[a-z]:\\.*|(/[\w.~-]+){2,}/?|\S+@\S+\.[a-z]{2,}
     - values: '[^,;|]*\.(jpe?g|png|gif|webp|avif|svg|tiff?|heic|pdf|docx?|xlsx?|mp4|zip|html?)(\?\S*)?([,;|].*)?'
     - names:
-        - (.* )?((pic)?urls?|uri|href|slug|permalink|filename|file name|filepath|file path)( .*)?
+        - (.* )?((pic|image|img|photo)?urls?|uri|href|slug|permalink|filename|file name|filepath|file path)( .*)?|path|folder
+    - values: (?!\d+ [a-z ]+$).*  # "32 colour plates" is a fact
+      names:
         - ((main|product|additional|other|variant|base|small|swatch|mobile) )?(images?|img|photos?|pictures?|thumbnails?|links?)( \d+| src| position| label| alt( text)?| link)?
   ids:
     - names:
-        - (?!name id$)(.* )?(ids?|skus?|uuid|guid|gtin|ean|upc|isbn|asin|mpn|barcodes?)( \d+)?
-        - (product|item|article|part|stock|order|serial|catalog|catalogue|reference|ref|hs|tariff) (code|number|no|nr|num)
+        - (?!(name|face|touch|caller) id$)(.* )?(ids?|skus?|uu?id|epid|guid|gtin|ean|upc|isbn|asin|mpn|barcodes?)( \d+)?
+        - (variant )?(product|item|article|art|part|stock|order|serial|catalog|catalogue|reference|ref|hs|tariff|employee|customer|account|listing|mls) (code|number|no|nr|num)|ref|mls
         - unnamed \d+
     - values: '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{24,64}'
   stock:
-    - names: ['(.* )?(stock|inventory|qty|on hand|backorders?|reorder)( .*)?|quantity( available| in stock)?|units (sold|available|left)']
+    - names: ['(?!(paper|card) stock)(.* )?(stock|inventory|qty|on hand|backorders?|reorder)( .*)?|instock|stocklevel|quantity( available| in stock)?|units (sold|available|left)']
       values: -?\d[\d.,]*|yes|no|y|n|true|false|low|(in|out|low).*stock|sold out|backorder\w*
   timestamps:
     - names:
-        - (.* )?(timestamp|(created|updated|modified|edited|published|imported|exported|synced|added) (at|on|by|date|time))
+        - (.* )?(timestamp|(created|updated|modified|edited|published|imported|exported|synced|added) (at|on|date|time))
+        - (.* )?(updated|modified|imported|exported|added|checked|approved) by|(last )?(creation|update|export|import|sync|restock) (date|time)
         - (date|last) (created|updated?|modified|edited|added|synced?)|updated|modified|pub ?date
     - values: \d{4}-\d\d-\d\d[T ]\d\d:\d\d:(?!00)\d\d(\.\d+)?\s?(Z|UTC|[+-]\d\d:?\d\d)?
     - names: [created|added]
@@ -47,25 +56,25 @@ bookkeeping:
     - {names: [repairs], values: (chose among|dropped|added a|told in) .*}
     - values: '[gt]-[0-9a-f]{6}-[0-9a-f]{6}|\{"irltt":.*'
   notes:
-    - names: ['((internal|private|review|reviewers?|editors?|staff|admin|my|our|purchase) )?(notes?|comments?|remarks?|feedback|memo)|internal .*|to ?do|reviewer|reviewed( by)?']
+    - names: ['(?!(tasting|flavou?r|top|heart|middle|base|fragrance|scent|care|fit|siz(e|ing)) )(.* )?(notes?|comments?|remarks?|feedback|memo)( \d+)?|internal .*|to ?do|reviewer|reviewed( by)?']
 
 # A file is a shop's export if it has one of `product_keys`, and three columns of bookkeeping or settings in all.
 product_keys:
-  - (.* )?(sku|gtin|ean( 13)?|upc|barcodes?)|url handle|custom ?label
-# These columns are enough, as they belong to Shopify's export alone.
+  - (.* )?(sku|gtin|ean( 13)?|upc|mpn|barcodes?)|url handle|custom ?label
+# Beside a handle, one of these is enough. They also show that the handle is a product's key.
 shop_marks:
-  - option 1 value|variant price|body html
+  - (variant )?option (1|one) (name|value)|variant (price|sku)|body html
 # A shop that has one of these takes its descriptions as HTML.
 html_marks:
-  - (url )?handle|attribute set code|url rewritten|visibility in catalog|action
+  - url handle|option 1 value|variant price|attribute set code|url rewritten|visibility in catalog|action
 
 # In a shop's export, these are for its software.
 settings:
   - names:
-      - (url )?handle|action|format|duration|custom ?label( \d+)?|reference|summary|parent( sku)?|position|groups
+      - (url )?handle|action|custom ?label( \d+)?|reference|summary|parent( sku)?|position|groups
       - (option|attribute|variation) \d+ .*
       - status|enabled|active|published( .*)?|(is )?featured|visibility( .*)?|gift (card|message).*|product online|adult
-      - (seo|google shopping|included|excluded|inventory|unit price|shipping|packed|package|delivery time|ads|adwords|meta) .*|shipping|author .*
+      - (seo|google shopping|included|excluded|inventory|unit price|shipping|packed|package(?! size)|delivery time|ads|adwords|meta) .*|shipping|author (?!name).*
       - (variant )?(taxable|requires shipping|fulfillment( service| .*)?|weight unit( for display)?|inventory .*)
       - (charge )?tax( .*)?|variant tax code|ecotax|continue selling.*|identifier exists|update delete|parent child|relationship.*
       - store view code|attribute set code|product websites|(has|required|custom) options|(configurable|bundle|downloadable|associated) .*
@@ -73,7 +82,13 @@ settings:
       - (map|msrp) .*|new (from|to) date|(.* )?price (from|to|starts|ends)( date)?|discount .*|(.* )?(images?|thumbnail)( .*)?
       - (x sell|cross ?sells?|up ?sells?|related|substitution|grouped)( .*)?|sold individually|allow .*|download .*|button text
       - show .*|available (for order|online only)|text when .*|minimal quantity|(.* )?(creation|available|availability) date|delete existing .*
+      - .* profile name|dispatch time.*|pay ?pal .*|schedule time|best offer .*|returns? .* option|return policy label|pause|(.* )?handling time
+      - generic keywords?.*|.*browse nodes?.*|product tax code|merchant shipping .*|variation theme|open date|add delete|hide from .*
+      - uploadable files|text fields|virtual product|number of days|warehouse|(id name of )?shop( name)?|send me an email.*|accessories x y z
+      - .* (?!en )[a-z]{2} (fr|de|es|it|nl|pt|br|pl|se|dk|jp|cn|ru)( [a-z]+)?|pack (groups|products|product models)
       - .* product metafields (mm google shopping|reviews|shopify (discovery|facts)) .*
+  - {names: [format], values: 'fixed ?price|auction'}
+  - {names: [duration], values: 'gtc|days_\d+|\d\d?'}
   - names: ['(product )?type']
     values: simple|configurable|variable|variation|virtual|downloadable|bundle|grouped|external|simple, .*
   - names: ['(.* )?category']
@@ -86,7 +101,7 @@ allowed:
 
 # What a variant's row adds to its product, where that has a row of its own. Options and packed attributes count too.
 of_variants:
-  - (regular )?price|colou?r|size|material
+  - ((regular|start) )?price|colou?r|size|material
 
 # Commas in these columns part the items of a list.
 lists:

@@ -3,7 +3,7 @@
 import re
 from itertools import groupby
 
-from irltt.tables.example import Slot, Table
+from irltt.tables.example import Slot, Table, column_key
 
 # Saved with each model. A change to the format needs a new version beside the older ones.
 LINEARIZATION_VERSION = 2
@@ -19,6 +19,11 @@ def linearize(table: Table, version: int = LINEARIZATION_VERSION) -> str:
 def slot_words(name: str) -> str:
     """Turn `birthPlace` or `Birth_Place` into "birth place", which a pretrained model has read before."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
+
+
+def column_words(name: str) -> str:
+    """Give a column's words with single spaces, for matching. A model reads `slot_words`, which must not change."""
+    return column_key(slot_words(name))
 
 
 def _cell(slot: Slot, version: int) -> str:

@@ -35,24 +35,18 @@ def has_a_prompt(record: Any) -> bool:
     return isinstance(record, Mapping) and ("prompt" in record or is_conversation(record.get("messages")))
 
 
-def are_prompts(first: Mapping[str, Any], columns: Columns, rewards_read_tables: bool) -> bool:
+def are_prompts(first: Mapping[str, Any], columns: Columns) -> bool:
     """Tell from a data set's first record whether it holds prompts, since a table may have a column "prompt" too."""
-    if not has_a_prompt(first) or columns.text_column:
+    if not has_a_prompt(first) or columns.text_column or columns.role_of("prompt") or "prompt" in columns.told:
         return False
-    if is_conversation(first.get("completion")):
+    if any(is_conversation(first.get(name)) for name in ("prompt", "messages", "completion")):
         return True
-    if is_canonical(first):
+    if not is_canonical(first) and (described := columns.reference_columns(list(map(str, first)))):
+        logger.warning(
+            "the rows are read as tables that %r describes; to read them as prompts, rename it", described[0]
+        )
         return False
-    is_chat = is_conversation(first.get("prompt")) or is_conversation(first.get("messages"))
-    if is_chat and ("completion" in first or not rewards_read_tables):
-        return True
-    if described := columns.reference_columns(list(map(str, first))):
-        if is_chat or "completion" in first or not rewards_read_tables:
-            logger.warning(
-                "the rows are read as tables that %r describes; to read them as prompts, rename it", described[0]
-            )
-        return False
-    return "completion" in first or not isinstance(first.get("prompt"), str) or not rewards_read_tables
+    return not is_canonical(first)
 
 
 def prompt_example(record: Mapping[str, Any], default_id: str) -> Example:

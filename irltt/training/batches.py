@@ -16,7 +16,7 @@ _BATCHES_SORTED_TOGETHER = 8
 
 
 @dataclass
-class Batch:
+class TableBatch:
     """The examples that one process handles in one forward and backward pass.
 
     A sum over its tables times `table_weight` is its share of the whole step's mean, and likewise a sum over its
@@ -73,7 +73,7 @@ class Batches:
     def __len__(self) -> int:
         return self.steps * self.args.gradient_accumulation_steps
 
-    def __iter__(self) -> Iterator[dict[str, Batch]]:
+    def __iter__(self) -> Iterator[dict[str, TableBatch]]:
         batches = [batch for step in self._steps() for batch in self._split(step)]
         return ({"batch": batch} for batch in batches[self.skipped :])
 
@@ -92,11 +92,11 @@ class Batches:
         index, reference = item
         return [] if reference is None else self.corpus.targets[index][reference]
 
-    def _split(self, step: list[Item]) -> Iterator[Batch]:
+    def _split(self, step: list[Item]) -> Iterator[TableBatch]:
         # Trainer averages over accumulation steps and DDP over processes, hence the factor `parts`.
         tokens = sum(self.corpus.policy.target_size(self._target(item)) for item in step)
         weights = (self.parts / len(step), self.parts / max(tokens, 1))
         for part in range(self.args.process_index, self.parts, self.args.world_size):
             items = step[part * len(step) // self.parts : (part + 1) * len(step) // self.parts]
             # A process with nothing to do must still take part in the backward pass.
-            yield Batch(items, self.epoch, *weights) if items else Batch(step[:1], self.epoch, 0.0, 0.0)
+            yield TableBatch(items, self.epoch, *weights) if items else TableBatch(step[:1], self.epoch, 0.0, 0.0)

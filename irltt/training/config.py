@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.irl.gradient import IMPORTANCE_WEIGHTS
-from irltt.irl.loss import ADVANTAGES
-from irltt.irl.weights import WEIGHT_NORMALIZATIONS
+from irltt.irl.learner import WeightLearner
+from irltt.irl.learners import LEARNERS, check_learner_name
+from irltt.irl.maths.gradient import IMPORTANCE_WEIGHTS, WEIGHT_NORMALIZATIONS
+from irltt.irl.maths.loss import ADVANTAGES
 from irltt.metrics.names import PROTOCOLS
 from irltt.policies.decoding import check_for_saving, checked_types
 from irltt.policies.prompts.format import PromptFormat
 from irltt.runtime.arguments import BaseConfig, setting
-from irltt.settings import checked
-from irltt.training.reward_learning.registry import check_learner_name
+from irltt.settings.checking import checked
 from irltt.training.trl_settings import taking_trl_settings
 
 STAGES = ("mle", "rl", "irl")
+_EPOCHS_PER_ROUND = 5
 
 _CHOICES = {
     "stage": STAGES,
@@ -46,21 +47,10 @@ _NOT_NEGATIVE = (
     "facts_per_part",
 )
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
-# The conditional learner follows the policy closely, with many small updates.
-_CONDITIONAL_DEFAULTS = {"weight_updates_per_round": 1, "num_weight_samples": 64}
-_CONDITIONAL_ROUND = 10
-
-
-class _DefaultNumber(int):
-    """A default that can be told from the same value given by the user, even after `HfArgumentParser`."""
-
-
-class _DefaultName(str):
-    """The same for a string."""
 
 
 @taking_trl_settings
-@dataclass
+@dataclass(kw_only=True)
 class IRLConfig(BaseConfig):
     """The settings of one stage of `IRLTrainer`: those of `TrainingArguments`, and irltt's own.
 
@@ -89,6 +79,12 @@ class IRLConfig(BaseConfig):
     stage: str = setting("irl", "mle (maximum likelihood), rl (fixed reward weights) or irl (learned weights).")
     model_init_kwargs: dict[str, Any] | None = setting(None, "For `from_pretrained`, or a new pointer-generator.")
 
+    # The prompt
+    prompt_format: dict[str, Any] | str | None = setting(None, "A template for the prompt, saved with the model.")
+    instruction: str | None = setting(None, "What the model is asked to do, before each table; saved with the model.")
+    num_prompt_examples: int | None = setting(None, "Described training rows that each prompt shows.")
+    chat_template_kwargs: dict[str, Any] | None = setting(None, "For the chat template; saved with the model.")
+
     # The policy gradient
     pg_coef: float = setting(0.9, "The weight of the policy-gradient loss.")
     ce_coef: float = setting(0.1, "The weight of the cross-entropy on the references.")
@@ -103,16 +99,16 @@ class IRLConfig(BaseConfig):
     reward_weights: dict[str, float] | str | None = setting(
         None, "A dict, a list or a saved run: fixed, or irl's start."
     )
-    epochs_per_round: int = setting(_DefaultNumber(5), "Policy-gradient epochs between weight updates.")
+    epochs_per_round: int | None = setting(None, "Policy-gradient epochs between weight updates; by default 5.")
     steps_per_round: int | None = setting(None, "The same in optimiser steps; replaces epochs_per_round.")
-    weight_updates_per_round: int = setting(_DefaultNumber(2), "Weight updates at the start of each round.")
-    num_weight_samples: int = setting(_DefaultNumber(500), "Tables in a weight update, each with an expert text.")
+    weight_updates_per_round: int = setting(None, "Weight updates at the start of each round; by default 2.")
+    num_weight_samples: int = setting(None, "Tables in a weight update, each with an expert text; by default 500.")
     weight_learning_rate: float = setting(0.1, "The step size of a weight update.")
     importance_weights: str = setting("policy", "sequence (eq. 7), per_token or policy.")
     weight_normalization: str = setting("simplex", "simplex (not negative, summing to 1) or none.")
     bleu_multiplier: bool = setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
     reward_targets: dict[str, float] | None = setting(None, "Goals for the means of some rewards.")
-    min_reward_weights: dict[str, float] | None = setting(None, "Floors under the learned weights.")
+    min_reward_weights: dict[str, float] | None = setting(None, "The least weight that each reward may get.")
     weight_learner: str = setting("paper", "paper (eq. 3), conditional, shortfall, or your own as file.py:Class.")
 
     # Time
@@ -121,11 +117,15 @@ class IRLConfig(BaseConfig):
 
     # Decoding and logs
     num_beams: int = setting(3, "Beams for validation, saved with the model.")
+    candidates: int = setting(1, "Saved with the model: when it is used, keep the best of this many texts.")
+    block_loops: bool = setting(False, "Forbid a decoded text to repeat a run of its words; saved with the model.")
+    facts_per_part: int = setting(0, "Saved with the model: when it is used, tell a table in parts of this size.")
     generation_kwargs: dict[str, Any] | None = setting(None, "Further decoding settings, saved with the model.")
     protocol: str = setting("paper", "How validation and test texts are scored: paper, e2e or webnlg.")
     num_logged_samples: int = setting(3, "Texts added to samples.jsonl with each log.")
 
     # What is saved
+    hub_push_examples: bool = setting(False, "Push the prompt's example rows with the model. They are your data.")
     merge_adapter: bool = setting(False, "Save a PEFT adapter merged into its base model, and not by itself.")
 
     # Evaluation
@@ -135,21 +135,11 @@ class IRLConfig(BaseConfig):
     num_train_epochs: float | None = setting(None, "20 for mle; 100 for rl and irl, which is 20 rounds.")
     learning_rate: float | None = setting(None, "By default, one that suits the stage and the kind of model.")
     lr_scheduler_type: str = "constant_with_warmup"
-    metric_for_best_model: str = setting(
-        _DefaultName("f1"),
-        "f1, bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward's name.",
+    metric_for_best_model: str | None = setting(
+        None,
+        "f1 (the tables' default), bleu, rouge_l, recall, precision, repetition, parent, overall, loss, or a reward.",
     )
     use_cache: bool = True  # Trainer writes this into the model's config
-
-    # New settings go last, since the fields above can be given by position.
-    prompt_format: dict[str, Any] | str | None = setting(None, "A template for the prompt, saved with the model.")
-    candidates: int = setting(1, "Saved with the model: when it is used, keep the best of this many texts.")
-    block_loops: bool = setting(False, "Forbid a decoded text to repeat a run of its words; saved with the model.")
-    chat_template_kwargs: dict[str, Any] | None = setting(None, "For the chat template; saved with the model.")
-    instruction: str | None = setting(None, "What the model is asked to do, before each table; saved with the model.")
-    num_prompt_examples: int | None = setting(None, "Described training rows that each prompt shows.")
-    hub_push_examples: bool = setting(False, "Push those rows with the model. They are your data.")
-    facts_per_part: int = setting(0, "Saved with the model: when it is used, tell a table in parts of this size.")
 
     _VALID_DICT_FIELDS = [
         *BaseConfig._VALID_DICT_FIELDS,
@@ -174,26 +164,35 @@ class IRLConfig(BaseConfig):
             settings["block_loops"] = True
         return checked_types(settings | (self.generation_kwargs or {}))
 
+    def choose_metric(self, has_prompts: bool, has_validation_texts: bool) -> None:
+        """Fill in `metric_for_best_model`. Prompts have none, as overlap with a demonstration says little."""
+        if self.metric_for_best_model is None and has_prompts:
+            self.metric_for_best_model = "loss" if self.stage == "mle" and has_validation_texts else None
+            self.greater_is_better: bool | None = False
+        elif self.metric_for_best_model is None:
+            self.metric_for_best_model, self.greater_is_better = "f1", self.greater_is_better is not False
+
     def round_length(self, steps_per_epoch: int) -> int:
         """The optimiser steps from one round's weight updates to the next's."""
-        return self.steps_per_round or self.epochs_per_round * steps_per_epoch
+        return self.steps_per_round or (self.epochs_per_round or _EPOCHS_PER_ROUND) * steps_per_epoch
 
     def __post_init__(self) -> None:
         self._fill_defaults()
         self._check_ranges(_CHOICES, _POSITIVE, _NOT_NEGATIVE)
         check_learner_name(self.weight_learner)
         self._check_combinations()
+        metric = self.metric_for_best_model, self.greater_is_better
         super().__post_init__()
+        if metric[0] is None:  # Transformers fills in the loss for some schedules, and `choose_metric` knows better
+            self.metric_for_best_model, self.greater_is_better = metric
         self._check_decoding()
 
     def _fill_defaults(self) -> None:
-        defaults = {name: value for name, value in vars(self).items() if type(value) in (_DefaultNumber, _DefaultName)}
-        self.left_at_default = set(defaults)
-        own = _CONDITIONAL_DEFAULTS if self.weight_learner == "conditional" else {}
-        for name, value in defaults.items():
-            setattr(self, name, own.get(name, int(value) if isinstance(value, int) else str(value)))
-        if own and "epochs_per_round" in defaults and self.steps_per_round is None:
-            self.steps_per_round = _CONDITIONAL_ROUND
+        schedule = dict(LEARNERS.get(str(self.weight_learner), WeightLearner).schedule)
+        if self.epochs_per_round is not None:
+            schedule.pop("steps_per_round", None)
+        for name, value in (schedule | {"epochs_per_round": _EPOCHS_PER_ROUND}).items():
+            setattr(self, name, value if getattr(self, name) is None else getattr(self, name))
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
         if self.prompt_format is not None:

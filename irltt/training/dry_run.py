@@ -13,11 +13,11 @@ import torch
 from irltt.policies.sampling import Sample
 from irltt.rewards.reward_set import Completion
 from irltt.runtime.randomness import uniforms
-from irltt.training.batches import Batch, Batches
+from irltt.training.batches import Batches, TableBatch
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import evaluate_corpus
-from irltt.training.reward_learning.rounds import RewardLearning
 from irltt.training.rollouts import Rollouts
+from irltt.training.rounds import RewardLearning
 from irltt.training.step import PolicyGradientStep
 from irltt.training.trainer import IRLTrainer
 
@@ -80,7 +80,7 @@ class DryRun:
     def __init__(self, trainer: IRLTrainer) -> None:
         self.trainer, self.args, self.corpus = trainer, trainer.args, trainer.corpus
         self.rollouts, real = self._stand_ins(self.corpus), trainer.reward_learning
-        self.learning = RewardLearning(self.rollouts, real.weights, real.learner) if real else None
+        self.learning = RewardLearning(self.rollouts, real.reward) if real else None
         if self.learning:
             trainer.objective = _NothingSkipped(self.learning, trainer.metrics_buffer)
             greedy = [[0.0] * len(self.rollouts.rewards.names)] * len(self.corpus)
@@ -112,7 +112,7 @@ class DryRun:
     def _stand_ins(self, corpus: Corpus) -> _StandIns:
         return _StandIns(**vars(self.trainer.rollouts_for(corpus)))
 
-    def _step(self, batch: Batch) -> None:
+    def _step(self, batch: TableBatch) -> None:
         self.trainer.training_step(self.trainer.model, {"batch": batch})
         torch.nn.utils.clip_grad_norm_(self.trainer.model.parameters(), 1.0)
         self.optimizer.step()
@@ -121,7 +121,7 @@ class DryRun:
     def _take_longest(self, batches: Batches) -> None:
         """Find the peak memory: make the optimiser's state, then train and validate on the longest examples."""
         items = sorted(batches.dataset, key=batches.length)[-self.args.per_device_train_batch_size :]
-        batch = Batch(items, 0, 1 / len(items), 1 / sum(map(batches.length, items)))
+        batch = TableBatch(items, 0, 1 / len(items), 1 / sum(map(batches.length, items)))
         self._step(replace(batch, items=items[:1]))
         self.rollouts.longest = True
         self._step(batch)
@@ -170,7 +170,10 @@ class DryRun:
         indices = pool[: args.per_device_train_batch_size * args.num_generations]
         texts = [self.corpus.completion(index, self.rollouts.stand_in(index, 0)) for index in indices]
         scoring = _timed(self.rollouts.raw_components, texts, self.learning.subsampler.in_panel(indices))
-        sampling = _timed(self.learning.score_policy, indices, dict.fromkeys(indices, 0), 0)
+        if self.learning.reward.learner:
+            sampling = _timed(self.learning.score_policy, indices, dict.fromkeys(indices, 0), 0)
+        else:
+            sampling = scoring + _timed(self.rollouts.sample, indices, 1, "scaling", 0)
         return (sampled * sampling + experts * scoring) / len(indices) / args.world_size
 
     def _sizes(self) -> tuple[int, int]:

@@ -10,16 +10,17 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 from transformers import EvalPrediction
 
+from irltt.irl.learner import matrix
 from irltt.metrics.names import WITH_PARENT
 from irltt.metrics.protocols import Scoresheet
 from irltt.packed.language import WeightedSequence
 from irltt.policies.modes import evaluating
-from irltt.saved import predictions_file
-from irltt.settings import checked
-from irltt.storage import json_lines, write_text
+from irltt.pretrained.saved import predictions_file
+from irltt.settings.checking import checked
+from irltt.storage.files import json_lines, write_text
 from irltt.tables.example import Example
 from irltt.training.corpus import Corpus
-from irltt.training.rollouts import Rollouts, matrix
+from irltt.training.rollouts import Rollouts
 
 
 class _Row(NamedTuple):

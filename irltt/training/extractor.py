@@ -10,7 +10,7 @@ from irltt.errors import InputError
 from irltt.faithfulness.matching import find_value
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
 from irltt.tables.example import Example
-from irltt.training.scoring_models import train_on_rows
+from irltt.training.fine_tuning import train_on_rows
 
 
 def _answerable(reader: Reconstruction, examples: Sequence[Example]) -> Iterator[tuple[str, str, list[str], Any]]:
@@ -45,7 +45,9 @@ def labelled_windows(reader: Reconstruction, examples: Sequence[Example]) -> lis
     return rows
 
 
-def fine_tune(reader: Reconstruction, examples: Sequence[Example], args: TrainingArguments, checkpoint: Any) -> None:
+def fine_tune(
+    reader: Reconstruction, examples: Sequence[Example], args: TrainingArguments, checkpoint: str | None
+) -> None:
     if not (rows := labelled_windows(reader, examples)):
         raise InputError("no training description mentions a value of the slots that are asked about; check slots")
     train_on_rows(reader, rows, args, checkpoint, "extractor")

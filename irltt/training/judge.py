@@ -17,7 +17,7 @@ from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.judging.reading import Reading
 from irltt.metrics.agreement import auc
 from irltt.tables.example import Example
-from irltt.training.scoring_models import train_on_rows
+from irltt.training.fine_tuning import train_on_rows
 
 
 def measure(judge: Judge, examples: Sequence[Example]) -> dict[str, float]:
@@ -29,11 +29,11 @@ def measure(judge: Judge, examples: Sequence[Example]) -> dict[str, float]:
     rng, pairs = random.Random(0), _with_copies(examples, seed=0)
     damaged = [Case(copy.table, copy.text) for _, own in pairs for copy in rng.sample(own, min(2, len(own)))]
     sound, faulty = judge.check([case for case, _ in pairs], progress=True), judge.check(damaged, progress=True)
-    scores = [[each["support"] * each["coverage"] for each in results] for results in (sound, faulty)]
+    scores = [[(each.support or 0) * (each.coverage or 0) for each in results] for results in (sound, faulty)]
     return {
         "texts": len(sound) + len(faulty),
-        "caught": fmean(each["verdict"] == "review" for each in faulty),
-        "false_alarms": fmean(each["verdict"] == "review" for each in sound),
+        "caught": fmean(each.verdict == "review" for each in faulty),
+        "false_alarms": fmean(each.verdict == "review" for each in sound),
         "auc": auc(*scores),
     }
 
@@ -44,7 +44,7 @@ def is_better(new: dict[str, float], old: dict[str, float]) -> bool:
     return new_rank > old_rank
 
 
-def fine_tune(judge: Judge, examples: Sequence[Example], args: TrainingArguments, checkpoint: Any) -> None:
+def fine_tune(judge: Judge, examples: Sequence[Example], args: TrainingArguments, checkpoint: str | None) -> None:
     entailment = judge.entailment
     rows = [
         dict(entailment.tokenizer(next(entailment.windows(question)), question.hypothesis)) | {"labels": labels}

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import torch
 from torch import Tensor
 
 from irltt.policies.sampling import Sample
@@ -58,7 +57,3 @@ class Rollouts:
             label=label,
             progress=not self.args.disable_tqdm,
         )
-
-
-def matrix(rows: Sequence[Any]) -> Tensor:
-    return torch.tensor(rows, dtype=torch.float64)

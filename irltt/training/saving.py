@@ -4,11 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from irltt.faithfulness.judging.style import HouseStyle
 from irltt.metrics.names import SCORES
 from irltt.policies.adapters import merged
 from irltt.policies.base import Policy
-from irltt.saved import SavedModel, SavedReward
+from irltt.pretrained.saved import SavedModel
 from irltt.tables.columns import Columns
 from irltt.training.config import IRLConfig
 
@@ -22,17 +21,16 @@ class ModelWriter:
         args: IRLConfig,
         origin: SavedModel,
         columns: Columns,
-        style: HouseStyle,
         validation_id: str,
     ) -> None:
-        self.policy, self.args, self.style, self.validation_id = policy, args, style, validation_id
+        self.policy, self.args, self.validation_id = policy, args, validation_id
         is_usual = policy.prompt_format == type(policy).prompt_format and not args.prompt_format
         prompt_format = None if is_usual else policy.prompt_format.to_dict()
         self.origin = replace(origin, kind=policy.kind, columns=columns.to_dict(), prompt_format=prompt_format)
         self.origin.chat_template_kwargs = policy.chat_template_kwargs
 
     def write_description(
-        self, folder: Path, reward: SavedReward, scores: dict[str, float], facts: dict[str, Any], card: dict[str, Any]
+        self, folder: Path, scores: dict[str, float], facts: dict[str, Any], card: dict[str, Any]
     ) -> None:
         """Write irltt's own files and the decoding settings, with `facts` about the stage, such as its steps."""
         stage = {
@@ -47,11 +45,8 @@ class ModelWriter:
         stages = [*self.origin.stages, stage]
         replace(self.origin, linearization=self.policy.linearization, stages=stages, card=card).save(folder)
         self.policy.model.generation_config.save_pretrained(folder)  # PEFT would not save it
-        self.style.save(folder)
         if self.policy.prompt_format.num_examples:
             self.policy.examples.save(folder)
-        if reward.weights:
-            reward.save(folder)
 
     def write_model(self, folder: Path) -> None:
         """Write the tokenizer and the weights: an adapter by itself, unless it is to be merged."""

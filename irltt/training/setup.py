@@ -7,11 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from transformers import set_seed
+from transformers import PreTrainedTokenizerBase, set_seed
 
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
-from irltt.model_files import DECODING_FILE, require_whole
 from irltt.policies.adapters import add_adapter
 from irltt.policies.base import Policy
 from irltt.policies.decoding import check_tokens, try_out
@@ -23,8 +22,9 @@ from irltt.policies.pointer import PointerPolicy
 from irltt.policies.prompts.chat import end_of_turn
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import with_exact_spelling
-from irltt.pretrained import hub_arguments, is_missing_folder, loading
-from irltt.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
+from irltt.pretrained.loading import hub_arguments, is_missing_folder, loading
+from irltt.pretrained.model_files import DECODING_FILE, require_whole
+from irltt.pretrained.saved import TOKENIZER, WEIGHTS_FILE, SavedModel
 from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns, Examples
 from irltt.tables.example import Example
@@ -58,16 +58,23 @@ def origin_of(model: Any, args: IRLConfig) -> SavedModel:
         return SavedModel.find(name, **hub) or SavedModel(kind="", base_model=None if os.path.exists(name) else name)
 
 
-def house_style_of(model: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel) -> HouseStyle:
+def house_style_of(
+    model: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel, known: HouseStyle | None
+) -> HouseStyle:
     """Learn the phrases that recur in the training descriptions, and keep those that the starting model knew."""
     name = model if isinstance(model, str | os.PathLike) else model.name_or_path
     hub = hub_arguments(args.model_init_kwargs or {})
-    learned = HouseStyle() if prompt_of(train[0].table) else HouseStyle.learn(train)
+    learned = HouseStyle.learn(train) if known is None else known
     return learned + (HouseStyle.from_pretrained(name, **hub) if origin.stages else HouseStyle())
 
 
 def make_policy(
-    model: Any, tokenizer: Any, peft_config: Any, args: IRLConfig, train: Sequence[Example], origin: SavedModel
+    model: Any,
+    tokenizer: PreTrainedTokenizerBase,
+    peft_config: Any,
+    args: IRLConfig,
+    train: Sequence[Example],
+    origin: SavedModel,
 ) -> Policy:
     set_seed(args.seed)  # for new weights
     settings, prompt = args.model_init_kwargs or {}, prompt_of(train[0].table)
@@ -156,7 +163,7 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
 
 
 def _check_decoding(policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
-    """Find what this model, unlike the stand-in that `IRLConfig` tried, cannot decode with."""
+    """Find the settings that this model cannot decode with, before it trains."""
     with located("generation_kwargs"):
         try_out(partial(policy.generate, train.tables([0])))
         if held_out is not None:  # `max_new_tokens` may be more than `max_completion_length`

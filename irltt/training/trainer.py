@@ -1,41 +1,52 @@
-"""`IRLTrainer`: one stage of training. It runs the step (`step.py`) and the rounds (`reward_learning/`)."""
+"""`IRLTrainer`: one stage of training. It runs the step (`step.py`) and the rounds (`rounds.py`)."""
 
 import copy
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
+from transformers import EvalPrediction, TrainerCallback
 
 from irltt.errors import InputError
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.hub.card import write_card
-from irltt.model_files import check_base_is_elsewhere, replacing_model
+from irltt.irl.learners import learner_name, resolve_learner
 from irltt.policies.modes import without_dropout
+from irltt.pretrained.model_files import check_base_is_elsewhere, replacing_model
+from irltt.pretrained.saved import SavedModel, SavedReward, predictions_file
 from irltt.processes import on_main
 from irltt.reports.page import write_report
-from irltt.rewards.specs import how_to_tell_prompts, resolve_rewards
+from irltt.rewards.specs import RewardSpecs, resolve_rewards
 from irltt.runtime.checkpoints import step_of
-from irltt.runtime.fingerprint import Fingerprint, of_trainer
+from irltt.runtime.fingerprint import of_settings, of_trainer
 from irltt.runtime.metrics_buffer import forget_texts_after
 from irltt.runtime.trainer import BaseTrainer
-from irltt.saved import RUN_STATE_FILE, SavedModel, SavedReward, predictions_file
-from irltt.storage import read_json
+from irltt.storage.resuming import Fingerprint
 from irltt.tables.columns import REQUIRED, Columns, Examples
 from irltt.training import setup
 from irltt.training.batches import Batches
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import Evaluation, evaluate_corpus
-from irltt.training.preflight import check_stage
-from irltt.training.reward_learning.registry import learner_name
-from irltt.training.reward_learning.rounds import OpenRounds, RewardLearning
+from irltt.training.preflight import stage_reward
 from irltt.training.rollouts import Rollouts
+from irltt.training.rounds import OpenRounds, RewardLearning
 from irltt.training.saving import ModelWriter
 from irltt.training.step import MaximumLikelihoodStep, PolicyGradientStep
 from irltt.training.trl_settings import taking_trl_arguments
 
 logger = logging.getLogger(__name__)
+
+# Older checkpoints leave these settings out of their fingerprints if they had these values.
+_DEFAULTS_BEFORE_FORMAT_3 = {
+    "epochs_per_round": 5,
+    "weight_updates_per_round": 2,
+    "num_weight_samples": 500,
+    "metric_for_best_model": "f1",
+}
 
 
 class IRLTrainer(BaseTrainer):
@@ -59,6 +70,7 @@ class IRLTrainer(BaseTrainer):
         reward_processing_classes: For each reward, the tokenizer of its reward model, or `None`.
         compute_metrics: A function that adds scores to each evaluation. It gets an `EvalPrediction` with the token ids
             of the decoded texts and of the first references, and with the attributes `texts` and `references`.
+        house_style: That of the training descriptions, if it has been learned already.
 
     Example:
         >>> data = [{"name": name, "text": f"{name} is a lamp."} for name in ("Alva", "Brio", "Cora", "Dag", "Elin")]
@@ -77,28 +89,29 @@ class IRLTrainer(BaseTrainer):
         model: Any,
         args: IRLConfig | None = None,
         *,
-        reward_funcs: Any = None,
+        reward_funcs: RewardSpecs | None = None,
         train_dataset: Any = None,
         eval_dataset: Any = None,
         processing_class: Any = None,
         peft_config: Any = None,
-        callbacks: list[Any] | None = None,
+        callbacks: list[TrainerCallback] | None = None,
         optimizers: tuple[Any, Any] = (None, None),
         reward_processing_classes: Any = None,
-        compute_metrics: Any = None,
+        compute_metrics: Callable[[EvalPrediction], dict[str, float]] | None = None,
+        house_style: HouseStyle | None = None,
     ) -> None:
         if not isinstance(args, IRLConfig | None):
             raise InputError(f"args must be an IRLConfig, got {type(args).__name__}")
         args = IRLConfig() if args is None else copy.copy(args)
         origin = setup.origin_of(model, args)
-        saved, prompts = Columns.from_dict(origin.columns), how_to_tell_prompts(reward_funcs)
-        train = setup.read_split("train_dataset", train_dataset, saved, purpose="train", prompts=prompts)
+        saved = Columns.from_dict(origin.columns)
+        train = setup.read_split("train_dataset", train_dataset, saved, purpose="train", finds_prompts=True)
         self._columns, self._is_planned = train.columns.seen_in(train), _is_changed_by_its_plan(train)
         held_out = [] if eval_dataset is None else setup.read_split("eval_dataset", eval_dataset, self._columns)
-        rewards = None if reward_funcs is None else resolve_rewards(reward_funcs, tokenizers=reward_processing_classes)
-        self._rewards, weights, learner = check_stage(args, rewards, train, held_out, bool(compute_metrics))
-        args.weight_learner = learner_name(learner)
-        fingerprint = of_trainer(args, self._rewards.names, train, held_out)
+        funcs = None if reward_funcs is None else resolve_rewards(reward_funcs, tokenizers=reward_processing_classes)
+        self.reward = reward = stage_reward(args, funcs, train, held_out, bool(compute_metrics))
+        args.weight_learner = learner_name(reward.learner or resolve_learner(args.weight_learner))
+        fingerprint = of_trainer(args, reward.names, train, held_out)
 
         policy = setup.make_policy(model, processing_class, peft_config, args, train, origin)
         if policy.adapter and not args.merge_adapter:
@@ -119,17 +132,17 @@ class IRLTrainer(BaseTrainer):
             optimizers=optimizers,
             compute_metrics=compute_metrics,
         )
-        style = setup.house_style_of(model, args, train, origin)
-        self._writer = ModelWriter(policy, self.args, origin, self._columns, style, fingerprint["the validation data"])
+        style = setup.house_style_of(model, args, train, origin, house_style)
+        self._writer = ModelWriter(policy, self.args, origin, self._columns, fingerprint["the validation data"])
         self._validation: tuple[int, Evaluation] | None = None  # the latest on `eval_dataset`, and its model's step
         self._until_backward_ends = ExitStack()
 
-        self._rewards.to(args.device)
-        self._rewards.use_house_style(style)
-        self._rewards.use_chat_template_kwargs(policy.chat_template_kwargs or {})
+        reward.rewards.to(args.device)
+        reward.rewards.use_house_style(style)
+        reward.rewards.use_chat_template_kwargs(policy.chat_template_kwargs or {})
         rollouts = self.rollouts_for(self.corpus)
         unseen = self.rollouts_for(self.held_out) if self.held_out else None
-        self.reward_learning = learning = RewardLearning(rollouts, weights, learner, unseen) if weights else None
+        self.reward_learning = learning = None if args.stage == "mle" else RewardLearning(rollouts, reward, unseen)
         self.objective = (
             PolicyGradientStep(learning, self.metrics_buffer) if learning else MaximumLikelihoodStep(rollouts)
         )
@@ -139,12 +152,12 @@ class IRLTrainer(BaseTrainer):
     @property
     def reward_weights(self) -> dict[str, float]:
         """Each reward's weight; after `train`, those that trained the model that was kept. Empty for `mle`."""
-        return self.reward_learning.weights.by_name() if self.reward_learning else {}
+        return self.reward.weights if self.reward_learning else {}
 
     @property
     def evidence(self) -> dict[str, Any]:
         """How far the conditional learner's weights can be believed: `intervals`, `spreads`, `held_out`, `targets`."""
-        return self.reward_learning.weights.evidence if self.reward_learning else {}
+        return self.reward.evidence
 
     @property
     def validation_scores(self) -> dict[str, float]:
@@ -162,7 +175,7 @@ class IRLTrainer(BaseTrainer):
         with self._until_backward_ends:
             return super().training_step(model, inputs, num_items_in_batch)
 
-    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
+    def compute_loss(self, model: nn.Module, inputs: dict[str, Any], *_: object, **__: object) -> Tensor:
         """The loss of one batch, as `step.py` defines it."""
         if self.reward_learning:
             # Activation checkpointing repeats the forward pass during the backward one, so dropout stays off till then.
@@ -194,7 +207,9 @@ class IRLTrainer(BaseTrainer):
             buffer = self.metrics_buffer
             return {"trainer_state": self.state, "log_metric": buffer.log_metric, "log_extra": buffer.log_extra}
 
-        return Rollouts(corpus, self._rewards, self.args, self.accelerator.autocast, context, self.averaged_weights)
+        return Rollouts(
+            corpus, self.reward.rewards, self.args, self.accelerator.autocast, context, self.averaged_weights
+        )
 
     def evaluation_of(self, corpus: Corpus) -> Evaluation:
         evaluation = evaluate_corpus(self.rollouts_for(corpus), self.compute_metrics)
@@ -213,16 +228,19 @@ class IRLTrainer(BaseTrainer):
         on_main(self._describe, Path(self.args.output_dir))
         on_main(write_card, Path(self.args.output_dir))
 
-    def fingerprint_for(self, checkpoint: Path) -> Fingerprint:
+    def migrated(self, stored: Fingerprint, checkpoint: Path) -> Fingerprint:
         """A run that began before there were plans read a sheet otherwise, so its data cannot be compared."""
+        stored = super().migrated(of_settings(_DEFAULTS_BEFORE_FORMAT_3) | stored, checkpoint)
+        data = {key: self.fingerprint[key] for key in ("the training data", "the validation data")}
         saved = SavedModel.find(str(checkpoint))
-        if not saved or "plan" in saved.columns or not self._is_planned:
-            return self.fingerprint
-        then = read_json(checkpoint / RUN_STATE_FILE, newest=2)["fingerprint"]
-        data = {key: then[key] for key in ("the training data", "the validation data")}
-        if not data.items() <= self.fingerprint.items():
-            logger.warning("%s: began before columns had learned roles, and goes on with the present ones", checkpoint)
-        return self.fingerprint | data
+        if not saved or "plan" in saved.columns or not self._is_planned or data.items() <= stored.items():
+            return stored
+        if self._is_untrained:  # its vocabulary comes from the data
+            raise InputError(
+                f"{checkpoint}: began before columns had learned roles; to resume it, name it as the model too"
+            )
+        logger.warning("%s: began before columns had learned roles, and goes on with the present ones", checkpoint)
+        return stored | data
 
     def before_training(self, checkpoint: Path | None, state: dict[str, Any]) -> None:
         self._validation = None
@@ -257,7 +275,8 @@ class IRLTrainer(BaseTrainer):
             self.create_model_card()
         else:
             on_main(predictions_file(folder, "validation").unlink, True)  # an earlier run's
-        on_main(write_report, folder)
+        if self.writes_page:
+            on_main(write_report, folder)
 
     @property
     def _model_step(self) -> int:
@@ -267,14 +286,15 @@ class IRLTrainer(BaseTrainer):
 
     def _load_reward(self, checkpoint: str | Path) -> None:
         if self.reward_learning:
-            saved = SavedReward.load(str(checkpoint))
-            self.reward_learning.weights.set(saved.weights)
-            self.reward_learning.weights.evidence, self._rewards.ranges = saved.evidence, saved.scaling
+            self.reward.restore(SavedReward.load(str(checkpoint)))
 
     def _describe(self, folder: Path) -> None:
-        reward = self._rewards.to_save(self.reward_weights, self.evidence)
         facts = {"steps": self._model_step} | self.setback
-        self._writer.write_description(folder, reward, self.validation_scores, facts, self.card)
+        self._writer.write_description(folder, self.validation_scores, facts, self.card)
+        if self.reward_learning:
+            self.reward.save_pretrained(folder)
+        else:
+            self.reward.rewards.house_style.save(folder)
 
 
 def _is_changed_by_its_plan(train: Examples) -> bool:

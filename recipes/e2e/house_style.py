@@ -16,7 +16,7 @@ from irltt.cli.process import prepare_process
 from irltt.recipe.record import commit_of
 from irltt.recipe.schema import load_recipe
 from irltt.rewards.specs import resolve_rewards
-from irltt.storage import json_lines, read_json, write_json, write_text
+from irltt.storage.files import json_lines, read_json, write_json, write_text
 
 HERE = Path(__file__).parent
 UNDESCRIBED = 448
@@ -29,7 +29,8 @@ def run(name: str, style: str, seed: int, args: argparse.Namespace, changes: dic
     overrides = {f"stages.irl.{key}": value for key, value in changes.items()}
     folder = args.output_dir / f"{style}_{seed}_{name}"
     recipe = load_recipe(
-        str(HERE / "house_style.yaml"), {"data.train": "-", "seed": seed, "output_dir": folder} | overrides
+        str(HERE / "house_style.yaml"),
+        {"data.train": "-", "seed": seed, "output_dir": folder, "overwrite_output_dir": True} | overrides,
     )
     [stage], held_out = recipe.stages, held_out_tables(args.data_dir, style)
     trainer = IRLTrainer(

@@ -22,7 +22,7 @@ from trl import GRPOConfig, GRPOTrainer
 from irltt import IRLConfig, IRLTrainer, LearnedReward
 from irltt.cli.process import prepare_process
 from irltt.rewards.lexical import Concision, Recall
-from irltt.storage import json_lines, read_json, write_json, write_text
+from irltt.storage.files import json_lines, read_json, write_json, write_text
 from irltt.tables.example import Example
 from irltt.tables.linearize import linearize
 
@@ -73,13 +73,23 @@ def train(name: str, args: argparse.Namespace) -> dict[str, Any]:
         data, start = conversations(random.Random(0).sample(read(args.data_dir / "trainset.csv"), 640)), MODEL
     if name in ("warm_start", "fine_tuned"):
         epochs = 1 if name == "warm_start" else 4
-        config = IRLConfig(folder, stage="mle", num_train_epochs=epochs, learning_rate=2e-4, seed=args.seed, **COMMON)
+        config = IRLConfig(
+            folder,
+            overwrite_output_dir=True,
+            stage="mle",
+            num_train_epochs=epochs,
+            learning_rate=2e-4,
+            seed=args.seed,
+            **COMMON,
+        )
         IRLTrainer(start, config, train_dataset=data).train()
         return {}
     if name.startswith("irltt"):
         learning = {"weight_learner": "conditional", "steps_per_round": 4, "num_weight_samples": 12}
         own = learning if name == "irltt_learned" else {"stage": "rl"}
-        config = IRLConfig(folder, per_device_train_batch_size=PROMPTS, seed=args.seed, **own, **RL)
+        config = IRLConfig(
+            folder, overwrite_output_dir=True, per_device_train_batch_size=PROMPTS, seed=args.seed, **own, **RL
+        )
         trainer = IRLTrainer(start, REWARD_FUNCS, config, data)
         trainer.train()
         return {"weights": trainer.reward_weights, "evidence": trainer.evidence}

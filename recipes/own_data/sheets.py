@@ -1,4 +1,4 @@
-"""Write the files that docs/results.md measures the recipes on: python recipes/own_data/sheets.py DATA_DIR FOLDER
+"""Write the files that README.md measures the recipes on: python recipes/own_data/sheets.py DATA_DIR FOLDER
 
 DATA_DIR holds e2e/devset.csv (Novikova et al. 2017) and judged/wikidata.jsonl (Kasner and Dušek 2024).
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 from more_itertools import unique_everseen
 
 from irltt.sheets.sheet import read_examples
-from irltt.storage import json_lines, write_text
+from irltt.storage.files import json_lines, write_text
 from irltt.tables.example import Example
 
 DESCRIBED, UNDESCRIBED = 25, 50
@@ -31,7 +31,7 @@ def write_sheet(path: Path, examples: list[Example]) -> None:
 
 
 def write_outdoor(path: Path) -> None:
-    """The second shop's described products, and new ones whose cells are drawn from its checked products."""
+    """The outdoor shop's described products, and new ones whose cells are drawn from its checked products."""
     described, checked = (read_examples(OUTDOOR / f"outdoor_{name}.csv") for name in ("products", "checked"))
     rng, columns = random.Random(0), list(zip(*(each.table for each in checked), strict=True))
     tables = ([rng.choice(column) for column in columns] for _ in range(UNDESCRIBED))

@@ -2,8 +2,8 @@
 
     python recipes/own_data/steps.py RUN DATA NAME [--steps STEP ...]
 
-DATA holds the tables to describe; rows with a description are skipped. Every text is also read by a witness, which is
-an entailment model that took no part in training or choosing. The figures go to results/NAME.json, the texts into RUN.
+DATA holds the tables to describe; rows with a description are skipped. Every text is also read by a second
+judge, which took no part in training or choosing. The figures go to results/NAME.json, the texts into RUN.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from irltt.faithfulness.variety import Catalogue
 from irltt.recipe.record import commit_of
 from irltt.recipe.schema import Recipe, load_recipe
 from irltt.sheets.sheet import read_examples
-from irltt.storage import json_lines, read_json, write_json, write_text
+from irltt.storage.files import json_lines, read_json, write_json, write_text
 from irltt.tables.example import Example
 
 HERE = Path(__file__).parent
@@ -43,16 +43,14 @@ def generator_for(step: str, run: Path, recipe: Recipe, described: list[Example]
 def figures(examples: list[Example], results: list[dict[str, Any]], judges: list[Judge]) -> dict[str, Any]:
     cases = [Case(e.table, r["text"], "cut_off" in r["problems"]) for e, r in zip(examples, results, strict=True)]
     judged, witnessed = (judge.check(cases) for judge in judges)
-    of_ready = [
-        other["verdict"] == "ready" for own, other in zip(judged, witnessed, strict=True) if not own["findings"]
-    ]
+    of_ready = [other.verdict == "ready" for own, other in zip(judged, witnessed, strict=True) if not own.findings]
     repairs = [" ".join(result.get("repairs", [])) for result in results]
     return {
         "rows": len(cases),
         "ready": len(of_ready) / len(cases),
-        "complete": fmean(not each["missing"] for each in judged),
-        "witness_ready": fmean(each["verdict"] == "ready" for each in witnessed),
-        "witness_complete": fmean(not each["missing"] for each in witnessed),
+        "complete": fmean(not each.missing for each in judged),
+        "witness_ready": fmean(each.verdict == "ready" for each in witnessed),
+        "witness_complete": fmean(not each.missing for each in witnessed),
         "witness_agrees": fmean(of_ready) if of_ready else None,
         "with_a_plain_sentence": fmean("added a plain" in each for each in repairs),
         "sameness": Catalogue((case.table, case.text) for case in cases).sameness(),

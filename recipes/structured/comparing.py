@@ -13,7 +13,7 @@ import torch
 from irltt.recipe.record import commit_of, provenance
 from irltt.recipe.schema import load_document
 from irltt.recipe.structured import energy_recipe, load_examples
-from irltt.storage import read_json, write_json
+from irltt.storage.files import read_json, write_json
 from irltt.structured.task import Batch
 
 HERE = Path(__file__).parent

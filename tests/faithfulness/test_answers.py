@@ -1,14 +1,13 @@
 import random
 
 import pytest
-from helpers import table
+from helpers import findings, table
 
 from irltt import load_tables
-from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import missing_values, recall, strict_recall
 from irltt.faithfulness.typed import answer_of, spoken
-from irltt.saved import SavedModel
+from irltt.pretrained.saved import SavedModel
 from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
 from irltt.tables.io.roles import read_roles
@@ -18,8 +17,8 @@ def reading(name, text):
     """Return what the text surely says, "either" if it only may speak of the column, or None if it does not."""
     yes, no = ([{"slot": name, "value": value, "row": 1, "role": "required"}] for value in ("true", "false"))
     for says, own, opposite in ((True, yes, no), (False, no, yes)):
-        if check_text(opposite, text)["unsupported"]:
-            assert missing_values(own, text) == check_text(own, text)["unsupported"] == []
+        if findings(opposite, text)["unsupported"]:
+            assert missing_values(own, text) == findings(own, text)["unsupported"] == []
             assert missing_values(opposite, text)
             return says
     return "either" if recall(yes, text) or recall(no, text) else None
@@ -154,14 +153,14 @@ def test_a_text_answers_in_the_columns_words(name, text, says):
 )
 def test_a_paraphrase_is_a_mention_of_its_own_answer_and_contradicts_nothing(name, yes, no):
     slots = table(**{name: "yes"})
-    assert [check_text(slots, text)["missing"] for text in (yes, no)] == [[], [f"{name}: yes"]]
+    assert [findings(slots, text)["missing"] for text in (yes, no)] == [[], [f"{name}: yes"]]
     assert reading(name, yes) == reading(name, no) == "either"
 
 
 def test_a_number_that_counts_nothing_is_no_claim():
     slots = table(vegan="yes", sugar_free="yes")
-    assert check_text(slots, "It is 100% vegan, with zero sugar. No two are alike.")["unsupported"] == []
-    assert check_text(slots, "It is 90% vegan, with two sugars.")["unsupported"][:2] == ["90", "two"]
+    assert findings(slots, "It is 100% vegan, with zero sugar. No two are alike.")["unsupported"] == []
+    assert findings(slots, "It is 90% vegan, with two sugars.")["unsupported"][:2] == ["90", "two"]
 
 
 def test_each_quality_of_a_sentence_is_read_by_its_own_clause():
@@ -181,7 +180,7 @@ def test_a_no_may_go_unsaid_unless_a_role_or_aliases_demand_it():
     row = {"name": "Alva", "handmade": "no"}
     roles = [read_roles(), read_roles(required_columns="handmade"), read_roles(aliases={"handmade": {"no": "cast"}})]
     tables = [read_examples([row], columns)[0].table for columns in roles]
-    assert [check_text(own, "Alva")["missing"] for own in tables] == [
+    assert [findings(own, "Alva")["missing"] for own in tables] == [
         [],
         ["handmade: no"],
         ["handmade: no"],
@@ -196,12 +195,12 @@ def test_a_no_may_go_unsaid_unless_a_role_or_aliases_demand_it():
 
 
 def test_the_words_of_another_value_contradict_nothing():
-    assert not any(check_text(table(name="Vegan Delight", vegan="no"), "It is Vegan Delight.").values())
+    assert not any(findings(table(name="Vegan Delight", vegan="no"), "It is Vegan Delight.").values())
 
 
 def test_each_yes_is_a_value_of_its_own_and_one_is_no_yes():
     slots = table(vegan="1", organic="1")
-    assert check_text(slots, "Each one is vegan.")["missing"] == ["organic: 1"]
+    assert findings(slots, "Each one is vegan.")["missing"] == ["organic: 1"]
     assert spoken(slots[0]) == ("vegan", "yes")
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 from helpers import table
 
-from irltt.faithfulness.checks import Finding, as_result, check_text, find_faults
+from irltt.faithfulness.checks import Check, Finding, check_text, find_faults
 from irltt.sheets.sheet import read_examples
 from irltt.tables.io.roles import read_roles
 
@@ -14,9 +14,10 @@ def words_of(kind, slots, text):
 
 def test_each_finding_names_its_column_and_shows_its_words():
     slots, text = table(material="glass", price="£47.50", handmade="yes"), "It is glass glass from Oslo, at $47.50."
-    result = check_text(slots, text, cut_off=True, explain=True)
+    result = check_text(slots, text, cut_off=True).to_dict()
     findings = result.pop("findings")
     assert result == {
+        "text": text,
         "missing": ["£47.50", "handmade: yes"],
         "unsupported": ["Oslo", "$47.50"],
         "problems": ["cut_off", "stutter"],
@@ -42,7 +43,7 @@ def test_a_contrary_alias_names_its_column_and_a_subject_has_none():
 
 def test_a_misplaced_value_is_listed_as_missing_and_a_doubtful_sentence_nowhere():
     findings = [Finding("misplaced", "colour", "opal"), Finding("doubtful", words="It flies.", start=0, end=9)]
-    assert as_result(findings) == {"missing": ["opal"], "unsupported": [], "problems": []}
+    assert Check("", tuple(findings)).missing == ["opal"]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 from faithfulness import references
-from helpers import table
+from helpers import findings, table
 
 from irltt import load_tables
-from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.matching import missing_values, recall
 from irltt.faithfulness.repeats import loops
@@ -149,7 +148,7 @@ def test_loops_and_empty_texts_are_named():
     assert not loops(table(name=name), f"{name} is old. {name} is big. {name} has a hall.")
     assert loops(table(name="Bo"), "Bo is a poet. He died in Oslo. He died in Oslo.")
     assert loops(table(name="Bo"), "Bo is of the the the")
-    assert check_text(table(name="Bo"), " ", cut_off=True) == {
+    assert findings(table(name="Bo"), " ", cut_off=True) == {
         "missing": ["Bo"],
         "unsupported": [],
         "problems": ["empty", "cut_off"],

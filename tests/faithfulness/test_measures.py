@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import table
+from helpers import findings, table
 
-from irltt.faithfulness.checks import check_text, find_faults
+from irltt.faithfulness.checks import find_faults
 from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import mentions, recall
 from irltt.faithfulness.typed import is_measure, spoken, units
@@ -98,7 +98,7 @@ def test_what_only_looks_like_a_unit_contradicts_nothing(words):
 
 
 def test_a_preposition_is_not_converted_and_an_unknown_unit_may_be_any():
-    assert check_text(table(size="43 cm"), "We have 17 in stock.")["unsupported"] == ["17"]
+    assert findings(table(size="43 cm"), "We have 17 in stock.")["unsupported"] == ["17"]
     assert find_faults(table(size="12 cm", price="12"), "It is 12 cm and $12.") == []
 
 
@@ -109,7 +109,7 @@ def test_a_measure_may_be_restated_with_a_number_that_the_table_also_has():
 
 def test_a_unit_in_a_column_of_its_own_is_mentioned_in_any_spelling():
     slots = table(price="49", currency="EUR")
-    assert [check_text(slots, text)["missing"] for text in ("It is €49.", "It is $49.")] == [[], ["EUR"]]
+    assert [findings(slots, text)["missing"] for text in ("It is €49.", "It is $49.")] == [[], ["EUR"]]
 
 
 def test_any_fraction_or_number_in_words_is_read_before_a_unit():

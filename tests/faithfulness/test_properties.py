@@ -3,17 +3,17 @@
 import random
 import re
 
-from helpers import table
+from helpers import findings, table
 from rapidfuzz.distance import LCSseq
 
-from irltt.faithfulness.checks import check_text, find_faults
+from irltt.faithfulness.checks import find_faults
 from irltt.faithfulness.claims import claims
 from irltt.faithfulness.matching import mentions, outside, strict_recall
 from irltt.faithfulness.padding import concision, placement
 from irltt.faithfulness.search import VerbatimSearch
 from irltt.faithfulness.terms import readings
 from irltt.metrics.parent import parent_f
-from irltt.tables.prepare.entities import entity_precision
+from irltt.prepare.filtering import entity_precision
 
 PIECES = [
     *"0 1 5 12 30 007 2024 1,500 . , : - – / ( ) _ + & $ € ' k M bn pm T May Mar- minus million per month day".split(),
@@ -40,7 +40,7 @@ def check_noise(rng):
     assert all(0 <= score <= 1 for score in scores)
     for own in (slots, [{"slot": name, "value": "yes", "row": 1}], [{"slot": "is safe", "value": "no", "row": 1}]):
         assert all(each.words is None or each.words for each in find_faults(own, text)), (own, text)
-    found = check_text(slots, value)
+    found = findings(slots, value)
     assert (found["missing"], found["unsupported"]) == ([], []) or value == "A", value
 
 
@@ -72,8 +72,8 @@ def test_a_long_text_is_searched_as_a_short_one_is():
 def test_many_aliases_are_found_as_a_few_are():
     phrases = [f"shade {number}" for number in range(100)]
     slots = [{"slot": "x", "value": "oak", "row": 1, "aliases": [*phrases[:50], "★"], "contrary": phrases[50:]}]
-    assert check_text(slots, "in shade 7") == check_text(slots, "a ★") == check_text(table(x="oak"), "oak")
-    assert check_text(slots, "in shade 70") == {"missing": ["oak"], "unsupported": ["shade 70", "70"], "problems": []}
+    assert findings(slots, "in shade 7") == findings(slots, "a ★") == findings(table(x="oak"), "oak")
+    assert findings(slots, "in shade 70") == {"missing": ["oak"], "unsupported": ["shade 70", "70"], "problems": []}
 
 
 def test_entity_precision_agrees_with_comparing_every_pair():

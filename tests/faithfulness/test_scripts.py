@@ -3,12 +3,12 @@
 import random
 
 import pytest
-from helpers import table
+from helpers import findings, table
 
-from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import unsupported_claims
 from irltt.faithfulness.matching import missing_values, strict_recall
-from irltt.faithfulness.repeats import loops, sentences
+from irltt.faithfulness.repeats import loops
+from irltt.faithfulness.sentences import sentences_of
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ from irltt.faithfulness.repeats import loops, sentences
     ],
 )
 def test_a_value_is_found_as_its_script_writes_it_and_not_in_another_word(value, right, wrong):
-    assert check_text(table(x=value), right) == {"missing": [], "unsupported": [], "problems": []}
+    assert findings(table(x=value), right) == {"missing": [], "unsupported": [], "problems": []}
     assert missing_values(table(x=value), wrong) == [value]
 
 
@@ -103,7 +103,7 @@ def test_any_number_in_chinese_or_japanese_numerals_matches_its_figures_and_no_n
     for _ in range(500):
         number = int("".join(rng.choices("000123456789", k=rng.randint(1, 11)))) + 1
         text = f"共{in_numerals(number, *rng.choice([('亿', '零'), ('億', '')]))}人"
-        assert check_text(table(x=str(number)), text) == {"missing": [], "unsupported": [], "problems": []}, text
+        assert findings(table(x=str(number)), text) == {"missing": [], "unsupported": [], "problems": []}, text
         assert missing_values(table(x=str(number + 1)), text), text
 
 
@@ -129,7 +129,12 @@ def test_loops_are_seen_in_any_script(text, looping):
 
 
 def test_sentences_end_at_the_marks_of_any_script():
-    assert sentences("好。对吗？Yes... J. Doe did!") == ["好", "对吗", "Yes", "J. Doe did"]
+    assert [text[slice(*span)] for text in ["好。对吗？Yes... J. Doe did!"] for span in sentences_of([], text)] == [
+        "好。",
+        "对吗？",
+        "Yes...",
+        "J. Doe did!",
+    ]
 
 
 def test_strict_recall_needs_no_spaces_in_a_script_without_them():

@@ -4,15 +4,14 @@ import datetime
 import random
 
 import pytest
-from helpers import table
+from helpers import findings, table
 
-from irltt.faithfulness.checks import check_text
 from irltt.faithfulness.claims import unsupported_claims
 from irltt.faithfulness.matching import missing_values
 
 
-def findings(cells, text):
-    found = check_text(table(**cells), text)
+def found_in(cells, text):
+    found = findings(table(**cells), text)
     return found["missing"] + found["unsupported"] + found["problems"]
 
 
@@ -54,7 +53,7 @@ def findings(cells, text):
     ],
 )
 def test_a_number_time_or_month_matches_its_other_spelling_and_not_its_neighbour(value, right, wrong):
-    assert findings({"x": value}, f"it is {right} there") == []
+    assert found_in({"x": value}, f"it is {right} there") == []
     assert missing_values(table(x=value), f"it is {wrong} there") == [value]
     assert unsupported_claims(table(x=value), f"it is {wrong} there")
 
@@ -70,7 +69,7 @@ def test_a_number_time_or_month_matches_its_other_spelling_and_not_its_neighbour
     ],
 )
 def test_a_loose_spelling_is_also_read_piece_by_piece(cells, text):
-    assert findings(cells, text) == []
+    assert found_in(cells, text) == []
 
 
 def test_half_of_a_loose_spelling_does_not_mention_it():
@@ -83,8 +82,8 @@ def test_any_usual_spelling_of_a_time_matches_any_other_and_no_neighbour():
     for _ in range(300):
         time = datetime.datetime.min + datetime.timedelta(minutes=rng.randrange(1440))
         value, sentence = rng.choice(forms).format(time), f"at {rng.choice(forms)} sharp"
-        assert findings({"x": value}, sentence.format(time)) == []
-        assert value in findings({"x": value}, sentence.format(time + datetime.timedelta(minutes=1)))
+        assert found_in({"x": value}, sentence.format(time)) == []
+        assert value in found_in({"x": value}, sentence.format(time + datetime.timedelta(minutes=1)))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +107,7 @@ def test_any_usual_spelling_of_a_time_matches_any_other_and_no_neighbour():
     ],
 )
 def test_a_value_is_scaled_as_its_header_says(header, text):
-    assert findings({header: "3.7"}, f"it had {text} then") == []
+    assert found_in({header: "3.7"}, f"it had {text} then") == []
 
 
 @pytest.mark.parametrize(
@@ -126,7 +125,7 @@ def test_a_value_is_scaled_as_its_header_says(header, text):
     ],
 )
 def test_no_other_scale_passes(header, text):
-    assert findings({header: "3.7"}, f"it had {text} then") == ["3.7", text]
+    assert found_in({header: "3.7"}, f"it had {text} then") == ["3.7", text]
 
 
 def test_a_scale_holds_for_its_own_column_only():
@@ -135,9 +134,9 @@ def test_a_scale_holds_for_its_own_column_only():
 
 def test_a_date_may_be_spread_over_columns_for_year_month_and_day():
     cells = {"year": "1961", "month": "4", "day": "12"}
-    assert findings(cells, "on 12 April 1961") == findings(cells, "于1961年4月12日") == []
-    assert findings(cells, "on 12 May 1961") == ["4", "12 May 1961"]
-    assert findings({"visits per month": "5"}, "it may do") == ["5"]
+    assert found_in(cells, "on 12 April 1961") == found_in(cells, "于1961年4月12日") == []
+    assert found_in(cells, "on 12 May 1961") == ["4", "12 May 1961"]
+    assert found_in({"visits per month": "5"}, "it may do") == ["5"]
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_only_a_long_input_starts_processes(size, processes):
 def test_an_endless_input_is_read_only_a_few_batches_ahead(processes):
     numbers = count()
     results = streaming.check_stream((Case(table(size=str(number)), "No.") for number in numbers), processes)
-    assert [next(results)["missing"] for _ in range(100)] == [[str(number)] for number in range(100)]
+    assert [next(results).missing for _ in range(100)] == [[str(number)] for number in range(100)]
     assert next(numbers) <= 100 + 4 * 2 * processes
     results.close()
     assert multiprocessing.active_children() == []

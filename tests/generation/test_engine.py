@@ -16,7 +16,7 @@ from irltt.errors import InputError
 from irltt.generation import bulk, engine
 from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import policy_of
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 ctranslate2 = pytest.importorskip("ctranslate2")
 
@@ -185,7 +185,7 @@ def test_a_job_does_not_resume_with_another_back_end(cli, words, monkeypatch):
     command = ["generate", *words, "--output", "out.jsonl", "--backend"]
     assert [cli(*command, "ctranslate2")[0] for _ in range(2)] == [0, 0]
     for other in ("torch", "ctranslate2-int8"):
-        assert "after a change of the back end;" in cli(*command, other)[2]
+        assert "before a change of the back end;" in cli(*command, other)[2]
 
 
 def test_a_wrong_name_or_a_missing_package_is_refused_before_loading(monkeypatch):

@@ -9,7 +9,7 @@ from helpers import towns, train
 from irltt import TableToText
 from irltt.generation import bulk
 from irltt.sheets.sheet import Sheet, read_examples
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 from irltt.tables.io.roles import read_roles
 
 ADDED = ["missing", "unsupported", "problems", "error", "approved", "draft", "irltt_row"]
@@ -159,10 +159,10 @@ def test_a_model_is_identified_without_float64_on_its_own_device(warm_start):
         def cpu(self):
             return self.as_subclass(torch.Tensor)
 
-    job = bulk.Job(TableToText.from_pretrained(warm_start), None, {})
-    expected, weights = job._model_digest(), list(job.generator.model.parameters())
-    job.generator.model.parameters = lambda: [weight.detach().as_subclass(OnApplesGpu) for weight in weights]
-    assert job._model_digest() == expected
+    model = TableToText.from_pretrained(warm_start).model
+    expected, weights = bulk._sums(model), list(model.parameters())
+    model.parameters = lambda: [weight.detach().as_subclass(OnApplesGpu) for weight in weights]
+    assert bulk._sums(model) == expected
 
 
 @pytest.mark.parametrize("own", ["missing;unsupported;problems", "error;text", "generated_text;description"])

@@ -5,7 +5,7 @@ from helpers import towns
 
 from irltt import TableToText
 from irltt.faithfulness.repeats import loops
-from irltt.saved import SavedReward
+from irltt.pretrained.saved import SavedReward
 
 TABLES = towns(8, seed=7)
 

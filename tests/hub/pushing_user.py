@@ -9,7 +9,7 @@ from helpers import flat, make_trainer, tiny_policy, towns, train
 
 from irltt import TableToText
 from irltt.cli import main
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 MARKER = "Zq7markerword"
 data, held_out, report = towns(8), towns(2, seed=1), {}

@@ -8,7 +8,7 @@ from helpers import python, train
 from stand_in_hub import StandInHub
 
 from irltt import load_tables
-from irltt.saved import MODEL, files_of
+from irltt.pretrained.saved import MODEL, files_of
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from datasets import Dataset
 from helpers import flat, logged, towns
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from irltt import InputError, IRLConfig, IRLTrainer, TableToText
+from irltt import InputError, IRLConfig, IRLTrainer, TableToText, load_tables
 from irltt.sheets.sheet import read_examples
 
 SMALL = {"max_steps": 1, "max_completion_length": 6, "num_generations": 2, "use_cpu": True, "disable_tqdm": True}
@@ -162,7 +162,11 @@ def test_a_table_with_a_column_named_prompt_stays_a_table(model, tmp_path):
 
     row = {"prompt": "A bridge", "answer": "4"}
     assert slots(length, row) == ["prompt"]
-    assert slots(["recall", length], row) == slots(None, row) == slots(length, row | {"text": "Hi"}) == list(row)
+    assert slots(length, row | {"text": "Hi"}) == list(row)
+    with pytest.raises(InputError, match="reads tables, and the data holds prompts"):
+        slots(["recall", length], row)
+    [example] = trainer_of(model, tmp_path, ["recall"], load_tables([row]), stage="rl").corpus.examples
+    assert [slot["slot"] for slot in example.table] == list(row)
     assert slots(length, {"prompt": "A", "completion": "1990", "description": "Hi"}) == ["prompt", "completion"]
     chat = {"prompt": say("user", "A bridge"), "reference": "4"}
     assert slots(length, chat) == slots([length, lambda tables: 0], chat | {"completion": None}) == ["user"]

@@ -11,10 +11,10 @@ import torch
 import trl
 from chatting import chat_model, chats, length, say, spaces
 from grpo_user import run
-from helpers import flat, logged, python, towns
+from helpers import flat, logged, python, table, towns
 
-from irltt import InputError, IRLConfig, IRLTrainer, LearnedReward
-from irltt.saved import SavedReward
+from irltt import InputError, IRLConfig, IRLTrainer, LearnedReward, WeightLearner, WeightUpdate
+from irltt.pretrained.saved import SavedReward
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +135,7 @@ def test_a_target_holds_for_the_prompts_without_a_demonstration_too(caplog):
     reward(**batch_of("a", "aaa", ideal=None))
     assert reward.weights["size"] == pytest.approx(1)
     reward(**batch_of("aa", "aaaa", prompt="Stay."))
-    reward.learner.end()
+    reward.inside_trl.end()
     assert reward.evidence["targets"]["size"]["reached"] == 2.5
     assert "under 8 demonstrations" in caplog.text
 
@@ -172,3 +172,63 @@ def test_a_reward_of_the_run_that_is_not_passed_is_named(tmp_path):
 
 def test_irltt_does_not_import_trl():
     python("-c", "import sys; from irltt import IRLTrainer, LearnedReward; assert 'trl' not in sys.modules")
+
+
+class Counting(WeightLearner):
+    """Adds each reward's gap to its weight, and remembers how often it has."""
+
+    updates = 0
+
+    def update(self, weights, scores):
+        self.updates += 1
+        return WeightUpdate(weights + scores.means().gradient)
+
+    def state_dict(self):
+        return {"updates": self.updates}
+
+    def load_state_dict(self, state):
+        self.updates = state["updates"]
+
+
+def test_a_users_learner_works_inside_trl_and_resumes(model, tmp_path):
+    def trained(steps, resume):
+        reward = LearnedReward(
+            [length, spaces], demonstration_column="ideal", weight_learner=Counting, weight_normalization="none"
+        )
+        settings = {"max_completion_length": 6, "num_generations": 4, "use_cpu": True, "bf16": False}
+        args = trl.GRPOConfig(tmp_path, max_steps=steps, **settings)
+        trl.GRPOTrainer(model, reward, args, chats().rename_column("completion", "ideal")).train(resume)
+        return reward
+
+    assert trained(2, None).learner.updates == 2
+    assert trained(3, True).learner.updates == 3
+    reward = LearnedReward(
+        [size], [1], demonstration_column="ideal", weight_learner=Counting, weight_normalization="none"
+    )
+    reward(**batch_of("abc", "abcde"))
+    assert reward.weights == {"size": 1 + (1 - 4)}
+
+
+def test_with_fixed_weights_a_missing_score_is_the_mean_for_its_prompt():
+    def one(completions):
+        return [1.0] * len(completions)
+
+    assert LearnedReward([size, one], [2, 1])(**batch_of("abc", "", "abcde")) == [7, 9, 11]
+
+
+def test_a_new_reward_learns_the_voice_of_its_demonstrations():
+    tables = [table(name=name) for name in ("Alva", "Brio", "Cora", "Dag")]
+    ideal = [f"Slow mornings call for {own[0]['value']}." for own in tables]
+    texts, logs = [*ideal[:2], "Cora is a thing for you.", "Dag is a thing for you."], {}
+    reward = LearnedReward(["voice"], demonstration_column="ideal")
+    reward(prompts=list("abcd"), completions=texts, table=tables, ideal=ideal, log_metric=logs.__setitem__)
+    assert logs["rewards/voice/mean"] == 0.5
+
+
+def test_a_new_reward_scales_perplexity_and_saves_the_scale(model, tmp_path):
+    texts = ["Alby is a town.", "town town a is", "Brigg lies in the east."]
+    reward = LearnedReward([{"perplexity": {"model": str(model)}}], [1])
+    totals = reward(**batch_of(*texts))
+    assert (min(totals), max(totals)) == (0, 1)
+    reward.save_pretrained(tmp_path)
+    assert LearnedReward.from_pretrained(tmp_path)(**batch_of(*texts[1:])) == pytest.approx(totals[1:], abs=1e-4)

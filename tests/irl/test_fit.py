@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
-from irltt.irl.ascent import WeightAscent
-from irltt.irl.conditional import RIDGE, comparable, expert_first, fit
+from irltt.irl.maths.ascent import WeightAscent
+from irltt.irl.maths.conditional import RIDGE, comparable, expert_first, fit
 
 NAN = math.nan
 

@@ -6,9 +6,15 @@ import math
 import pytest
 import torch
 
-from irltt.irl.gradient import compare, effective_sample_size, log_importance, on_shared_tables
-from irltt.irl.loss import total_reward
-from irltt.irl.weights import next_multiplier, normalize
+from irltt.irl.maths.gradient import (
+    compare,
+    effective_sample_size,
+    log_importance,
+    next_multiplier,
+    normalize,
+    on_shared_tables,
+)
+from irltt.irl.maths.loss import total_reward
 
 NAN = math.nan
 SEQUENCES = [sequence for n in range(1, 7) for sequence in itertools.product(range(3), repeat=n)]
@@ -73,8 +79,8 @@ def test_the_effective_sample_size_survives_tiny_probabilities():
 def test_none_is_left_out_of_both_means():
     expert = vector([1, NAN, NAN], [0, 1, NAN], [1, 0.5, NAN])
     policy = vector([0.5, 0.9, NAN], [NAN, 0.2, 1], [0, 0.6, NAN])
-    comparison = compare(*on_shared_tables(expert, policy), vector(1, 1, 3).log())
-    assert comparison.gradient.tolist() == pytest.approx([1 - 0.5 / 4, 0.75 - (0.2 + 3 * 0.6) / 4, 0])
+    means = compare(*on_shared_tables(expert, policy), vector(1, 1, 3).log())
+    assert means.gradient.tolist() == pytest.approx([1 - 0.5 / 4, 0.75 - (0.2 + 3 * 0.6) / 4, 0])
 
 
 @pytest.mark.parametrize(

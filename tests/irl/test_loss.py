@@ -4,7 +4,7 @@ import math
 import pytest
 import torch
 
-from irltt.irl.loss import leave_one_out, over_greedy_baseline, policy_gradient_loss, sequence_weights
+from irltt.irl.maths.loss import leave_one_out, over_greedy_baseline, policy_gradient_weights
 
 NAN = math.nan
 
@@ -21,13 +21,13 @@ def test_the_expected_policy_gradient_is_the_true_one(samples):
     groups = torch.tensor(list(itertools.product(range(5), repeat=samples)))
     log_probs = logits.log_softmax(0)[groups]
     chances = log_probs.detach().sum(1, keepdim=True).exp()
-    loss = policy_gradient_loss(-log_probs, chances * leave_one_out(components[groups], weights)) / samples
+    loss = -(log_probs * policy_gradient_weights(chances * leave_one_out(components[groups], weights))).sum() / samples
     torch.testing.assert_close(torch.autograd.grad(loss, logits)[0], truth)
 
 
 def test_none_and_a_constant_add_no_advantage():
     components = torch.tensor([[[1, 0.7, NAN, 5], [0, 0.7, NAN, NAN], [NAN, 0.7, NAN, NAN]]])
-    assert leave_one_out(components, torch.ones(4))[0].tolist() == pytest.approx([1, -1, 0], abs=1e-6)
+    assert leave_one_out(components, torch.ones(4))[0].tolist() == pytest.approx([0.75, -0.75, 0], abs=1e-6)
 
 
 def test_the_authors_advantage_drops_losses():
@@ -38,9 +38,4 @@ def test_the_authors_advantage_drops_losses():
 
 def test_the_length_normalised_loss_follows_its_own_formula():
     log_probs, advantages = torch.tensor([-6.0, -8.0]), torch.tensor([1.0, -0.5])
-    assert policy_gradient_loss(-log_probs, advantages, torch.tensor([3.0, 8.0])) == 2 - 0.5
-
-
-def test_a_loss_that_is_no_weighted_sum_is_refused():
-    with pytest.raises(ValueError, match="weighted sum"):
-        sequence_weights(lambda nll: nll.square().sum(), 2)
+    assert -log_probs @ policy_gradient_weights(advantages, torch.tensor([3.0, 8.0])) == 2 - 0.5

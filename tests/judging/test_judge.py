@@ -5,8 +5,8 @@ from helpers import table, tiny_judge
 
 from irltt import InputError, Judge, load_metric, load_tables
 from irltt.faithfulness.checks import find_faults
+from irltt.faithfulness.judging.asking import gather
 from irltt.faithfulness.judging.entailment import Answer
-from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
@@ -82,7 +82,7 @@ def test_an_unsure_fact_is_misplaced_only_if_its_twin_does_better(twin, missing)
             return [Answer(twin if each.hypothesis in twins else -1.0) for each in questions]
 
     [evidence] = gather(Unsure(), [Reading(table(**MIRA), SOUND, HouseStyle())])
-    assert weigh(evidence, find_faults(table(**MIRA), SOUND))["missing"] == missing
+    assert weigh(evidence, find_faults(table(**MIRA), SOUND)).missing == missing
 
 
 def test_a_house_phrase_in_a_longer_sentence_does_not_overrule_the_table():
@@ -93,7 +93,7 @@ def test_a_house_phrase_in_a_longer_sentence_does_not_overrule_the_table():
     text, style, model = "Mira is red, made with love by Hearth.", HouseStyle.learn(read_examples(APPROVED)), Literal()
     for model.opposes, doubtful in [(0.0, []), (1.0, [text])]:
         [evidence] = gather(model, [Reading(table(**MIRA), text, style)])
-        assert weigh(evidence, [])["doubtful"] == doubtful
+        assert weigh(evidence, []).doubtful == doubtful
 
 
 def test_only_a_short_question_without_a_value_is_no_claim_and_it_still_costs_support(saying):

@@ -7,8 +7,8 @@ from helpers import table
 
 from irltt.faithfulness.judging import damage
 from irltt.faithfulness.judging.reading import Reading
-from irltt.faithfulness.judging.sentences import as_statement, sentence_spans
 from irltt.faithfulness.judging.style import HouseStyle
+from irltt.faithfulness.sentences import as_statement, sentence_spans
 from irltt.tables.example import Example
 
 MIRA = table(name="Mira", category="bowl", weight_g="1070", dishwasher_safe="no", handmade="yes")

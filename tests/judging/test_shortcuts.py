@@ -3,8 +3,8 @@
 import pytest
 from helpers import table
 
+from irltt.faithfulness.judging.asking import gather
 from irltt.faithfulness.judging.entailment import Answer
-from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.settling import SETTLED, settled_facts
 from irltt.faithfulness.judging.style import HouseStyle

@@ -12,7 +12,7 @@ from irltt import Judge, TableToText
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.specs import resolve_rewards
 from irltt.sheets.sheet import read_examples
-from irltt.storage import json_lines, read_json
+from irltt.storage.files import json_lines, read_json
 from irltt.training.judge import labelled_questions
 
 SHEET = """name,material,coverage,description

@@ -10,7 +10,7 @@ from helpers import python, towns
 from irltt import load_metric, load_tables
 from irltt.metrics.parent import parent_f
 from irltt.metrics.protocols import Scoresheet
-from irltt.metrics.scoring import score_system
+from irltt.metrics.system import score_system
 from irltt.rewards.perplexity import Perplexity
 
 
@@ -55,7 +55,7 @@ def test_corpus_bleu_is_sacrebleus(protocol, rows):
 
 def test_the_metrics_import_neither_torch_nor_the_rewards():
     program = "import sys, irltt.metrics.{}; print('torch' in sys.modules, 'irltt.rewards' in sys.modules)"
-    assert python("-c", program.format("scoring")).stdout.split() == ["False", "False"]
+    assert python("-c", program.format("system")).stdout.split() == ["False", "False"]
     assert python("-c", program.format("perplexity")).stdout.split() == ["True", "False"]
 
 

@@ -8,8 +8,8 @@ from irltt.packed.language import WeightedSequence
 from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import policy_of
 from irltt.policies.modes import evaluating
+from irltt.prepare.synthetic import synthetic_towns
 from irltt.runtime.randomness import uniforms
-from irltt.tables.prepare.synthetic import synthetic_towns
 
 EXAMPLES = [*towns(2), synthetic_towns(1, seed=4)[0]]
 TABLES = [EXAMPLES[0].table, EXAMPLES[1].table[:1], EXAMPLES[2].table]

@@ -14,9 +14,9 @@ from irltt.packed.packing import Packing
 from irltt.policies import sampling
 from irltt.policies.loading import load_policy
 from irltt.policies.modes import without_dropout
-from irltt.policies.search import Search
+from irltt.policies.search import BeamSearch
+from irltt.prepare.synthetic import synthetic_towns
 from irltt.runtime.randomness import uniforms
-from irltt.tables.prepare.synthetic import synthetic_towns
 
 
 @pytest.fixture(params=MODELS)
@@ -242,5 +242,5 @@ def test_search_writes_what_generate_writes_with_a_trained_model(warm_start):
 )
 def test_other_decoding_settings_are_left_to_generate(setting):
     usual = {"max_new_tokens": 5, "eos_token_id": 1, "pad_token_id": 0, "do_sample": False}
-    assert Search.of(usual) == Search(5, 1)
-    assert Search.of(usual | setting) is None
+    assert BeamSearch.of(usual) == BeamSearch(5, 1)
+    assert BeamSearch.of(usual | setting) is None

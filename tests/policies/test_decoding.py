@@ -94,10 +94,6 @@ def test_an_end_token_of_one_call_ends_its_text_and_does_not_show(saved):
         ({"max_new_tokens": None}, "cannot set max_new_tokens"),
         ({"candidates": 0}, "candidates: input should be greater than 0"),
         ({"early_stopping": "soon"}, "`early_stopping` must be"),
-        ({"repetition_penalty": -1.0}, "strictly positive"),
-        ({"do_sample": True, "top_p": -0.5}, "top_p"),
-        ({"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0}, "trust_remote_code"),
-        ({"stop_strings": ["."]}, "stop strings"),
         ({"sequence_bias": {(5,): 1.0, (6, 7): object()}}, "Transformers refuses"),
     ],
 )
@@ -112,6 +108,10 @@ def test_bad_generation_kwargs_are_refused_with_the_settings(settings, message):
     [
         ("t5", {"bad_words_ids": [[3, 500]]}, "bad_words_ids: the model has no token with the id 500"),
         ("t5", {"sequence_bias": [[[600], 1.0]]}, "vocabulary size is 500"),
+        ("t5", {"repetition_penalty": -1.0}, "strictly positive"),
+        ("t5", {"do_sample": True, "top_p": -0.5}, "top_p"),
+        ("t5", {"num_beams": 4, "num_beam_groups": 2, "diversity_penalty": 1.0}, "trust_remote_code"),
+        ("t5", {"stop_strings": ["."]}, "stop strings"),
         ("gpt2", {"max_new_tokens": 2000}, "too long for this model"),
     ],
 )

@@ -11,8 +11,8 @@ from irltt.packed.language import WeightedSequence
 from irltt.policies.describing import check_room
 from irltt.policies.modes import evaluating, without_dropout
 from irltt.policies.sampling import inverse_cdf
+from irltt.prepare.synthetic import synthetic_towns
 from irltt.runtime.randomness import uniforms
-from irltt.tables.prepare.synthetic import synthetic_towns
 
 EXAMPLES = towns(3)
 TABLES = [EXAMPLES[0].table, EXAMPLES[1].table[:1], synthetic_towns(1, seed=4)[0].table]

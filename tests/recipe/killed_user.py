@@ -4,6 +4,7 @@ The processes are forked from this one, which saves importing torch for each.
 """
 
 import contextlib
+import gc
 import json
 import os
 import signal
@@ -13,6 +14,8 @@ from transformers import TrainerCallback
 
 import irltt.recipe.run
 from irltt.cli import main
+
+gc.freeze()
 
 
 def run(words, name, stage, event, step):

@@ -8,7 +8,7 @@ import transformers as hf
 from helpers import table, towns
 
 from irltt.rewards.reconstruction import Reconstruction
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 from irltt.tables.example import Example
 from irltt.training.extractor import labelled_windows
 
@@ -66,7 +66,7 @@ def test_damage_is_mended_or_named_and_other_test_data_is_only_scored(folder, cl
     next(run.glob("checkpoint-*/optimizer.pt")).write_bytes(b"PK")
     assert (cli(*command)[0], (run / "tokenizer.json").is_file()) == (0, True)
     (run / "extractor.json").write_text("{")
-    assert "extractor.json is missing or damaged" in cli(*command)[2]
+    assert "a missing or damaged extractor.json" in cli(*command)[2]
     assert cli(*command, "--overwrite")[0] == 0
 
     before = (run / "model.safetensors").read_bytes()

@@ -10,7 +10,7 @@ from helpers import tiny_policy, towns
 from irltt import TableToText
 from irltt.cli import main
 from irltt.runtime.trainer import BaseTrainer
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 RECIPE = {
     "model": "pointer-generator",

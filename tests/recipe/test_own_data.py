@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 from helpers import LUKEWARM, tiny_judge, tiny_policy, towns, train
@@ -9,11 +10,11 @@ from helpers import LUKEWARM, tiny_judge, tiny_policy, towns, train
 from irltt import InputError
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.generation.bulk import Job
+from irltt.prepare.swapping import swapped_copies
+from irltt.prepare.synthetic import is_wholly_right, synthetic_towns
 from irltt.processes import exclusive
 from irltt.sheets.sheet import read_examples
-from irltt.storage import json_lines
-from irltt.tables.prepare.swapping import swapped_copies
-from irltt.tables.prepare.synthetic import is_wholly_right, synthetic_towns
+from irltt.storage.files import json_lines, read_json, write_json
 
 WOODS = ["oak", "pine", "ash", "elm", "teak", "yew", "fir", "larch"]
 
@@ -22,7 +23,7 @@ WOODS = ["oak", "pine", "ash", "elm", "teak", "yew", "fir", "larch"]
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
-        monkeypatch.setattr(f"irltt.generation.choosing.{name}", 0)
+        monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     tiny_judge("judge", "entailment", logit=LUKEWARM)
     return tmp_path
 
@@ -94,11 +95,19 @@ def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(
     assert cli(*words, "--dry-run")[0] == 0
     assert cli(*words)[0] == 0
     run = folder / "runs/no_descriptions"
-    passed = json.loads((run / "stages/mle/self_written.json").read_text())["passed"]
+    passed = json.loads((run / "stages/mle/self_written/0.jsonl").read_text())["passed"]
     assert [text for _, text in passed] == ["Alva is oak."] * 5
     assert not HouseStyle.from_pretrained(run)
     texts = [json.loads(line)["text"] for line in (run / "described.jsonl").open()]
     assert texts == ["Alva is oak."] * 5 + ["The size of Bo is Q."]
+
+    # An earlier release kept the texts in one file. They are read, and not written again.
+    stage = run / "stages/mle"
+    shutil.rmtree(stage / "self_written")
+    write_json(stage / "self_written.json", {"tables": 6, "passed": passed})
+    write_json(stage / "stage.json", read_json(stage / "stage.json") | {"result": None})
+    status, _, error = cli(*words)
+    assert (status, (stage / "self_written").exists()) == (0, False), error
 
     tiny_judge("strict", "neutral")
     status, _, error = cli(*words, "--scoring.judge", "strict", "--output_dir", "none")
@@ -107,7 +116,7 @@ def test_no_descriptions_trains_on_what_passed_and_takes_no_house_style_from_it(
 
 def test_swapped_copies_are_true_of_their_tables():
     examples = towns(12)
-    copies = swapped_copies(examples, 200)
+    copies = swapped_copies(examples, 200, HouseStyle.learn(examples))
     assert len({copy.references[0] for copy in copies}) > 190
     assert [c for c in copies if not is_wholly_right(c.table, c.references[0])] == []
     assert min(len(copy.table) for copy in copies) < min(len(example.table) for example in examples)
@@ -116,7 +125,7 @@ def test_swapped_copies_are_true_of_their_tables():
 
 def test_a_copy_keeps_what_is_not_spelt_as_in_the_table_and_drops_what_is_said_of_one_row():
     rows = [{"name": "Alva", "weight": "1070 g", "shelf": "B4", "text": "Alva weighs 1.07 kg. It won a prize."}]
-    for copy in swapped_copies(read_examples([*rows, {"name": "Bo", "weight": "5 g", "shelf": "C1"}]), 8):
+    for copy in swapped_copies(read_examples([*rows, {"name": "Bo", "weight": "5 g", "shelf": "C1"}]), 8, HouseStyle()):
         assert copy.references == [f"{copy.table[0]['value']} weighs 1.07 kg."]
         assert [slot["value"] for slot in copy.table[1:]] == ["1070 g", "B4"]
 
@@ -124,7 +133,7 @@ def test_a_copy_keeps_what_is_not_spelt_as_in_the_table_and_drops_what_is_said_o
 def test_a_copy_keeps_a_fact_that_is_put_in_other_words_and_swaps_a_number_only_for_a_number():
     text = "Alva is cheap and has 3 stars."
     rows = [{"name": "Alva", "price": "under 20", "stars": "3", "text": text}, {"stars": "many"}, {"stars": "5"}]
-    copies = swapped_copies(read_examples(rows), 20)
+    copies = swapped_copies(examples := read_examples(rows), 20, HouseStyle.learn(examples))
     assert {copy.references[0] for copy in copies} == {text, text.replace("3", "5")}
     assert {copy.table[1]["value"] for copy in copies} == {"under 20"}
 

@@ -12,9 +12,8 @@ from irltt.recipe.run import run_recipe
 from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.recipe.structured import energy_recipe
-from irltt.recipe.tuning import tuning_recipe
-from irltt.recipe.tuning_tasks import TUNING_TASKS
-from irltt.storage import json_lines
+from irltt.recipe.tuning import TUNING_TASKS, tuning_recipe
+from irltt.storage.files import json_lines
 from irltt.structured.config import OBJECTIVES
 
 SHIPPED = [
@@ -161,7 +160,9 @@ def test_a_mistake_is_one_line_before_any_training(folder, cli, words, message):
 
 def test_a_key_given_twice_is_refused(folder, cli):
     (folder / "mine.yaml").write_text(RECIPE + "  mle: {}\n")
-    assert cli("train", "mine.yaml")[2] == "irltt: mine.yaml, line 12: not valid YAML: 'mle' is given twice\n"
+    assert cli("train", "mine.yaml")[2].startswith(
+        'irltt: mine.yaml, line 12: not valid YAML: found duplicate key "mle"'
+    )
 
 
 @pytest.mark.parametrize("key", ["prompt_format", "prompt-format.template", "stages.mle.prompt_format.end_token"])

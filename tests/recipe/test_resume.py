@@ -6,7 +6,7 @@ import pytest
 from filelock import FileLock
 from helpers import python, towns
 
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 # Three steps an epoch, and a round every two epochs.
 RECIPE = """

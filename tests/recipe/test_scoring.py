@@ -12,7 +12,7 @@ from irltt.faithfulness.matching import mentions
 from irltt.recipe.schema import load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.sheets.predictions import read_predictions
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 RECIPE = """
 model: {model}

@@ -13,7 +13,7 @@ from helpers import python, table, tiny_judge, towns, train
 
 from irltt.reports.charts import COLORS, Chart
 from irltt.reports.page import report_page
-from irltt.storage import json_lines, write_json
+from irltt.storage.files import json_lines, write_json
 
 HOSTILE = "<img src=x onerror=\"document.title='owned'\"></p><script>document.title='owned'</script>"
 

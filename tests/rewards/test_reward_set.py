@@ -102,6 +102,6 @@ def test_eq_9_maps_the_extremes_to_0_and_1():
 
     fluency.needs_scaling = True
     rewards = RewardSet(resolve_rewards([fluency, "recall"]))
-    rewards.calibrate(torch.tensor([[-20.0, 0], [-120, 0], [NAN, 0]]))
+    rewards.calibrate(torch.tensor([[-20.0, 0], [-120, 0], [NAN, 0]]), rewards.uncalibrated)
     raw = torch.tensor([[-20.0, 2], [-45, 2], [-120, 2], [-900, 2]])
     assert rewards.scaled(raw).tolist() == [[1, 2], [0.75, 2], [0, 2], [0, 2]]

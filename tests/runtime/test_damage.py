@@ -8,8 +8,8 @@ from helpers import flat, logged, make_trainer, python, tiny_policy, towns, trai
 
 from irltt import TableToText
 from irltt.errors import InputError
-from irltt.model_files import damaged_files, replacing_model
 from irltt.models import PointerGeneratorConfig
+from irltt.pretrained.model_files import damaged_files, replacing_model
 
 RUN = {"max_steps": 4, "save_steps": 2, "logging_steps": 1, "max_completion_length": 8, "steps_per_round": 2}
 
@@ -165,18 +165,19 @@ def test_shards_are_needed_unless_their_index_is_left_over(models, tmp_path):
     assert damaged_files(folder) == {}
 
 
-@pytest.mark.parametrize("limit", [500, 20_000, 200_000], ids=["JSON", "weights", "optimiser"])
-def test_running_out_of_room_is_one_line(limit, tmp_path):
-    """A limit on the size of files fails each library's writing as a full disk does."""
+def test_running_out_of_room_is_one_line(tmp_path):
+    """A limit on the size of files fails each library's writing as a full disk does: JSON, weights, the optimiser."""
     pytest.importorskip("resource")
     policy = tiny_policy("gpt2")
     policy.model.save_pretrained(tmp_path / "model")
     policy.tokenizer.save_pretrained(tmp_path / "model")
     (tmp_path / "a.yaml").write_text("{model: model, data: {synthetic: 2}, max_steps: 1, stages: {mle: {}}}")
-    program = (
-        "import resource, sys; from irltt.cli import main; "
-        f"resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit})); sys.exit(main(['train', 'a.yaml']))"
-    )
-    done = python("-B", "-c", program, cwd=tmp_path, check=False)
-    assert (done.returncode, "Traceback" in done.stderr) == (2, False), done.stderr
-    assert "no room to write" in done.stderr.splitlines()[-1]
+    program = """
+import resource, sys
+from irltt.cli import main
+for limit in (200_000, 20_000, 500):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+    print(f"status {main(['train', 'a.yaml', '--output_dir', f'run{limit}'])}", file=sys.stderr)
+"""
+    *runs, _ = python("-B", "-c", program, cwd=tmp_path).stderr.split("\nstatus 2\n")
+    assert [("Traceback" in run, "no room to write" in run.splitlines()[-1]) for run in runs] == [(False, True)] * 3

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from spreadsheets import load, save
 
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 
 NAMES = ["Alby", "Brigg", "Corby", "Dunby", "Elby", "Filby"]
 

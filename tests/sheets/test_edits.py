@@ -91,7 +91,7 @@ def test_without_the_column_draft_a_draft_is_still_no_reference(generate, refere
             lambda rows: [{k: row[k] for k in ("name", "description", "approved")} for row in rows],
             "but no column draft",
         ),
-        (lambda rows: renamed(rows, "description", "copy"), "the column of descriptions that held it is gone"),
+        (lambda rows: renamed(rows, "description", "copy"), "the column description that held it is gone"),
         (lambda rows: [rows[3] | {"draft": "My edit."}], "line 2: the column draft has been edited"),
         (lambda rows: [rows[3] | {"irltt_row": "{"}], "line 2: the cell in the column irltt_row is damaged"),
         (lambda rows: [rows[3] | {"irltt_row": '{"irltt":9}'}], "upgrade irltt"),

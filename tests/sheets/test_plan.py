@@ -95,6 +95,12 @@ def test_a_private_column_is_not_taken_for_stated_by_accident():
         *(("x", value, False) for value in ("2024-03-01T09:12:33Z", "123e4567-e89b-12d3-a456-426614174000")),
         *((name, "17", False) for name in ("SKU", "product_id", "EAN13", "Stock", "qty", "Item number")),
         *((name, "Le bol.", False) for name in ("description_fr", "Beschreibung", "Meta description", "notes")),
+        *((name, "9", False) for name in ("B2B price", "ReservePrice", "Profit", "GP %", "costprice", "price paid")),
+        *((name, "4711", False) for name in ("password", "SSN", "Lockbox code", "Art. No.", "UID", "instock")),
+        *((name, "Ask Bo.", False) for name in ("Agent remarks", "Notes 2", "checked by", "export date")),
+        *((name, "9", True) for name in ("BuyItNowPrice", "cost per serving", "Paper stock")),
+        *[("Tasting notes", "plum", True), ("Face ID", "yes", True), ("Pictures", "32 colour plates", True)],
+        *[("phone", "+44 20 7946 0000", False), ("edited by", "Bo Lind", True)],
         ("updated_at", "1 May", False),
         ("verdict", "ready", False),
         *[("verdict", "guilty", True), ("stock", "walnut", True), ("quantity", "500 g", True), ("handle", "oak", True)],
@@ -219,7 +225,7 @@ def test_a_model_of_triples_takes_a_relation_that_it_has_not_seen():
 @pytest.mark.parametrize("start", ["first", "t5"])
 def test_a_second_round_keeps_the_roles_and_tells_no_new_column(cli, monkeypatch, start):
     for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
-        monkeypatch.setattr(f"irltt.generation.choosing.{name}", 0)
+        monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     policy = tiny_policy("t5")
     policy.model.save_pretrained("t5")
     policy.tokenizer.save_pretrained("t5")

@@ -223,3 +223,32 @@ def test_a_text_that_no_record_vouches_for_is_neither_a_reference_nor_replaced(g
     old = {"name": "Alby", "generated_text": "Whose?", "missing": "Alby", "unsupported": "", "problems": ""}
     assert generate(save("old.csv", [old]), "2.csv")[0]["generated_text"] == "Whose?"
     assert references("old.csv") == references("2.csv") == {"Alby": []}
+
+
+def test_drafts_are_found_in_their_column_wherever_another_column_of_texts_stands(cli, generate, references):
+    rows = generate("in.csv", "a.csv", "--only-missing")
+    moved = save("moved.csv", [{"description 2": ""} | row for row in rows])
+    assert [name for name, texts in references(moved).items() if texts] == ["Alby"]
+    assert cli("export", moved, "--output", "out.csv")[0] == 0
+    assert [row["description"] for row in load("out.csv")] == ["Alby is mine.", *[""] * 5]
+    other = [row | {"text": "Old words."} for row in without(rows, "description")]
+    assert "description that held it is gone" in cli("data", "convert", save("gone.csv", other))[2]
+    two = save("two.csv", [row | {"german": "Ein Ort."} for row in rows])
+    assert "has drafts in the column description" in cli("data", "convert", two, "--text-column", "german")[2]
+
+
+def test_a_users_own_description_gives_way_only_to_a_text_that_they_accepted(cli, generate, tmp_path):
+    judge = tiny_judge(tmp_path / "judge", "entailment")
+    rows = generate("in.csv", "a.csv", "--judge", judge, "--budget", 0)
+    rows = [row | {"verdict": "ready"} for row in rows]
+    rows[1] |= {"description": "Brigg is mine too.", "approved": "yes"}
+    assert cli("export", save("b.csv", rows), "--ready", "--output", "out.csv")[0] == 0
+    expected = ["Alby is mine.", "Brigg is mine too.", rows[2]["generated_text"]]
+    assert [row["description"] for row in load("out.csv")[:3]] == expected
+
+
+def test_a_sort_without_irltts_columns_is_seen_when_only_the_names_differ(cli, drafted):
+    own = [{"name": name, "region": "East", "size": "big"} for name in ("Alby", "Brigg")]
+    rows = drafted(save("few.csv", own), ["Alby is big.", "Brigg is big."])
+    mixed = [row | {key: other[key] for key in ("name", "text")} for row, other in zip(rows, rows[::-1], strict=True)]
+    assert "another row's draft" in cli("data", "convert", save("mixed.csv", mixed))[2]

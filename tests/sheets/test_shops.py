@@ -161,3 +161,27 @@ def test_a_mistaken_export_names_the_cause(cli, generate, words, cause):
     generate("in.csv", "1.csv")
     status, _, error = cli("export", *words)
     assert (status, cause in error) == (2, True)
+
+
+def test_ebays_variations_join_the_listing_above_them():
+    rows = "*Action,CustomLabel,*Title,Relationship,*StartPrice,*Quantity\nAdd,A,Alva,,,\n"
+    Path("e.csv").write_text(rows + ",A1,,Variation,9,1\n,A2,,Variation,11,1\nAdd,B,Brio,,5,1\n")
+    assert [[slot["value"] for slot in each.table] for each in read_examples("e.csv")] == [
+        ["Alva", "9", "11"],
+        ["Brio", "5"],
+    ]
+
+
+def test_two_knives_with_the_same_handle_stay_two():
+    Path("k.csv").write_text("sku,name,handle,stock,cost\n1,Alva,oak,3,9\n2,Brio,oak,4,9\n")
+    assert list(map(facts, read_examples("k.csv"))) == [["name=Alva"], ["name=Brio"]]
+
+
+def test_a_variants_own_draft_is_judged_and_exported_by_itself(cli):
+    rows = [
+        {"sku": "A", "name": "Alva", "parent": "", "stock": 1, "description": "Alva is a lamp."},
+        {"sku": "A-R", "name": "Alva - Red", "parent": "A", "stock": 1, "description": "Alva is red."},
+    ]
+    rows = [row | {"approved": mark, "draft": row["description"]} for row, mark in zip(rows, ["", "yes"], strict=True)]
+    assert cli("export", save("old.csv", rows), "--output", "out.csv")[0] == 0
+    assert [row["description"] for row in load("out.csv")] == ["", "Alva is red."]

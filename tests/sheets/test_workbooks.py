@@ -133,3 +133,30 @@ def test_a_header_of_two_rows_and_one_that_is_repeated_stay_as_they_are(cli, nam
         Path("a.csv").write_text("\n".join(map(",".join, rows)))
         assert cli("check", name, "--output", f"out{name}")[0] == 0
         assert read_examples(f"out{name}") == read_examples(name)
+
+
+def test_a_draft_is_not_written_into_cells_that_rows_share(cli, warm_start):
+    book = openpyxl.load_workbook(save("a.xlsx", [{"name": name, "description": ""} for name in ("Alby", "Bo")]))
+    book.active.merge_cells("B2:B3")
+    book.save("a.xlsx")
+    status, _, error = cli("generate", warm_start, "a.xlsx", "--only-missing", "--output", "b.xlsx")
+    assert (status, "merged cells B2:B3" in error, Path("b.xlsx").exists()) == (2, True, False)
+
+
+def test_the_new_columns_show_and_a_filter_keeps_its_column(generate):
+    book = openpyxl.load_workbook(save("a.xlsx", load("in.csv")))
+    book.active.column_dimensions.group("D", "XFD", hidden=True)
+    book.active.auto_filter.ref = "B1:C7"
+    book.active.auto_filter.add_filter_column(0, ["East Province"])
+    book.save("a.xlsx")
+    width = len(generate("a.xlsx", "b.xlsx")[0])
+    sheet = openpyxl.load_workbook("b.xlsx").active
+    assert [each.min for each in sheet.column_dimensions.values() if each.hidden] == [width + 1]
+    assert (sheet.auto_filter.ref[0], sheet.auto_filter.filterColumn[0].colId) == ("A", 1)
+
+
+def test_a_csv_file_that_was_reviewed_as_a_workbook_is_exported_as_it_came(cli, generate):
+    Path("a.csv").write_bytes(own := "name;region;description\r\nÅby;East Province;\r\n".encode())
+    generate("a.csv", "b.xlsx", "--only-missing")
+    assert cli("export", "b.xlsx", "--output", "c.csv")[0] == 0
+    assert Path("c.csv").read_bytes() == own

@@ -100,7 +100,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(stop, tmp_path):
     (unbroken := make("a")).train()
     with pytest.raises(KeyboardInterrupt):
         make("b", [Stop()]).train()
-    with pytest.raises(InputError, match="after a change of reward_margin"):
+    with pytest.raises(InputError, match="before a change of reward_margin"):
         make("b", reward_margin=0.5).train(True)
     (resumed := make("b")).train(True)
     assert torch.equal(flat(resumed.model.parameters()), flat(unbroken.model.parameters()))

@@ -4,10 +4,10 @@ import random
 import pytest
 from helpers import table, towns
 
+from irltt.prepare.split import split
 from irltt.sheets.sheet import read_examples
-from irltt.storage import json_lines
+from irltt.storage.files import json_lines
 from irltt.tables.example import Example
-from irltt.tables.prepare.split import split
 
 SHARES = {"test": 0.1, "validation": 0.1}
 

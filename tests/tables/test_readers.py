@@ -6,8 +6,8 @@ from datasets import Dataset
 
 from irltt import load_tables
 from irltt.errors import InputError
+from irltt.prepare.stats import describe
 from irltt.sheets.sheet import read_examples
-from irltt.tables.prepare.stats import describe
 
 CSV = 'name,city,code,text\nZoë,"Málaga, Spain",007,"Zoë lives in Málaga, Spain."\nBo,NA,1.10,\n'
 EXPECTED = [

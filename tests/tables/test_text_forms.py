@@ -2,9 +2,9 @@ import pytest
 from helpers import table
 
 from irltt.faithfulness.matching import recall, strict_recall
+from irltt.prepare.stats import describe
+from irltt.prepare.synthetic import synthetic_towns
 from irltt.tables.linearize import linearize
-from irltt.tables.prepare.stats import describe
-from irltt.tables.prepare.synthetic import synthetic_towns
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from helpers import flat, logged, make_trainer, towns, train
 from transformers import HfArgumentParser
 
 from irltt import IRLConfig
-from irltt.rewards.collapse import WINDOW, CollapseWatch
+from irltt.irl.collapse import WINDOW, CollapseWatch
+from irltt.pretrained.saved import SavedReward
 from irltt.rewards.reward_set import Completion
-from irltt.saved import SavedReward
 
 SETTINGS = {"weight_learner": "conditional", "max_steps": 4, "steps_per_round": 2, "max_completion_length": 40}
 

@@ -6,7 +6,7 @@ from helpers import flat, logged, make_trainer, towns, train
 
 from irltt.errors import InputError
 from irltt.packed.pointer.path import PointerPath
-from irltt.training.batches import Batch
+from irltt.training.batches import TableBatch
 
 SHORT = {"max_completion_length": 8, "save_strategy": "no"}
 
@@ -24,7 +24,7 @@ def test_over_many_epochs_the_gradient_is_the_exact_one(tmp_path):
         settings = {"stage": "rl", "data": towns(4), "rewards": [variety, other], "ce_coef": 0, **SHORT}
         trainer = make_trainer("pointer", tmp_path, reward_shares=shares, **settings)
         trainer.model.eval()
-        batches = [Batch([(index, 0) for index in range(4)], epoch, 1, 1) for epoch in epochs]
+        batches = [TableBatch([(index, 0) for index in range(4)], epoch, 1, 1) for epoch in epochs]
         losses = [trainer.objective.loss(batch, 0, trainer.model) for batch in batches]  # one step, so the same samples
         return flat(torch.autograd.grad(sum(losses) / len(losses), trainer.model.parameters()))
 

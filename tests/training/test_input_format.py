@@ -9,7 +9,7 @@ from helpers import flat, make_trainer, table, towns, train
 
 from irltt import TableToText
 from irltt.errors import InputError
-from irltt.saved import SavedModel
+from irltt.pretrained.saved import SavedModel
 from irltt.training import setup
 
 TABLE = {"birthPlace": "Oslo"}

@@ -37,7 +37,7 @@ def test_resuming_from_the_last_step_takes_no_further_one(warm_start, tmp_path):
 )
 def test_a_checkpoint_of_another_run_is_refused(warm_start, tmp_path, change, name):
     train(warm_start, tmp_path, max_steps=1)
-    with pytest.raises(InputError, match=f"cannot be resumed after a change of {name}"):
+    with pytest.raises(InputError, match=f"ran before a change of {name}"):
         train(warm_start, tmp_path, max_steps=2, resume_from_checkpoint=True, **change)
 
 

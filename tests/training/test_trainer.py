@@ -131,7 +131,7 @@ def test_a_pretrained_models_decoding_settings_are_dropped(tmp_path):
         ({"rewards": {"mine": lambda completions: [math.nan] * len(completions)}}, "'mine': returned NaN"),
         ({"rewards": {"mine": lambda: [0]}, "stage": "rl"}, "'mine': returned the wrong length"),
         ({"rewards": ["recall", "bleu"], "reward_weights": {"recall": 1}}, "no weight for bleu"),
-        ({"reward_weights": {"os:system": 1}}, "not built in; pass reward_funcs"),
+        ({"reward_weights": {"os:system": 1}}, "not built in; pass it in reward_funcs"),
         ({"reward_targets": {"blue": 1}}, "reward_targets: unknown reward 'blue'"),
         ({"min_reward_weights": {"bleu": 0.6, "recall": 0.6}}, "sum to more than 1"),
         ({"rewards": ["recall"], "bleu_multiplier": True}, "needs the reward 'bleu'"),

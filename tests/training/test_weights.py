@@ -22,6 +22,7 @@ def test_the_defaults_are_the_papers(tmp_path):
     args = IRLConfig(tmp_path)
     assert (args.stage, args.num_train_epochs / args.epochs_per_round) == ("irl", 20)
     assert (args.weight_updates_per_round, args.num_weight_samples, args.weight_learning_rate) == (2, 500, 0.1)
+    args.choose_metric(has_prompts=False, has_validation_texts=True)
     assert (args.pg_coef, args.ce_coef, args.num_beams, args.metric_for_best_model) == (0.9, 0.1, 3, "f1")
     assert IRLConfig(tmp_path, stage="mle").num_train_epochs == 20
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from irltt.faithfulness.judging.facts import name_slot
-from irltt.faithfulness.judging.sentences import sentence_spans
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.search import Span
+from irltt.faithfulness.sentences import sentence_spans
 from irltt.faithfulness.typed import answer_of
 from irltt.tables.example import Slot, Table
 

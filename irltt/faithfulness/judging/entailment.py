@@ -20,9 +20,9 @@ from irltt.errors import InputError
 from irltt.faithfulness.judging.int8 import use_int8
 from irltt.packed.deberta import DebertaPath
 from irltt.packed.paths import deberta_path
-from irltt.scoring_model import ScoringModel
+from irltt.pretrained.scoring_model import ScoringModel
 
-Pair = tuple[str, str]  # a premise and a hypothesis
+Input = tuple[str, str]  # a premise and a hypothesis
 JudgeDType = Literal["float32", "bfloat16", "int8"]
 
 _LONGEST_WINDOW = 512  # tokens; models with a longer one have still learned entailment from short premises
@@ -72,7 +72,7 @@ class Entailment(ScoringModel):
         self.room = window - self.tokenizer.num_special_tokens_to_add(pair=True)
         if self.tokenizer.pad_token is None:
             self.batch_size = 1
-        self._answers: dict[Pair, Answer] = {}
+        self._answers: dict[Input, Answer] = {}
         self._length = functools.lru_cache(_PAIRS_KEPT)(self._count_tokens)
         self.entailed, self.contradicted = self._find_labels(model)
 
@@ -126,7 +126,7 @@ class Entailment(ScoringModel):
             remaining = {number: remaining[number] for number in turn if best[number].log_odds < 0}
         return best
 
-    def _answer(self, pairs: list[Pair]) -> list[Answer]:
+    def _answer(self, pairs: list[Input]) -> list[Answer]:
         if len(self._answers) > _PAIRS_KEPT:
             self._answers.clear()
         new = [pair for pair in dict.fromkeys(pairs) if pair not in self._answers]
@@ -141,7 +141,7 @@ class Entailment(ScoringModel):
         return [Answer(round(a, 3), round(b, 3)) for a, b in zip(odds.tolist(), against.tolist(), strict=True)]
 
     @torch.no_grad()
-    def logits(self, pairs: Sequence[Pair]) -> list[Tensor]:
+    def logits(self, pairs: Sequence[Input]) -> list[Tensor]:
         """The model's logits for each pair. Pairs of like length are batched together."""
         if not pairs:
             return []

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedTokenizerBase
 
 from irltt.packed.deberta import DebertaPath, apply_each
 
@@ -69,7 +70,7 @@ def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def use_int8(path: DebertaPath | None, tokenizer: Any) -> None:
+def use_int8(path: DebertaPath | None, tokenizer: PreTrainedTokenizerBase) -> None:
     """Put the path's linear layers into int8. Where that would not be faster, say so and leave them as they are."""
     if reason := _obstacle(path):
         logger.warning("the judge runs in float32, because int8 needs %s", reason)

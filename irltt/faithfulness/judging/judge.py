@@ -11,10 +11,10 @@ from more_itertools import chunked
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError, located
-from irltt.faithfulness.checks import Case, find_faults
+from irltt.faithfulness.checks import Case, Check, find_faults
 from irltt.faithfulness.judging import DEFAULT_JUDGE
+from irltt.faithfulness.judging.asking import gather
 from irltt.faithfulness.judging.entailment import Entailment, JudgeDType, shared_entailment
-from irltt.faithfulness.judging.evidence import gather
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.judging.weighing import weigh
@@ -53,7 +53,7 @@ class Judge:
         name: str | os.PathLike[str] | None = None,
         *,
         house_style: Any = None,
-        device: Any = None,
+        device: str | torch.device | None = None,
         batch_size: int | None = None,
         dtype: JudgeDType = "float32",
         revision: str | None = None,
@@ -70,7 +70,7 @@ class Judge:
             revision: The model's branch, tag or commit on the Hub.
         """
         with located("house style"):
-            style = _as_house_style(house_style)
+            style = as_house_style(house_style)
         entailment = shared_entailment(os.fspath(name or DEFAULT_JUDGE), batch_size, dtype, revision)
         entailment.to(torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"))
         return cls(entailment, style)
@@ -92,12 +92,13 @@ class Judge:
         examples = read_examples(tables)
         if len(examples) != len(listed):
             raise InputError(f"got {len(listed)} texts for {len(examples)} tables; give one text for each table")
-        results = self.check([Case(each.table, text) for each, text in zip(examples, listed, strict=True)], progress)
+        checks = self.check([Case(each.table, text) for each, text in zip(examples, listed, strict=True)], progress)
+        results = [{key: value for key, value in check.to_dict().items() if key != "text"} for check in checks]
         return results[0] if isinstance(texts, str) else results
 
-    def check(self, cases: Sequence[Case], progress: bool = False) -> list[dict[str, Any]]:
+    def check(self, cases: Sequence[Case], progress: bool = False) -> list[Check]:
         """Judge texts whose tables have been read already."""
-        results: list[dict[str, Any]] = []
+        results: list[Check] = []
         at_once = _TEXTS_AT_ONCE["cpu" if self.entailment.model.device.type == "cpu" else "accelerator"]
         with tqdm(total=len(cases), desc="Judging", unit="text", disable=not progress, leave=False, delay=1) as bar:
             for batch in chunked(cases, at_once):
@@ -109,14 +110,14 @@ class Judge:
 
     def support(self, tables: Sequence[Table], texts: Sequence[str]) -> list[float]:
         """Score each text from 0 to 1 for saying nothing but what its table bears out."""
-        return [result["support"] for result in self.check(list(map(Case, tables, texts)))]
+        return [check.support or 0.0 for check in self.check(list(map(Case, tables, texts)))]
 
     def coverage(self, tables: Sequence[Table], texts: Sequence[str]) -> list[float]:
         """Score each text from 0 to 1 for stating every fact of its table."""
-        return [result["coverage"] for result in self.check(list(map(Case, tables, texts)))]
+        return [check.coverage or 0.0 for check in self.check(list(map(Case, tables, texts)))]
 
 
-def as_judge(judge: Any, house_style: HouseStyle, device: Any = None) -> Judge:
+def as_judge(judge: object, house_style: HouseStyle, device: str | torch.device | None = None) -> Judge:
     """Take a `Judge` as it is, or load the one that `judge` names. `True` stands for the default."""
     if isinstance(judge, Judge):
         return judge
@@ -125,7 +126,7 @@ def as_judge(judge: Any, house_style: HouseStyle, device: Any = None) -> Judge:
     return Judge.from_pretrained(None if judge is True else judge, house_style=house_style, device=device)
 
 
-def _as_house_style(source: Any) -> HouseStyle:
+def as_house_style(source: Any) -> HouseStyle:
     if source is None or isinstance(source, HouseStyle):
         return source or HouseStyle()
     is_a_model = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() not in READERS

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from irltt.faithfulness.judging.entailment import Question
 from irltt.faithfulness.judging.facts import Fact, as_premise, facts_of, is_in_the_name, subject_of, without_note
-from irltt.faithfulness.judging.sentences import as_statement, sentence_spans
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.search import Span
+from irltt.faithfulness.sentences import as_statement, sentence_spans
 from irltt.faithfulness.typed import is_required
 from irltt.tables.example import Table
 
@@ -28,7 +28,7 @@ class Sentence(NamedTuple):
     new_words: int  # of four letters or more, that begin like no word of the table
 
 
-class Statement(NamedTuple):
+class StatedFact(NamedTuple):
     """A fact that the text must state, with the places of its value and the sentences that should state it."""
 
     fact: Fact
@@ -98,14 +98,14 @@ class Reading:
         kept = "".join(self.text[place] if place in self._in_style else "\n" for place in range(*span))
         return (phrase.strip(" ,;:.") + "." for phrase in kept.split("\n") if len(phrase.split()) > 2)
 
-    def _statement(self, fact: Fact) -> Statement:
+    def _statement(self, fact: Fact) -> StatedFact:
         """A value that the text has is judged in its own sentences, with the last one that names its subject."""
         spans = self._mention(fact).spans
         if own := {self._numbers[start] for start, _ in spans if start in self._numbers}:
             named = [number for number in self._sentences_with(fact.subject) if number <= min(own)]
             own.add(max(named, default=0))
         premise = tuple(self.text[slice(*span)] for span in ([self._spans[at] for at in sorted(own)] or self._spans))
-        return Statement(
+        return StatedFact(
             fact._replace(subject=without_note(fact.subject), value=without_note(fact.value)), spans, premise
         )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from irltt.faithfulness.judging.entailment import Answer
-from irltt.faithfulness.judging.reading import Reading, Statement
+from irltt.faithfulness.judging.reading import Reading, StatedFact
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of
 from irltt.faithfulness.typed.cells import cell_of
@@ -43,14 +43,14 @@ def _overlap(first: Sequence[Span], second: Sequence[Span]) -> bool:
     return any(a < d and c < b for a, b in first for c, d in second)
 
 
-def _shares_its_words(statement: Statement, reading: Reading) -> bool:
+def _shares_its_words(statement: StatedFact, reading: Reading) -> bool:
     """Tell whether the value's words may be another column's, or a part of another value or of a name."""
     columns = (each.spans for each in reading.statements if each is not statement)
     values = (each.spans for each in reading.mentions if each.spans is not statement.spans)
     return any(_overlap(statement.spans, spans) for spans in (*columns, *values))
 
 
-def _is_beside_its_column(statement: Statement, reading: Reading) -> bool:
+def _is_beside_its_column(statement: StatedFact, reading: Reading) -> bool:
     """As in "its colour is red" and "2 doors". This does not say whose they are, so only one subject may have any."""
     fact, text = statement.fact, reading.text
     if any(each.fact.name == fact.name and each.fact.subject != fact.subject for each in reading.statements):
@@ -63,7 +63,7 @@ def _is_beside_its_column(statement: Statement, reading: Reading) -> bool:
     )
 
 
-def _is_the_only_such_quantity(statement: Statement, reading: Reading) -> bool:
+def _is_the_only_such_quantity(statement: StatedFact, reading: Reading) -> bool:
     """Tell whether the value is the only weight, say, or the only price, in both the table and the text."""
     cell = cell_of(statement.fact.slot)
     if not (cell.is_whole and (own := _dimensions(cell.measures))):
@@ -77,7 +77,7 @@ def _dimensions(measures: Iterable[Measure]) -> set[str]:
     return {unit.dimension for measure in measures for unit in measure.units}
 
 
-def _is_the_only_column(statement: Statement, sentences: Sequence[Span], reading: Reading) -> bool:
+def _is_the_only_column(statement: StatedFact, sentences: Sequence[Span], reading: Reading) -> bool:
     """Tell whether the value's sentences hold no value that it could have changed places with."""
     beside = (each.fact for each in reading.statements if _overlap(each.spans, sentences))
     return all((fact.subject, fact.name) == (statement.fact.subject, statement.fact.name) for fact in beside)

@@ -22,10 +22,11 @@ from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of
 from irltt.faithfulness.variety import Catalogue, Sameness
-from irltt.pretrained import find_file, loading
-from irltt.saved import STYLE_FILE
-from irltt.storage import read_json, write_json
+from irltt.pretrained.loading import find_file, loading
+from irltt.pretrained.saved import STYLE_FILE
+from irltt.storage.files import read_json, write_json
 from irltt.tables.example import Example, Slot, Table, column_key
+from irltt.tables.prompts import prompt_of
 
 _FEWEST_TABLES, _LEAST_SHARE, _MOST_TABLES = 3, 0.02, 500
 _CHANCE = 0.002  # a phrase and a value that meet more often than this explains belong together
@@ -72,9 +73,7 @@ class HouseStyle:
     @classmethod
     def learn(cls, examples: Iterable[Example], least_share: float = 0) -> "HouseStyle":
         """Find the phrases in the references of at least three different tables, and of 2% or `least_share` of all."""
-        described = list(
-            {repr(each.table): each for each in examples if each.references and not each.is_derived}.values()
-        )
+        described = list({repr(each.table): each for each in examples if _shows_a_voice(each)}.values())
         described = described[:: -(-len(described) // _MOST_TABLES) or 1]
         rows: dict[str, set[int]] = defaultdict(set)
         for number, each in enumerate(described):
@@ -114,6 +113,11 @@ class HouseStyle:
         conditions = (self.phrases.get(_digest(words), ()) for words in _trigrams(tokens))
         runs = map(list, consecutive_groups(at for at, own in enumerate(conditions) if not traits.isdisjoint(own)))
         return [(tokens[run[0]].start, tokens[run[-1] + 2].end) for run in runs]
+
+
+def _shows_a_voice(example: Example) -> bool:
+    """What irltt derived is not the user's, and an answer to a prompt has no values to tell from its phrases."""
+    return bool(example.references) and not example.is_derived and not prompt_of(example.table)
 
 
 def _tokens(table: Table, text: str) -> list[_Token]:

@@ -3,14 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from numpy import logaddexp
 
-from irltt.faithfulness.checks import Finding, as_result
+from irltt.faithfulness.checks import Check, Finding
+from irltt.faithfulness.judging.asking import Answers
 from irltt.faithfulness.judging.entailment import Answer
-from irltt.faithfulness.judging.evidence import Evidence
 from irltt.faithfulness.judging.reading import Sentence
 from irltt.faithfulness.typed import answer_of
 
@@ -27,24 +27,18 @@ _USUAL_FACTS, _MOST_FACTS = 2, 4  # a fault counts in full with the first, and i
 _SOFTNESS = 1.5  # the model is surer than it is right, so a fact's log-odds are divided by this
 
 
-def weigh(evidence: Evidence, faults: list[Finding]) -> dict[str, Any]:
+def weigh(evidence: Answers, faults: list[Finding]) -> Check:
     """Return the judge's result for one text. `faults` are what the matcher found in it."""
     findings = [each for each in faults if not _is_excused(each, evidence)]
     findings += [*_unstated(evidence), *_doubtful(evidence)]
     if not evidence.sentences and Finding("empty") not in findings:  # it is all punctuation
         findings.append(Finding("empty"))
-    result = as_result(findings, explain=True)
-    explained = result.pop("findings")
-    return result | {
-        "doubtful": [each.words for each in findings if each.kind == "doubtful"],
-        "support": round(_support(evidence, len(result["unsupported"])), 6),
-        "coverage": round(_coverage(evidence), 6),
-        "verdict": "review" if findings else "ready",
-        "findings": explained,
-    }
+    check = Check(evidence.reading.text, tuple(findings))
+    support, coverage = _support(evidence, len(check.unsupported)), _coverage(evidence)
+    return replace(check, support=round(support, 6), coverage=round(coverage, 6))
 
 
-def _support(evidence: Evidence, unsupported: int) -> float:
+def _support(evidence: Answers, unsupported: int) -> float:
     """Add up the costs of unsure sentences, unsupported claims and swapped values, and map the sum onto 1 to 0."""
     if not evidence.sentences:
         return 0.0
@@ -67,7 +61,7 @@ def _cost(sentence: Sentence, answer: Answer) -> float:
     return doubt * (_COST + _COST_OF_A_NEW_WORD * new_words + _COST_IF_CONTRADICTED * answer.contradiction)
 
 
-def _coverage(evidence: Evidence) -> float:
+def _coverage(evidence: Answers) -> float:
     """Average the chances that each fact is stated."""
     if not evidence.sentences:
         return 0.0
@@ -78,26 +72,26 @@ def _coverage(evidence: Evidence) -> float:
     return fmean(scores) if scores else 1.0
 
 
-def _claims(evidence: Evidence) -> list[tuple[Sentence, Answer]]:
+def _claims(evidence: Answers) -> list[tuple[Sentence, Answer]]:
     pairs = zip(evidence.reading.sentences, evidence.sentences, strict=True)
     return [(own, answer) for own, answer in pairs if own.is_a_claim or answer.is_contradicted]
 
 
-def _doubtful(evidence: Evidence) -> Iterator[Finding]:
+def _doubtful(evidence: Answers) -> Iterator[Finding]:
     """Yield the sentences that the table does not bear out, the worst first."""
     for log_odds, (start, end) in sorted((answer.log_odds, sentence.span) for sentence, answer in _claims(evidence)):
         if log_odds < _DOUBTFUL_BELOW:
             yield Finding("doubtful", words=evidence.reading.text[start:end], start=start, end=end)
 
 
-def _is_misplaced(evidence: Evidence, at: int) -> bool:
+def _is_misplaced(evidence: Answers, at: int) -> bool:
     """Tell whether the text has a fact's value, and yet says something else with it."""
     answer = evidence.statements[at]
     is_swapped = answer.log_odds < _STATED_ABOVE and evidence.leads.get(at, 0.0) < _MISPLACED_BELOW
     return bool(evidence.reading.statements[at].spans) and (is_swapped or answer.is_contradicted)
 
 
-def _unstated(evidence: Evidence) -> Iterator[Finding]:
+def _unstated(evidence: Answers) -> Iterator[Finding]:
     """Yield the facts that the text does not state, although the matcher found their values."""
     statements = evidence.reading.statements
     columns = Counter(tuple(each.spans) for each in statements)
@@ -111,7 +105,7 @@ def _unstated(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("misplaced", column, value, evidence.reading.text[slice(*spans[0])], *spans[0])
 
 
-def _is_excused(finding: Finding, evidence: Evidence) -> bool:
+def _is_excused(finding: Finding, evidence: Answers) -> bool:
     """Tell whether a fault is none: a name or number in a house phrase, or a value that is there in other words."""
     reading = evidence.reading
     if finding.kind == "unsupported" and finding.start is not None and finding.end is not None:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from irltt.tables.example import Slot, is_context
-from irltt.tables.linearize import slot_words
+from irltt.tables.linearize import column_words
 
 _YES, _NO = "yes true ✓ ✔ ✔️ ☑ ☑️ ✅ y t 1 1.0", "no false ✗ ✘ ✕ ✖ ✖️ ❌ ☐ n f 0 0.0"
 _ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
@@ -62,7 +62,7 @@ def _answer(name: str, value: str) -> bool | None:
 
 def _own_words(name: str) -> str:
     """Return a name in words, without those of the records that it is nested in."""
-    return " ".join(slot_words(name.rstrip(".").rpartition(".")[2]).split())
+    return column_words(name.rstrip(".").rpartition(".")[2])
 
 
 @lru_cache(maxsize=4096)

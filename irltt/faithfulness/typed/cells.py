@@ -10,7 +10,7 @@ from irltt.faithfulness.typed.answers import answer_of
 from irltt.faithfulness.typed.measures import AMBIGUOUS, Measure, measures_in, read_measures
 from irltt.faithfulness.typed.units import MONEY, Units, is_money, units_of
 from irltt.tables.example import Slot
-from irltt.tables.linearize import slot_words
+from irltt.tables.linearize import column_words
 
 # These are also words, or short for something else, as in `built_in`, `price_min` and `vitamin_c`. In a column's
 # name they are units only beside a word for what they measure.
@@ -71,20 +71,16 @@ _NO_MEASURES = Cell()
 @lru_cache(maxsize=4096)
 def read_header(name: str) -> Header:
     """Find the unit at the end of a column's name, as in `weight_g`, `heightCm`, `Price (£)` or `size in inches`."""
-    return _split(name) or _split(_PORTION.sub("", name[:200])) or Header(_in_words(name))
+    return _split(name) or _split(_PORTION.sub("", name[:200])) or Header(column_words(name))
 
 
 def _split(name: str) -> Header | None:
     for piece in list(_PIECE.finditer(name))[-4:]:
-        before, spelling = _in_words(name[: piece.start()]), name[piece.start() :].rstrip(")]. ").replace("_", " ")
+        before, spelling = column_words(name[: piece.start()]), name[piece.start() :].rstrip(")]. ").replace("_", " ")
         words = before.rstrip(" ([,.:/-").removesuffix(" in").removesuffix("(in").rstrip()
         if units := _units_in_header(words, spelling := _as_written(spelling)):
-            return None if _BEFORE_A_RATE.search(before) else Header(words or _in_words(name), spelling, units)
+            return None if _BEFORE_A_RATE.search(before) else Header(words or column_words(name), spelling, units)
     return None
-
-
-def _in_words(name: str) -> str:
-    return " ".join(slot_words(name).split())
 
 
 def _as_written(spelling: str) -> str:
@@ -153,7 +149,7 @@ def unit_in(slot: Slot) -> Units:
 
 @lru_cache(maxsize=4096)
 def _holds_a_unit(name: str) -> bool:
-    return bool(re.search(r"\b(?:currency(?: code)?|units?|uom)$", _in_words(name)))
+    return bool(re.search(r"\b(?:currency(?: code)?|units?|uom)$", column_words(name)))
 
 
 def is_measure(slot: Slot) -> bool:
@@ -170,9 +166,9 @@ def spoken(slot: Slot) -> tuple[str, str]:
     """
     name, value, cell = slot["slot"], slot["value"], cell_of(slot)
     if (answer := answer_of(slot)) is not None:
-        return _in_words(name), "yes" if answer else "no"
+        return column_words(name), "yes" if answer else "no"
     if not cell.is_whole or implied_key(name, value):  # "sales (million USD)" cannot do without its unit
-        return _in_words(name), value
+        return column_words(name), value
     header = read_header(name)
     unit = {"GBP": "£", "EUR": "€", "USD": "$", "C": "°C", "F": "°F", "pct": "%"}.get(cell.lent_unit, cell.lent_unit)
     if unit and is_money(header.units) and not unit[-1].isalpha():

@@ -1,9 +1,8 @@
 """Computes the pointer-generator's output distribution for N packed tokens, over V words and at most S slots."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from irltt.models.modeling_pointer import SMALLEST_PROBABILITY, TableEncoding
 
@@ -15,7 +14,7 @@ class OutputHeads:
     of slots, so the slots are projected first and mixed afterwards: a text has many more tokens than slots.
     """
 
-    def __init__(self, model: Any, table: TableEncoding) -> None:
+    def __init__(self, model: PreTrainedModel, table: TableEncoding) -> None:
         size, config, self.real = model.config.hidden_size, model.config, ~table.padding
         gate, self.from_input = model.gate.weight.split([3 * size, size], 1)
         self.from_state, from_context = torch.cat([model.vocabulary.weight, gate]).split([size, 2 * size], 1)

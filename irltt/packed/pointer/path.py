@@ -4,10 +4,10 @@ Shapes: B tables, S slots at most, N tokens, H hidden size, V words.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import PreTrainedModel
 
 from irltt.models.modeling_pointer import TableEncoding
 from irltt.packed.language import WeightedSequence
@@ -21,7 +21,7 @@ Inputs = dict[str, Tensor]
 class PointerPath:
     """Scores and writes texts with a pointer-generator. `inputs` is its tokenizer's output for the tables."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         self.model, self.config = model, model.config
 
     def log_probs(self, inputs: Inputs, texts: Sequence[WeightedSequence]) -> Tensor:
@@ -80,7 +80,7 @@ class PointerDecoder:
     (for the attention, the output and the next step) are joined into one.
     """
 
-    def __init__(self, model: Any, table: TableEncoding) -> None:
+    def __init__(self, model: PreTrainedModel, table: TableEncoding) -> None:
         self.model, self.table, self.heads, gru = model, table, OutputHeads(model, table), model.gru
         embeddings, self.keys = _embeddings(model, table), table.keys[~table.padding]
         self.by_token = nn.functional.linear(embeddings, gru.weight_ih_l0, gru.bias_ih_l0)
@@ -121,11 +121,11 @@ class PointerDecoder:
         return attention
 
 
-def _embeddings(model: Any, table: TableEncoding) -> Tensor:
+def _embeddings(model: PreTrainedModel, table: TableEncoding) -> Tensor:
     """All input embeddings (V + B * S, H): the words, then the slot types, which stand for copied values."""
     return torch.cat([model.encoder.words.weight, table.types.flatten(0, 1)])
 
 
-def _entries(model: Any, table: TableEncoding, ids: Tensor, owners: Tensor) -> Tensor:
+def _entries(model: PreTrainedModel, table: TableEncoding, ids: Tensor, owners: Tensor) -> Tensor:
     """The row of `_embeddings` for each token, where `owners` gives the token's table."""
     return ids + (ids >= model.config.vocab_size) * owners * table.types.shape[1]

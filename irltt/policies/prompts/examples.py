@@ -11,9 +11,9 @@ from more_itertools import unique_everseen
 
 from irltt.errors import reading
 from irltt.faithfulness.typed import answer_of
-from irltt.pretrained import find_file, loading
-from irltt.saved import EXAMPLES_FILE
-from irltt.storage import read_json, write_json
+from irltt.pretrained.loading import find_file, loading
+from irltt.pretrained.saved import EXAMPLES_FILE
+from irltt.storage.files import read_json, write_json
 from irltt.tables.example import Example, Table, column_key
 
 Shown = tuple[Table, str]  # a table and its description

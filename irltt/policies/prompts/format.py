@@ -15,7 +15,7 @@ from pydantic import NonNegativeInt
 from irltt.errors import InputError, located, unknown
 from irltt.faithfulness.judging.facts import triples_of
 from irltt.policies.prompts.examples import Shown
-from irltt.settings import checked
+from irltt.settings.checking import checked
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION, linearize
 from irltt.tables.prompts import Prompt

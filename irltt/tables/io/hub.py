@@ -31,6 +31,7 @@ def read_hub(source: str, options: ReadOptions) -> Records:
 def _load(name: str, config: str | None, revision: str | None) -> Any:
     """After a failed request `datasets` reports an absent file, or takes whichever revision it has cached."""
     import datasets
+    from datasets.exceptions import DataFilesNotFoundError
     from datasets.packaged_modules.cache.cache import Cache
 
     if datasets.config.HF_HUB_OFFLINE:
@@ -44,10 +45,10 @@ def _load(name: str, config: str | None, revision: str | None) -> Any:
     which = {"data_dir": _folder(name, config, files)} if revision == _PARQUET else {"name": config}
     try:
         builder = datasets.load_dataset_builder(name, revision=commit, **which)
-    except FileNotFoundError as error:
-        if "LocalEntryNotFoundError" in str(error):  # how a failed download is reported
-            raise _failed(name, "a file could not be fetched") from error
+    except DataFilesNotFoundError:
         raise
+    except FileNotFoundError as error:  # the data set is there, so this is how a failed download is reported
+        raise _failed(name, "a file could not be fetched") from error
     if isinstance(builder, Cache):
         raise _failed(name, "a file could not be fetched")
     builder.download_and_prepare()

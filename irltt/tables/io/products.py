@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from more_itertools import map_reduce
@@ -16,7 +17,7 @@ from irltt.tables.io.formats.xml_files import FeedItem
 from irltt.tables.kinds import bookkeeping, is_listed, is_shop_export, is_subjects_name
 
 _HANDLES, _PARENTS = ("handle", "url handle"), ("parent", "parent sku")
-_VARIATIONS, _STORE_VIEW = "configurable variations", "store view code"
+_VARIATIONS, _STORE_VIEW, _RELATIONSHIP = "configurable variations", "store view code", "relationship"
 _OPTION = re.compile(r"((?:option|attribute|variation) ?\d+) value(?:s|\(s\))?")
 _PAIR = re.compile(r"\w+=")
 _PACKED = re.compile(r"(?:^|[,|])(\w+)=(.*?)(?=[,|]\w+=|$)", re.DOTALL)
@@ -34,21 +35,32 @@ def is_product(record: Mapping[str, Any]) -> bool:
 
 def has_variants(names: Iterable[Any]) -> bool:
     """Tell whether an export with these columns may have several rows for one product."""
-    return any(column_key(str(name)) in (*_HANDLES, *_PARENTS, _VARIATIONS, _STORE_VIEW) for name in names)
+    keys = (*_handles(names := tuple(names)), *_PARENTS, _VARIATIONS, _STORE_VIEW, _RELATIONSHIP)
+    return any(column_key(str(name)) in keys for name in names)
+
+
+@lru_cache(256)
+def _handles(names: tuple[Any, ...]) -> tuple[str, ...]:
+    """Without variants, a column "handle" may well hold a door's."""
+    return _HANDLES if any(is_listed(str(name), "shop_marks") for name in names) else _HANDLES[1:]
+
+
+def _handle(item: Item) -> str:
+    return item.cell(*_handles(tuple(item.cells or item.fields)))
 
 
 def products(items: Iterable[Item], columns: Columns, hidden: Collection[str], are_joined: bool) -> Iterator[Item]:
     """Yield a canonical record for each product. Its first row is the one that takes the description."""
     for group in _groups(list(items)) if are_joined else ([item] for item in items):
         lead = group[0]
-        id = lead.cell(*_HANDLES) or lead.cell("id") or (lead.cell("sku") if are_joined else "")
+        id = _handle(lead) or lead.cell("id") or (lead.cell("sku") if are_joined else "")
         cells = record_or_error(_cells, group, columns)
         record = cells if isinstance(cells, InputError) else record_or_error(_product, id, cells, columns, hidden)
         yield joined(group, record, id)
 
 
 def _groups(items: list[Item]) -> Iterator[list[Item]]:
-    """A variant shares its product's handle, names it as its parent, or is listed among its variations."""
+    """A variant shares its product's handle, names it as its parent, is listed among its variations, or follows it."""
     skus = [item.cell("sku") for item in items]
     known = {f"id:{item.cell('id')}": sku or f"id:{item.cell('id')}" for item, sku in zip(items, skus, strict=True)}
     known |= {sku: sku for sku in skus if sku}
@@ -60,13 +72,18 @@ def _groups(items: list[Item]) -> Iterator[list[Item]]:
     }
     translated = {sku for item, sku in zip(items, skus, strict=True) if item.cell(_STORE_VIEW)}
 
+    follows = [item.cell(_RELATIONSHIP).lower() == "variation" for item in items]  # as on eBay
+    above = list(accumulate((0 if is_variant else row for row, is_variant in enumerate(follows)), max))
+
     def keys(row: int) -> tuple[object, bool]:
         """Give the row's product, and whether the row is only a variant of it."""
         item, sku = items[row], skus[row]
-        if handle := item.cell(*_HANDLES):
+        if handle := _handle(item):
             return handle, not item.cell("title")
         if parent := parents.get(sku) or known.get(item.cell(*_PARENTS)):
             return parent, True
+        if above[row] != row:
+            return keys(above[row])[0], True
         own = sku or (item.cell("id") and f"id:{item.cell('id')}")
         return own if own in heads else row, bool(item.cell(_STORE_VIEW))
 
@@ -82,7 +99,7 @@ def _cells(group: list[Item], columns: Columns) -> dict[str, list[Any]]:
     for number, item in enumerate(group):
         if not isinstance(row := item.record, Mapping):
             raise row if isinstance(row, InputError) else InputError("expected a product, as in the first row")
-        is_whole = not number or bool(item.cell(*_HANDLES))
+        is_whole = not number or bool(_handle(item))
         if not is_whole and item.cell(_STORE_VIEW):  # the same product in another language
             continue
         for name, cell in ((str(name), cell) for name, cell in row.items()):

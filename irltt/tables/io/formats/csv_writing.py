@@ -23,7 +23,7 @@ def write_csv(path: Path, suffix: str, grid: Grid, edits: Edits) -> None:
         if source and source.path.suffix.lower() == suffix:
             file.writelines(_as_typed(source, grid, edits))
         else:
-            file.writelines(_converted("," if suffix == ".csv" else "\t", grid, edits))
+            file.writelines(_converted(edits.delimiter.strip("\t") or "," if suffix == ".csv" else "\t", grid, edits))
 
 
 def _as_typed(source: CsvFile, grid: Grid, edits: Edits) -> Iterator[str]:

@@ -21,12 +21,14 @@ class Edits:
         added: The names of new columns, which stand from `Grid.width` on.
         removed: The columns to take out.
         yes_or_no: A column in which a workbook is to offer those two words.
+        delimiter: For a workbook that becomes a text file, if it is not to be the usual one.
     """
 
     rows: Iterable[tuple[int, Cells]]
     added: Sequence[str] = ()
     removed: Collection[int] = ()
     yes_or_no: int | None = None
+    delimiter: str = ""
 
     def by_row(self, grid: Grid) -> Iterator[tuple[Row, Cells]]:
         """Yield every row of the file with its new cells. Only the rows of the header and of tables have any."""

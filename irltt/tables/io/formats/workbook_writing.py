@@ -8,6 +8,7 @@ import posixpath
 import re
 import zipfile
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import openpyxl
@@ -16,6 +17,7 @@ from lxml.etree import _Element as Element
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.packaging.relationship import get_rels_path
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
+from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.xml.constants import SHEET_MAIN_NS, XLSM, XLSX, XML_NS
 
 from irltt.errors import InputError
@@ -120,6 +122,17 @@ class _Worksheet:
             if new:
                 self._put(row, row.number, new)
 
+    @cached_property
+    def _merged(self) -> dict[tuple[int, int], str]:
+        """The area of each merged cell whose text would not show, or would be another row's too."""
+        areas = (CellRange(each.get("ref")) for each in self.root.iter(f"{_X}mergeCell"))
+        return {
+            (row, column): area.coord
+            for area in areas
+            for row in self.rows.keys() & range(area.min_row, area.max_row + 1)
+            for column in range(area.min_col + (area.min_row == area.max_row), area.max_col + 1)
+        }
+
     def _cells(self, number: int) -> dict[int, Element]:
         cells, column = {}, -1
         for cell in self.rows[number].iter(f"{_X}c"):
@@ -141,6 +154,8 @@ class _Worksheet:
             if column in cells and cells[column].find(f"{_X}f") is not None:
                 place = f"{get_column_letter(column + 1)}{number}"
                 raise InputError(f"{row.place}: the formula in {place} would be written over; empty that cell")
+            if value != "" and (area := self._merged.get((number, column + 1))):
+                raise InputError(f"{row.place}: a text cannot go into the merged cells {area}; unmerge them")
             if column in cells or value != "":
                 _set_value(cells.setdefault(column, etree.Element(f"{_X}c", looks)), value)
         self._set_cells(number, cells)
@@ -153,7 +168,8 @@ class _Worksheet:
             if (top, right) == (self.header, first):
                 _extend_table(table, edits.added)
         if not self.tables:  # a sheet's filter may not overlap a table's
-            self._child("autoFilter").set("ref", f"A{self.header}:{get_column_letter(last)}{bottom}")
+            self._filter_up_to(last, bottom)
+        self._show(first + 1, last)
         view = self.root.find(f"{_X}sheetViews/{_X}sheetView")
         if view is not None and view.find(f"{_X}pane") is None:
             split = {"ySplit": str(self.header), "topLeftCell": f"A{self.header + 1}", "activePane": "bottomLeft"}
@@ -164,6 +180,30 @@ class _Worksheet:
             choice = etree.SubElement(choices, f"{_X}dataValidation", type="list", allowBlank="1", sqref=area)
             etree.SubElement(choice, f"{_X}formula1").text = _YES_OR_NO
             choices.set("count", str(len(choices)))
+
+    def _filter_up_to(self, last: int, bottom: int) -> None:
+        """A filter's conditions count their columns from its left edge."""
+        element = self._child("autoFilter")
+        left = range_boundaries(element.get("ref") or "A1")[0]
+        for condition in element.findall(f"{_X}filterColumn"):
+            condition.set("colId", str(int(condition.get("colId")) + left - 1))
+        element.set("ref", f"A{self.header}:{get_column_letter(last)}{bottom}")
+
+    def _show(self, first: int, last: int) -> None:
+        """People hide all the columns behind their own. These are counted from 1."""
+        for span in self.root.findall(f"{_X}cols/{_X}col"):
+            low, high = int(span.get("min")), int(span.get("max"))
+            if (
+                (span.get("hidden") in ("1", "true") or float(span.get("width", 1)) == 0)
+                and low <= last
+                and high >= first
+            ):
+                for start, end in ((low, first - 1), (last + 1, high)):
+                    if start <= end:
+                        span.addprevious(etree.Element(span.tag, dict(span.attrib), min=str(start), max=str(end)))
+                if len(spans := span.getparent()) == 1:
+                    self.root.remove(spans)
+                spans.remove(span)
 
     def remove_columns(self, removed: Collection[int], hidden: Collection[int]) -> None:
         """Empty the columns. The ones behind them close the gap, unless something points at a cell by its place."""

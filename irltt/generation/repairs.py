@@ -1,0 +1,62 @@
+"""The steps of mending a text: drop its false sentences, and find the facts that it then lacks."""
+
+from dataclasses import dataclass, field
+
+from irltt.faithfulness.checks import Check
+from irltt.faithfulness.judging.facts import name_slot
+from irltt.faithfulness.matching import find_value
+from irltt.faithfulness.sentences import sentences_of
+from irltt.generation.drafting import Candidate
+from irltt.generation.parts import FACTS_PER_PART, parts_of, plain_text
+from irltt.tables.example import Example, Table
+
+
+@dataclass
+class Told:
+    """The text for one part of a table."""
+
+    part: Table
+    text: str
+    is_plain: bool = False  # whether a template wrote it, because the model could not
+    cut_off: bool = False
+
+    @classmethod
+    def plainly(cls, part: Table) -> "Told":
+        return cls(part, plain_text(part), is_plain=True)
+
+    @property
+    def repair(self) -> str:
+        columns = dict.fromkeys(slot["slot"] for slot in self.part if slot is not name_slot(self.part)) or ["the name"]
+        return f"added a {'plain ' * self.is_plain}sentence for {', '.join(columns)}"
+
+
+@dataclass
+class Work:
+    """A table's text as it stands, and what has been done to it."""
+
+    example: Example
+    check: Check = Check("")
+    repairs: list[str] = field(default_factory=list)
+    spare: list[Candidate] = field(default_factory=list)  # those that lost, whose sentences may yet serve
+
+    @property
+    def lacks_name(self) -> bool:
+        name = name_slot(self.example.table)
+        return bool(name and not find_value(name["value"], self.check.text))
+
+    def without_faulty_sentences(self) -> str:
+        """Give the text without each sentence that has a finding, and note those in `repairs`."""
+        text, findings = self.check.text, self.check.findings
+        faults = [(each.start, each.end) for each in findings if each.start is not None and each.end is not None]
+        faults += [(len(text) - 1, len(text))] * ("cut_off" in self.check.problems)
+        spans = sentences_of(self.example.table, text)
+        dropped = [(start, end) for start, end in spans if any(start < to and since < end for since, to in faults)]
+        self.repairs += [f'dropped "{text[slice(*span)]}"' for span in dropped]
+        return " ".join(text[slice(*span)] for span in spans if span not in dropped) if dropped else text
+
+    def missing_parts(self) -> list[Table]:
+        table = self.example.table
+        lost = {(each.column, each.value) for each in self.check.findings if each.kind == "missing"}
+        wanted = [slot for slot in table if {(slot["slot"], slot["value"]), (None, slot.get("subject"))} & lost]
+        # In a text that was told in parts, the same part would only get the same sentence again.
+        return parts_of(table, FACTS_PER_PART if self.spare else 1, wanted) if wanted else []

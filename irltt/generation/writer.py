@@ -1,0 +1,191 @@
+"""`Writer`: one loop that drafts, checks, chooses and repairs, with a judge or without. Start at `Writer.write`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
+
+from more_itertools import chunked, flatten, split_into, unique_everseen
+
+from irltt.faithfulness.checks import Case, Check, check_cases
+from irltt.faithfulness.judging.facts import name_slot, subject_of
+from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.variety import Catalogue
+from irltt.generation.contest import Contest, Ranking, Rewards
+from irltt.generation.drafting import Candidate, Drafter
+from irltt.generation.joining import joined
+from irltt.generation.parts import halves_of
+from irltt.generation.repairs import Told, Work
+from irltt.tables.example import Example, Table
+
+BUDGET = 12  # candidates, unless the user says otherwise
+JUDGED_TOGETHER = 32  # tables
+_BUDGET_OF_A_PART = 4  # candidates; a shorter part helps more than further ones do
+_IN_A_ROUND, _CHECKED_IN_A_ROUND = 4, 2  # candidates for a table; judging is slow
+
+Parts = list[Table] | None  # those in which a table is told, unless it is told whole
+
+
+@dataclass
+class Writer:
+    """Gets each table a checked text. Without a judge no text can be told faulty enough to try again, or to repair.
+
+    Attributes:
+        rewards: What gives the learned reward of a table's candidates, if they are to be ranked by it.
+        candidates: How many texts the first round has.
+        budget: About how many further ones a table may get.
+        passed: Each table or part for which the model itself wrote a text that passed, with that text.
+    """
+
+    drafter: Drafter
+    judge: Judge | None = None
+    rewards: Rewards | None = None
+    candidates: int = 1
+    budget: int = BUDGET
+    repairs: bool = True
+    passed: list[tuple[Table, str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._allowed = self.judge.house_style.sameness if self.judge else None
+        self._ranking, self._chosen = Ranking(self.rewards, bool(self.judge), self._allowed), Catalogue()
+
+    def write(
+        self, examples: Sequence[Example], plans: Sequence[Parts], on_batch: Callable[[int], object] = int
+    ) -> list[Work]:
+        """Write each table whole or in parts, and repair the texts that the judge does not pass."""
+        done = []
+        size = JUDGED_TOGETHER if self.judge else self.drafter.together
+        for batch in chunked(zip(map(Work, examples), plans, strict=True), size):
+            self._write_whole([work for work, parts in batch if not parts])
+            self._write_in_parts([(work, parts) for work, parts in batch if parts])
+            for is_last in (False, True) if self.repairs else ():
+                self._repair([work for work, _ in batch if work.check.verdict == "review"], plainly=is_last)
+            done += [work for work, _ in batch]
+            on_batch(len(batch))
+        return done
+
+    def practise(self, examples: Sequence[Example], plans: Sequence[Parts]) -> None:
+        """Only collect what passes. Nothing is joined or repaired, which saves half of the judging."""
+        pairs = list(zip(map(Work, examples), plans, strict=True))
+        self._write_whole([work for work, parts in pairs if not parts])
+        self._tell([(work, parts) for work, parts in pairs if parts], subject_first=True)
+
+    def _choose(self, contests: Sequence[Contest], budget: int) -> None:
+        """Run the contests in rounds, until each is won or has had about `budget` further candidates."""
+        for turn in range(1 + -(-budget // _IN_A_ROUND)):
+            if going := [contest for contest in contests if not contest.is_won]:
+                for contest, new in zip(going, self._drafts(going, turn, budget > 0), strict=True):
+                    # A model that knows only whole tables says too much about a part, so each sentence competes too.
+                    contest.enter(contest.with_sentences(new) if contest.is_part and self.judge else new)
+                for _ in range(_CHECKED_IN_A_ROUND):
+                    self._check_next([contest for contest in going if contest.waiting and not contest.is_won])
+        for contest in contests:
+            if not contest.is_won and not contest.is_part and _best(contest).verdict == "ready":
+                self._chosen.add(contest.example.table, _best(contest).text)
+
+    def _drafts(self, contests: list[Contest], turn: int, has_a_budget: bool) -> list[list[Candidate]]:
+        """Write the usual text, then beams, and then samples."""
+        tables, first = [contest.example.table for contest in contests], contests[0]  # they are all of one kind
+        if turn > 1:
+            return self.drafter.samples(tables, _IN_A_ROUND, turn)
+        if turn == 1:
+            return self.drafter.beams(tables, _IN_A_ROUND, first.subject_first)
+        lists = self.drafter.usual(tables, first.subject_first)
+        if self.candidates > 1:  # the usual text stays a candidate, so the choice is never worse by the reward
+            pairs = zip(lists, self.drafter.beams(tables, self.candidates, first.subject_first), strict=True)
+            lists = [list(unique_everseen(usual + beams))[: self.candidates] for usual, beams in pairs]
+        if self._allowed and has_a_budget and not first.is_part:  # the usual texts would all be alike
+            lists = [own + more for own, more in zip(lists, self.drafter.samples(tables, _IN_A_ROUND, 0), strict=True)]
+        return lists
+
+    def _check_next(self, contests: list[Contest]) -> None:
+        """Check the most promising candidate of each contest, and keep it if it is the best so far."""
+        so_far, picks = self._chosen.copy(), []
+        for contest in contests:
+            contest.waiting.remove(pick := self._ranking.best(contest, contest.waiting, so_far))
+            picks.append(pick)
+            if self._allowed:
+                so_far.add(contest.example.table, pick.text)
+        checks = check_cases([contest.case(pick) for contest, pick in zip(contests, picks, strict=True)], self.judge)
+        for contest, pick, check in zip(contests, picks, checks, strict=True):
+            contest.best = self._ranking.best(contest, [*filter(None, [contest.best]), pick.checked(check)], so_far)
+            if self._allowed and contest.is_won and not contest.is_part:
+                self._chosen.add(contest.example.table, contest.best.text)
+
+    def _write_whole(self, works: list[Work]) -> None:
+        contests = [Contest(work.example) for work in works]
+        self._choose(contests, self.budget)
+        for work, contest in zip(works, contests, strict=True):
+            work.check, work.spare = _best(contest), list(contest.entered.values())
+            if work.check.text != work.spare[0].text:
+                work.repairs.append(f"chose among {len(work.spare)} candidates")
+        self.passed += [(contest.example.table, _best(contest).text) for contest in contests if contest.is_won]
+
+    def _write_in_parts(self, planned: list[tuple[Work, list[Table]]]) -> None:
+        works, told = [work for work, _ in planned], self._tell(planned, subject_first=True)
+        for work, own in zip(works, told, strict=True):
+            work.repairs += [f"told in {len(own)} parts"] * (len(own) > 1)
+            work.repairs += [each.repair for each in own if each.is_plain]
+        texts = [joined(work.example.table, (each.text for each in own)) for work, own in zip(works, told, strict=True)]
+        self._check(works, texts, (any(each.cut_off for each in own) for own in told))
+
+    def _repair(self, faulty: list[Work], plainly: bool) -> None:
+        """Drop the sentences at fault, add sentences for the facts that are then missing, and keep what is better."""
+        works = [replace(work, repairs=list(work.repairs)) for work in faulty]
+        self._check(works, [work.without_faulty_sentences() for work in works])
+        planned, texts = [(work, work.missing_parts()) for work in works], []
+        if plainly:
+            told = [list(map(Told.plainly, parts)) for _, parts in planned]
+        else:
+            told = self._tell(planned, subject_first=not self._allowed)
+        for work, own in zip(works, told, strict=True):
+            work.repairs += [each.repair for each in own]
+            kept, added = [work.check.text], [each.text for each in own]
+            texts.append(joined(work.example.table, added[:1] + kept + added[1:] if work.lacks_name else kept + added))
+        self._check(works, texts)
+        for old, new in zip(faulty, works, strict=True):
+            both = [Candidate(work.check.text).checked(work.check) for work in (old, new)]
+            if self._ranking.best(Contest(old.example), both, self._chosen) is both[1]:
+                old.check, old.repairs = new.check, new.repairs
+
+    def _tell(self, planned: list[tuple[Work, list[Table]]], subject_first: bool) -> list[list[Told]]:
+        """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
+        contests = [(work, self._contest(work, part, subject_first)) for work, parts in planned for part in parts]
+        self._choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART))
+        halves = [
+            (w, halves_of(each.example.table) if self.repairs and not each.is_won else []) for w, each in contests
+        ]
+        retold = self._tell(halves, subject_first) if contests else []
+        outcomes = (self._outcome(contest, own) for (_, contest), own in zip(contests, retold, strict=True))
+        return [list(flatten(own)) for own in split_into(outcomes, [len(parts) for _, parts in planned])]
+
+    def _contest(self, work: Work, part: Table, subject_first: bool) -> Contest:
+        """Where the text names its subject already, a part need not."""
+        nameless = [slot | {"role": "context"} if slot is name_slot(part) else slot for slot in part]
+        is_named = work.check.verdict and not work.lacks_name
+        part = nameless if is_named and subject_of(nameless) == subject_of(part) else part  # not a column "model"
+        contest = Contest(replace(work.example, table=part), is_part=True, subject_first=subject_first)
+        contest.enter(contest.with_sentences(contest.with_sentences(work.spare, whole=False)))
+        if self.judge and not subject_first:
+            # A model that learned a voice on whole tables garbles a part, unless it keeps to the phrases that it knows.
+            contest.voice = self.judge.house_style
+        return contest
+
+    def _outcome(self, contest: Contest, halves: list[Told]) -> list[Told]:
+        part = contest.example.table
+        if not contest.is_won and self.repairs and all(each.is_plain for each in halves):
+            return [Told.plainly(part)]
+        told = halves or [Told(part, _best(contest).text, cut_off="cut_off" in _best(contest).problems)]
+        if contest.is_won or (halves and not any(each.is_plain for each in halves)):
+            self.passed.append((part, joined(part, (each.text for each in told))))
+        return told
+
+    def _check(self, works: list[Work], texts: list[str], cut_off: Iterable[bool] = ()) -> None:
+        cases = list(map(Case, (work.example.table for work in works), texts, chain(cut_off, repeat(False))))
+        for work, check in zip(works, check_cases(cases, self.judge), strict=True):
+            work.check = check
+
+
+def _best(contest: Contest) -> Check:
+    assert contest.best is not None
+    assert contest.best.check is not None
+    return contest.best.check

@@ -1,0 +1,44 @@
+"""From the rewards of sampled texts to their weights in the generator's loss.
+
+`components` has the shape (tables, samples, rewards), with NaN where a reward does not apply to a text.
+"""
+
+import torch
+from torch import Tensor
+
+ADVANTAGES = ("leave_one_out", "greedy_baseline")
+
+
+def filled(components: Tensor) -> Tensor:
+    """The one rule for a missing score: it is the mean of the texts that it is compared with.
+
+    So it neither helps nor harms. If none of those texts has one, the reward does not count.
+
+    >>> filled(torch.tensor([[1, torch.nan], [3, torch.nan], [torch.nan, torch.nan]])).tolist()
+    [[1.0, 0.0], [3.0, 0.0], [2.0, 0.0]]
+    """
+    return components.where(~components.isnan(), components.nanmean(-2, keepdim=True)).nan_to_num(0.0)
+
+
+def total_reward(components: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 1: a text's reward is the weighted sum of its components, R = φ · C."""
+    return filled(components) @ weights
+
+
+def leave_one_out(components: Tensor, weights: Tensor) -> Tensor:
+    """Each sample's reward less the mean reward of its table's other samples. This advantage is unbiased."""
+    components = filled(components)
+    return (components - (components.sum(1, keepdim=True) - components) / (components.shape[1] - 1)) @ weights
+
+
+def over_greedy_baseline(components: Tensor, baseline: Tensor, weights: Tensor) -> Tensor:
+    """The authors' advantage: each sample's reward less that of the starting model's greedy text, and never below 0."""
+    pairs = torch.stack([components, baseline[:, None].expand_as(components)], 2)
+    return (filled(pairs).diff(dim=2).neg().squeeze(2) @ weights).clamp(min=0)
+
+
+def policy_gradient_weights(advantages: Tensor, lengths: Tensor | None = None) -> Tensor:
+    """REINFORCE's loss is Σ weight · -log q(sample). Dividing by `lengths`, as the authors do, biases it."""
+    # Samples that tie have advantages that are only rounding. At exactly 0 they need not be computed.
+    advantages = advantages.where(~(advantages.abs() < 1e-12), 0)
+    return advantages if lengths is None else advantages / lengths

@@ -1,0 +1,1 @@
+"""Models in a folder or on the Hub: loading them, and the files that irltt saves beside them."""

@@ -42,7 +42,7 @@ def folder(tmp_path, monkeypatch):
 def test_the_readmes_code_runs(folder, capsys):
     exec(blocks("README.md", "python")[0], {})
     weights, result = map(eval, capsys.readouterr().out.splitlines())
-    assert (list(weights), list(result)) == (["recall", "bleu"], ["text", "missing", "unsupported", "problems"])
+    assert (list(weights), list(result)) == (["recall", "concision"], ["text", "missing", "unsupported", "problems"])
 
 
 def test_the_training_pages_template_parses():

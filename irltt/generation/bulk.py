@@ -163,7 +163,7 @@ class Job:
         """Return the result of a row that cannot be described, and `None` for any other."""
         if example := entry.example:
             try:
-                self.generator.plan(example, self.settings)
+                self.generator.parts(example, self.settings)
                 return None
             except InputError as error:
                 entry.error = str(error)

@@ -167,17 +167,17 @@ class TableToText:
         checked_types(own | {"batch_size": batch_size, "budget": budget, "repair": repair})
         settings = checked_for_a_call(settings) | {key: value for key, value in own.items() if value is not None}
         check_tokens(settings, self.policy.vocabulary_size)
-        examples = read_examples(tables, saved=self.columns, note=self._note)
-        plans = [self.plan(example, settings) for example in examples]
+        examples = read_examples(tables, saved=self.columns, note=self._note)  # a `Job` has read its own already
+        parts = [self.parts(example, settings) for example in examples]
         self._warn_of_missing_examples()
         with tqdm(
             desc="Describing", unit="table", total=len(examples), disable=not progress, leave=False, delay=1
         ) as bar:
-            works = self.writer(settings, batch_size, budget, repair, examples).write(examples, plans, bar.update)
+            works = self.writer(settings, batch_size, budget, repair, examples).write(examples, parts, bar.update)
         results = [work.check.to_dict(explain) | ({"repairs": work.repairs} if self.judge else {}) for work in works]
         return results[0] if is_one_table(tables) else results
 
-    def plan(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
+    def parts(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
         """Return the parts in which a table is told, or `None` if it is told whole. Refuse one that cannot fit."""
         limit, size = self._setting("max_new_tokens", settings), self._setting("facts_per_part", settings)
         is_split = size and not prompt_of(example.table)
@@ -188,7 +188,7 @@ class TableToText:
         except InputError:
             if size is not None or not self.judge or prompt_of(example.table):
                 raise
-            return self.plan(example, settings | {"facts_per_part": FACTS_PER_PART})
+            return self.parts(example, settings | {"facts_per_part": FACTS_PER_PART})
         return parts
 
     def writer(
@@ -225,7 +225,7 @@ class TableToText:
 
     def _rewards_of(self, example: Example, candidates: Sequence[Candidate]) -> list[float]:
         prompt, rewards = self.policy.prompt(example.table), self.reward.rewards
-        rewards.columns = list(example.extra)
+        rewards.columns = list(dict.fromkeys([*example.extra, *self.columns.reward_columns]))  # a cell may be empty
         texts = [Completion(example, each.text, list(each.ids), prompt, []) for each in candidates]
         return self.reward.totals(rewards.scaled(rewards.raw(texts, **NO_TRAINER))).tolist()
 

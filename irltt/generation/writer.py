@@ -49,12 +49,12 @@ class Writer:
         self._ranking, self._chosen = Ranking(self.rewards, bool(self.judge), self._allowed), Catalogue()
 
     def write(
-        self, examples: Sequence[Example], plans: Sequence[Parts], on_batch: Callable[[int], object] = int
+        self, examples: Sequence[Example], parts_of_each: Sequence[Parts], on_batch: Callable[[int], object] = int
     ) -> list[Work]:
         """Write each table whole or in parts, and repair the texts that the judge does not pass."""
         done = []
         size = JUDGED_TOGETHER if self.judge else self.drafter.together
-        for batch in chunked(zip(map(Work, examples), plans, strict=True), size):
+        for batch in chunked(zip(map(Work, examples), parts_of_each, strict=True), size):
             self._write_whole([work for work, parts in batch if not parts])
             self._write_in_parts([(work, parts) for work, parts in batch if parts])
             for is_last in (False, True) if self.repairs else ():
@@ -63,9 +63,9 @@ class Writer:
             on_batch(len(batch))
         return done
 
-    def practise(self, examples: Sequence[Example], plans: Sequence[Parts]) -> None:
+    def practise(self, examples: Sequence[Example], parts_of_each: Sequence[Parts]) -> None:
         """Only collect what passes. Nothing is joined or repaired, which saves half of the judging."""
-        pairs = list(zip(map(Work, examples), plans, strict=True))
+        pairs = list(zip(map(Work, examples), parts_of_each, strict=True))
         self._write_whole([work for work, parts in pairs if not parts])
         self._tell([(work, parts) for work, parts in pairs if parts], subject_first=True)
 

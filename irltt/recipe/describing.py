@@ -74,7 +74,7 @@ def _self_written(recipe: Recipe, stage: Stage, args: IRLConfig, examples: Seque
 
     def practise(batch: Sequence[Example]) -> Records:
         writer = generator().writer({})
-        writer.practise(batch, [generator().plan(example, {}) for example in batch])
+        writer.practise(batch, [generator().parts(example, {}) for example in batch])
         logger.info("The judge passed %d texts for %d tables or their parts", len(writer.passed), len(batch))
         return [{"passed": writer.passed}]
 

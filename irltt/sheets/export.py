@@ -63,7 +63,7 @@ class _Exporter:
         for draft in self._chosen(entry):
             row = next(taken.row for taken in entry.review.rows if draft in taken.drafts and taken.row)
             if (cell := self._as_description(draft, entry, row.text(self._column))) == row.text(self._column):
-                del cells[row.number][self._column]  # so that it stays as it was typed
+                cells[row.number].pop(self._column, None)  # so that it stays as it was typed
             else:
                 cells[row.number][self._column] = cell
         return iter(sorted(cells.items()))

@@ -40,7 +40,7 @@ class RewardLearning:
         reward, before, updates = self.reward, self.reward.values, self.args.weight_updates_per_round
         for update_number in range(number * updates, (number + 1) * updates):
             scores = self.score_experts_and_policy(update_number)  # c and c' of eq. 3
-            logs = reward.learn(scores, scores)  # by default `PaperLearner.update`: φ += rate · eq. 3, with β by eq. 7
+            logs = reward.learn(new=scores, demonstrated=scores)  # by default `PaperLearner.update`: φ += rate · eq. 3
             reward.evidence = reward.evidence | ({"held_out": self.test.of(reward.values)} if self.test else {})
             yield {"irl/round": number + 1, "irl/num_samples": len(scores.experts), **logs, **as_logs(reward.evidence)}
         self.learner.end_round(before, reward.values)  # eq. 10

@@ -4,9 +4,9 @@ import json
 from collections import Counter
 
 import pytest
-from helpers import LUKEWARM, table, tiny_judge, tiny_policy, towns
+from helpers import LUKEWARM, table, tiny_judge, tiny_policy, towns, train
 
-from irltt import Judge, TableToText
+from irltt import Judge, TableToText, load_tables
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue, Sameness
 from irltt.generation import contest
@@ -288,3 +288,16 @@ def test_triples_are_told_in_parts_too():
     parts = parts_of(example.table, 1)
     assert joined(example.table, map(plain_text, parts)) == "The club of Bo is Rovers. The home of Rovers is Oslo."
     assert list(map(opening_of, parts)) == ["Bo", "Rovers"]
+
+
+def test_a_reward_that_ranks_candidates_gets_none_for_an_empty_cell(tmp_path):
+    def thrift(completions, outlay):
+        seen.update(outlay)
+        return [0.0] * len(completions)
+
+    rows, seen = [{"name": "Alva", "outlay": "9", "text": "Alva."}, {"name": "Bo", "outlay": "", "text": "Bo."}], set()
+    data = load_tables(rows, reward_columns=["outlay"])
+    train("t5", tmp_path, data=data, rewards=[thrift], stage="rl", max_steps=1, max_completion_length=4)
+    seen.clear()
+    TableToText.from_pretrained(tmp_path, reward_funcs=[thrift])(rows, candidates=3)
+    assert seen == {"9", None}

@@ -252,3 +252,9 @@ def test_a_sort_without_irltts_columns_is_seen_when_only_the_names_differ(cli, d
     rows = drafted(save("few.csv", own), ["Alby is big.", "Brigg is big."])
     mixed = [row | {key: other[key] for key in ("name", "text")} for row, other in zip(rows, rows[::-1], strict=True)]
     assert "another row's draft" in cli("data", "convert", save("mixed.csv", mixed))[2]
+
+
+def test_a_draft_that_is_the_rows_own_description_is_exported(cli, drafted):
+    [row] = drafted(save("a.csv", [{"name": "Alby", "text": "Alby is mine."}]), ["Alby is mine."])
+    assert cli("export", save("b.csv", [row | {"approved": "yes"}]), "--output", "c.csv")[0] == 0
+    assert load("c.csv") == [{"name": "Alby", "text": "Alby is mine."}]

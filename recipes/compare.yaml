@@ -4,18 +4,16 @@ model: google/flan-t5-small
 data: {validation: 0.1, test: 0.1}
 scoring:
   metrics: [parent, omissions]
-  compare: {irl: [more_mle, rl], irl_shortfall: [more_mle, rl, irl], irl_conditional: [more_mle, rl, irl]}
+  compare: {irl: [more_mle, rl], irl_paper: [more_mle, rl, irl], irl_shortfall: [more_mle, rl, irl]}
 
 protocol: e2e
 reward_funcs: [recall, precision, repetition, parent]
 num_train_epochs: 3
-epochs_per_round: 1
-num_weight_samples: 128
 
 stages:
   mle: {}
   more_mle: {stage: mle, from: mle}
   rl: {from: mle}
   irl: {from: mle}
+  irl_paper: {stage: irl, from: mle, weight_learner: paper}
   irl_shortfall: {stage: irl, from: mle, weight_learner: shortfall, weight_learning_rate: 0.3}
-  irl_conditional: {stage: irl, from: mle, weight_learner: conditional, steps_per_round: 10, num_weight_samples: 64}

@@ -14,12 +14,8 @@ stages:
     num_train_epochs: 10
   irl:
     reward_funcs: [recall, precision, repetition, bleu]
-    weight_learner: conditional
     # People's descriptions leave things out and add others. Do not learn that from them.
     reward_targets: {recall: 0.99, precision: 0.99, repetition: 0.99}
     metric_for_best_model: recall
     num_train_epochs: 4
-    steps_per_round: 20
-    num_weight_samples: 32
-    pg_coef: 0.1  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
     temperature: 0.7

@@ -57,6 +57,12 @@ def test_each_kind_of_part_is_added_as_the_architecture_page_shows(folder, capsy
     assert (folder / "out/line/model.safetensors").is_file()
 
 
+def test_the_page_on_learning_fits_a_reward(folder, capsys):
+    exec(blocks("docs/learning.md", "python")[0], {})
+    short, long = eval(capsys.readouterr().out)
+    assert short > long
+
+
 def test_the_page_on_trl_runs(folder, capsys):
     chat_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     exec("\n".join(blocks("docs/trl.md", "python")), {})

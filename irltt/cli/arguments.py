@@ -11,6 +11,7 @@ from irltt.metrics.names import EXTRA_METRICS, PROTOCOLS
 from irltt.prepare.filtering import NER_MODEL, Thresholds
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+_NAMES: Any = {"type": lambda text: text.split(","), "action": "extend", "metavar": "A,B"}
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -18,6 +19,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_train(commands)
+    _add_fit(commands)
     _add_generate(commands)
     _add_evaluate(commands)
     _add_check(commands)
@@ -32,7 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_judge(report, "the first run's")
 
     push = _command(commands, "runs:push", "upload a trained model to the Hub, without data or sample texts")
-    push.add_argument("folder", type=Path, help="the run's output_dir")
+    push.add_argument("folder", type=Path, help="the run's output_dir, or the --output of irltt fit")
     push.add_argument("repository", help="its name on the Hub, such as you/my-model")
     push.add_argument("--revision", help="the branch to push to (default: main)")
     push.add_argument("--private", action="store_true", help="make a new repository private, and refuse a public one")
@@ -56,6 +58,16 @@ def _add_train(commands: Commands) -> None:
         "Any key can be set: --seed 1 for every stage, --stages.irl.num_train_epochs 5 for one. "
         "--max_minutes 60 ends the run in about an hour, with its best model saved."
     )
+
+
+def _add_fit(commands: Commands) -> None:
+    fit = _command(commands, "fit:fit", "learn reward weights from choices, labels, ratings or a reviewed sheet")
+    fit.add_argument("--rewards", **_NAMES, required=True, help="built-in ones, reward models, or file.py:function")
+    fit.add_argument("--more", **_NAMES, default=[], help="those of your own for which a higher score is better")
+    fit.add_argument("--less", **_NAMES, default=[], help="those for which a lower score is better")
+    fit.add_argument("--output", type=Path, metavar="FOLDER", help="save the reward here")
+    fit.add_argument("--overwrite", action="store_true", help="replace a reward that is there")
+    _add_data(fit)
 
 
 def _add_generate(commands: Commands) -> None:
@@ -161,11 +173,10 @@ def _add_data(command: argparse.ArgumentParser, takes_a_model: bool = False) -> 
     command.add_argument("data", help="a file of tables, a WebNLG folder, or owner/name[:config][@split] on the Hub")
     group = command.add_argument_group("reading the data")
     group.add_argument("--text-column", metavar="NAME", help="the column with the descriptions")
-    names: Any = {"type": lambda text: text.split(","), "action": "extend", "metavar": "A,B"}
-    group.add_argument("--required-columns", **names, help='columns that a text must mention even if they say "no"')
-    group.add_argument("--context-columns", **names, help="columns that a text may use, but need not")
-    group.add_argument("--reward-columns", **names, help="columns that only rewards see")
-    group.add_argument("--ignore-columns", **names, help="columns that are dropped")
+    group.add_argument("--required-columns", **_NAMES, help='columns that a text must mention even if they say "no"')
+    group.add_argument("--context-columns", **_NAMES, help="columns that a text may use, but need not")
+    group.add_argument("--reward-columns", **_NAMES, help="columns that only rewards see")
+    group.add_argument("--ignore-columns", **_NAMES, help="columns that are dropped")
     group.add_argument("--aliases", metavar="FILE", help="YAML of {slot: {value: [phrase, ...]}}")
     group.add_argument("--encoding", help="such as cp1250, if the one that is detected is wrong")
     group.add_argument("--sheet", help="the sheet of a workbook that has several")
@@ -178,6 +189,8 @@ def _add_data(command: argparse.ArgumentParser, takes_a_model: bool = False) -> 
 def _add_decoding(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("decoding")
     group.add_argument("--candidates", type=_positive, metavar="N", help="keep the best of N by the learned reward")
+    group.add_argument("--reward", metavar="SOURCE", help="choose by this fitted reward, among 4 unless you say")
+    group.add_argument("--rewards", **_NAMES, help="your own functions in that reward, as file.py:function")
     loops = group.add_mutually_exclusive_group()
     loops.add_argument("--block-loops", action="store_true", help="forbid a text to repeat a run of its words")
     loops.add_argument("--no-block-loops", action="store_true", help="allow that, whatever the model saved")
@@ -191,6 +204,8 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("the prompt (default: as saved with the model)")
     group.add_argument("--instruction", metavar="TEXT", help="what the model is asked to do")
     group.add_argument("--examples", type=_count, metavar="N", help="show it N of your described rows")
+    about = """the chat template's options, such as '{"enable_thinking": true}'"""
+    group.add_argument("--chat-template-kwargs", metavar="JSON", help=about)
 
 
 def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:

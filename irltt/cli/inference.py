@@ -1,6 +1,7 @@
 """The commands `generate` and `predict` run a trained model on a file."""
 
 import argparse
+import json
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from accelerate import PartialState
 from irltt.cli.options import decoding_settings, load_judge, open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.cli.process import hide_brief_bars, prepare_process
+from irltt.errors import InputError
 
 
 def generate(args: argparse.Namespace) -> None:
@@ -41,6 +43,16 @@ def load_generator(args: argparse.Namespace) -> Any:
     prepare_process()
     device = PartialState(cpu=not torch.accelerator.is_available()).device
     prompt = {"instruction": args.instruction, "num_prompt_examples": args.examples}
+    prompt["chat_template_kwargs"] = _chat_options(args.chat_template_kwargs)
+    reward = {"reward": args.reward, "reward_funcs": args.rewards}
     return TableToText.from_pretrained(
-        args.model, device=device, revision=args.revision, backend=args.backend, **prompt
+        args.model, device=device, revision=args.revision, backend=args.backend, **prompt, **reward
     )
+
+
+def _chat_options(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        example = """'{"enable_thinking": true}'"""
+        raise InputError(f"--chat-template-kwargs: expected JSON such as {example}, got {text!r:.60}") from error

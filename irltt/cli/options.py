@@ -13,10 +13,10 @@ from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.roles import read_roles
 
 
-def open_sheet(args: argparse.Namespace, saved: Columns = NO_ROLES, purpose: Purpose = "use") -> Sheet:
+def open_sheet(args: argparse.Namespace, saved: Columns = NO_ROLES, purpose: Purpose = "use", **reading: Any) -> Sheet:
     """Open the command's data as its flags say. `saved` are the roles of its model."""
     options = ReadOptions(args.encoding, args.sheet, args.skip_rows, args.language, args.data_revision)
-    return Sheet(args.data, read_roles(**vars(args)), saved=saved, purpose=purpose, **vars(options))
+    return Sheet(args.data, read_roles(**vars(args)), saved=saved, purpose=purpose, **vars(options), **reading)
 
 
 def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:

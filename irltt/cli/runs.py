@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from irltt.cli.options import load_judge, output_of
+from irltt.pretrained.saved import ADAPTER, MODEL_FILE, WEIGHTS_FILE, WHOLE_MODEL, files_of
 from irltt.storage.outputs import Output
 
 
@@ -25,6 +26,9 @@ def push(args: argparse.Namespace) -> None:
     from irltt.hub.repository import Repository
     from irltt.pretrained.model_files import require_whole
 
+    if files_of(args.folder, (WEIGHTS_FILE,)) and not files_of(args.folder, (MODEL_FILE, *WHOLE_MODEL, *ADAPTER)):
+        print(Repository(args.repository, None, args.private or None, args.revision).push_reward(args.folder))
+        return
     if args.folder.is_dir():  # a wrong folder must not leave an empty repository behind
         require_whole(str(args.folder))
     render_card(args.folder, args.repository)

@@ -105,6 +105,7 @@ class Job:
     def _fingerprint(self, survey: _Survey) -> Fingerprint:
         generator, judge, policy = self.generator, self.generator.judge, self.generator.policy
         prompt = [generator.model.generation_config, policy.prompt_format, policy.examples.rows]
+        prompt += filter(None, [policy.chat_template_kwargs])
         return {
             "the input": survey.digest,
             "the model": digest([_sums(generator.model), generator.reward_weights, *prompt]),

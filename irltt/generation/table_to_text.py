@@ -19,10 +19,12 @@ from irltt.generation.parts import FACTS_PER_PART, parts_of
 from irltt.generation.writer import BUDGET, Writer
 from irltt.irl.reward import LearnedReward
 from irltt.policies.base import Policy
+from irltt.policies.chat_decoding import ample_length
 from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types
 from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
+from irltt.policies.prompts.chat import without_thinking
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import drops_letters
 from irltt.pretrained.loading import hub_arguments, loading
@@ -30,6 +32,7 @@ from irltt.pretrained.model_files import require_whole
 from irltt.pretrained.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
 from irltt.rewards.reward_set import NO_TRAINER, Completion
 from irltt.rewards.specs import BUILT_IN, RewardSpecs, resolve_rewards
+from irltt.settings.checking import checked
 from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example, Table
@@ -41,10 +44,23 @@ logger = logging.getLogger(__name__)
 
 _USUAL_INSTRUCTION = "Describe this table in a few plain sentences. State every fact in it, and add nothing."
 _USUAL_REWARDS = ["recall", "precision", "repetition"]
+_CANDIDATES_FOR_A_REWARD = 4
 _NOT_BUILT_IN = "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)"
 _FEW_EXAMPLES = (
     "the prompt should show %d example(s), and there are %d; give the data some described rows, or call use_examples"
 )
+
+
+def _set_chat_options(policy: Policy, given: dict[str, Any] | None, is_new: bool) -> None:
+    given = checked("chat_template_kwargs", given, dict[str, Any] | None) or {}
+    if not policy.prompt_format.chat and policy.chat_template_kwargs is None:
+        if given:
+            raise InputError("chat_template_kwargs is for a chat template, and this model's prompt has none; omit it")
+        return
+    usual = without_thinking(policy.tokenizer) if is_new else policy.chat_template_kwargs or {}
+    policy.chat_template_kwargs = usual | given
+    for name in (name for name in given if name not in str(policy.tokenizer.chat_template)):
+        logger.warning("the model's chat template has no option %r, so it has no effect", name)
 
 
 class TableToText:
@@ -67,7 +83,7 @@ class TableToText:
         self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
         self.model, self.tokenizer = policy.model, policy.tokenizer
         self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
-        self.house_style = HouseStyle()
+        self.house_style = self._rewards_style = HouseStyle()
         self.judge: Judge | None = None
         self.engine: Engine | None = None  # without one, torch decodes
         self._has_warned, self._note = False, Notes()
@@ -78,11 +94,13 @@ class TableToText:
         name: str | os.PathLike[str],
         *,
         device: str | torch.device | None = None,
+        reward: LearnedReward | str | os.PathLike[str] | None = None,
         reward_funcs: RewardSpecs | None = None,
         judge: bool | str | os.PathLike[str] | Judge = False,
         prompt_format: Any = None,
         instruction: str | None = None,
         num_prompt_examples: int | None = None,
+        chat_template_kwargs: dict[str, Any] | None = None,
         backend: str = "torch",
         **kwargs: Any,
     ) -> "TableToText":
@@ -90,12 +108,16 @@ class TableToText:
 
         Args:
             device: By default, a GPU if there is one.
+            reward: A fitted `LearnedReward`, its folder or its name on the Hub. It chooses among the candidates in
+                place of the model's own, and there are then 4 of them unless more were saved.
             reward_funcs: The user's own rewards, if they are to rank candidates. Loading never imports them.
             judge: `True` has the default `Judge` read each text, with the house style that the model saved. A model's
                 name or folder chooses another, and a `Judge` is used as it is.
             prompt_format: A `PromptFormat` or its template, in place of the model's own.
             instruction: What the model is asked to do, in place of any that it saved.
             num_prompt_examples: How many described rows a prompt shows; see `use_examples`.
+            chat_template_kwargs: Changes to the chat template's saved options. A model that irltt has not trained
+                answers without thinking if its template allows that, unless `{"enable_thinking": True}` is given.
             backend: "ctranslate2" decodes an encoder-decoder faster on a CPU, and gives the same texts.
                 "ctranslate2-int8" is faster still, and changes many.
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
@@ -107,12 +129,14 @@ class TableToText:
         policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
         policy.set_input_format(policy.linearization, prompt_format)
         policy.instruct(instruction, num_prompt_examples, is_new=not (saved or prompt_format))
+        _set_chat_options(policy, chat_template_kwargs, is_new=saved is None)
         if saved is None:
             if not (instruction or num_prompt_examples or prompt_format):
                 logger.warning("%s was not trained by irltt, and may not know how to describe a table", name)
             if policy.prompt_format.chat and not prompt_format and instruction is None:
                 policy.instruct(_USUAL_INSTRUCTION, None, is_new=False)
-            policy.set_decoding(num_beams=3, max_new_tokens=128)
+            beams, limit = (1, ample_length(policy)) if policy.thinks else (3, 128)
+            policy.set_decoding(num_beams=beams, max_new_tokens=limit)
         elif "tgt_lang" in kwargs:
             policy.model.generation_config.update(**language_settings(policy.tokenizer))
         policy.model.eval().to(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
@@ -123,7 +147,19 @@ class TableToText:
         generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
         generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
         generator.engine = load_engine(policy, backend)
+        if reward is not None:
+            generator.choose_by(reward)
         return generator
+
+    def choose_by(self, reward: LearnedReward | str | os.PathLike[str]) -> None:
+        """Rank the candidates by this reward from now on."""
+        vars(self).pop("reward", None)
+        if not isinstance(reward, LearnedReward):
+            reward = LearnedReward.from_pretrained(reward, self._reward_funcs)
+        reward.check_has_weights()
+        self._mix, self._reward_funcs, self.reward_weights = reward.to_saved(), reward.rewards.rewards, reward.weights
+        self._rewards_style = reward.rewards.house_style
+        self.model.generation_config.candidates = max(self._setting("candidates", {}) or 1, _CANDIDATES_FOR_A_REWARD)
 
     def use_examples(self, examples: Any) -> None:
         """Let prompts show these described rows too, which may be anything that `load_tables` takes."""
@@ -238,7 +274,7 @@ class TableToText:
         for name in (name for name in used if name not in known):
             logger.warning(_NOT_BUILT_IN, name)
         if usable := [name for name in used if name in known and not getattr(known[name], "needs_references", False)]:
-            reward = LearnedReward.from_saved(mix, given, usable, house_style=self.house_style)
+            reward = LearnedReward.from_saved(mix, given, usable, house_style=self._rewards_style or self.house_style)
         else:
             logger.warning("no learned reward can rank the candidates; using %s", ", ".join(_USUAL_REWARDS))
             reward = LearnedReward(_USUAL_REWARDS, [1.0] * len(_USUAL_REWARDS))

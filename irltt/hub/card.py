@@ -68,29 +68,20 @@ def render_card(folder: Path, name: str) -> str:
             f"{folder}: has no {MODEL_FILE}; name the output_dir of a finished run of a generator or an energy network"
         )
     stages, title, is_adapter = _stages(folder, saved), Path(name).resolve().name, bool(files_of(folder, ADAPTER))
-    reward = SavedReward.find(str(folder))
-    template = (
-        "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if saved.columns.get("prompts") else "card"
-    )
-    return (
-        _templates()
-        .get_template(f"{template}.md.jinja")
-        .render(
-            metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
-            mark=CARD_MARK,
-            title=title,
-            name=name,
-            saved=saved,
-            example=_example_table(saved),
-            is_adapter=is_adapter,
-            decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
-            stages=stages,
-            setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
-            score_names=_task_and_scores(saved)[1],
-            weights=reward.weights,
-            intervals=weight_rows(reward.weights, reward.evidence) if "intervals" in reward.evidence else [],
-            evidence=describe_evidence(reward.evidence),
-        )
+    kind = "energy_card" if saved.kind in ENERGY_KINDS else "prompt_card" if saved.columns.get("prompts") else "card"
+    return template(kind).render(
+        metadata=_metadata(saved, title, stages, is_adapter).to_yaml(),
+        mark=CARD_MARK,
+        title=title,
+        name=name,
+        saved=saved,
+        example=_example_table(saved),
+        is_adapter=is_adapter,
+        decoding=json.loads(path.read_bytes()) if (path := folder / "generation_config.json").is_file() else {},
+        stages=stages,
+        setback=(setback := saved.stages[-1].get("worse_than_start")) and describe_setback(setback),
+        score_names=_task_and_scores(saved)[1],
+        reward=SavedReward.find(str(folder)),
     )
 
 
@@ -102,12 +93,13 @@ def _example_table(saved: SavedModel) -> str:
 
 
 @cache
-def _templates() -> jinja2.Environment:
+def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("irltt.hub", ".")
     environment = jinja2.Environment(loader=loader, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"text": _as_text, "literal": _as_literal, "score": lambda v, name: format_score(name, v)}
     environment.filters["weight"] = format_weight
-    return environment
+    environment.globals |= {"weight_rows": weight_rows, "describe_evidence": describe_evidence}
+    return environment.get_template(f"{name}.md.jinja")
 
 
 def _stages(folder: Path, saved: SavedModel) -> dict[str, dict[str, Any]]:

@@ -16,6 +16,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from irltt.errors import InputError
 from irltt.hub.card import is_users_own, render_card, stated_metadata
+from irltt.hub.reward_card import reward_card
 from irltt.pretrained.model_files import require_whole
 from irltt.pretrained.saved import (
     ADAPTER,
@@ -25,12 +26,16 @@ from irltt.pretrained.saved import (
     MODEL,
     MODEL_FILE,
     RESULTS_FILE,
+    STYLE_FILE,
+    WEIGHTS_FILE,
+    SavedReward,
     files_of,
 )
 
 logger = logging.getLogger(__name__)
 
 LAST_CHECKPOINT = "last-checkpoint"
+_REWARD = (WEIGHTS_FILE, STYLE_FILE)
 
 
 @contextmanager
@@ -115,11 +120,24 @@ class Repository:
         branch = ["--revision", self.revision] if self.revision else []
         retry = shlex.join(["irltt", "push", str(run), self.name, *branch, *["--with-examples"] * (not self.withheld)])
         with _reporting(f"the push to {self.name} failed", f"the run is safe on disk, and `{retry}` tries again"):
-            operations: list[Any] = [CommitOperationAdd(name, item) for name, item in files.items()]
-            operations += map(CommitOperationDelete, gone)
-            commit = self.api.create_commit(self.name, operations, commit_message=message, revision=self.revision)
+            commit = self._commit(files, gone, message)
         self._pushed = own
         return commit
+
+    def push_reward(self, folder: Path) -> Any:
+        """Upload a reward by itself, with a card."""
+        if self._pushed - set(_REWARD):
+            raise InputError(f"{self.name}: holds a model, whose reward must stay with it; name another repository")
+        files: dict[str, Path | bytes] = {path.name: path for path in files_of(folder, _REWARD)}
+        card = reward_card(SavedReward.load(str(folder)), self.name).encode()
+        files[CARD_FILE] = folder / CARD_FILE if is_users_own(folder) else card
+        with _reporting(f"the push to {self.name} failed", "try again"):
+            return self._commit(files, self._pushed - files.keys(), "Upload a reward with irltt")
+
+    def _commit(self, files: dict[str, Path | bytes], gone: set[str], message: str) -> Any:
+        operations: list[Any] = [CommitOperationAdd(name, item) for name, item in files.items()]
+        operations += map(CommitOperationDelete, gone)
+        return self.api.create_commit(self.name, operations, commit_message=message, revision=self.revision)
 
     def _files(self, folder: Path, patterns: tuple[str, ...]) -> list[Path]:
         return [path for path in files_of(folder, patterns) if path.name not in self.withheld]

@@ -4,21 +4,23 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from irltt.irl.maths.conditional import expert_first
+from irltt.irl.maths.conditional import comparable, expert_first
 
 logger = logging.getLogger(__name__)
 
 Evidence = dict[str, Any]  # as `SavedReward.evidence` holds it
 
 
-def ranking_test(scores: Tensor, weights: Tensor) -> dict[str, float]:
-    """How often the learned weights rank the expert first, and how often equal weights do."""
-    tried = {"learned": weights, "uniform": torch.ones_like(weights)}
-    shares = {name: expert_first(scores, own) for name, own in tried.items()}
-    return shares | {"tables": len(scores), "texts": scores.shape[1]}
+def equal_weights(spreads: Tensor, directions: Tensor) -> Tensor:
+    """The rival of learned weights: every reward standardised, and counted as it stands unless less is better."""
+    return spreads.reciprocal().nan_to_num(posinf=0.0) * directions.where(directions != 0, 1.0)
+
+
+def ranked_first(parts: Tensor) -> Tensor:
+    """Whether each set's first text has the highest total, given the rewards' parts as (sets, texts, rewards)."""
+    return expert_first(comparable(parts).sum(2))
 
 
 def as_logs(evidence: Evidence) -> dict[str, float]:

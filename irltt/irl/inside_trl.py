@@ -2,24 +2,33 @@
 
 import json
 import logging
+import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from accelerate.utils import gather_object
-from more_itertools import map_reduce
+from more_itertools import chunked, map_reduce
 from torch import Tensor
-from transformers import Trainer, TrainerCallback, TrainerState, TrainingArguments
+from transformers import Trainer, TrainerState
 
 from irltt.errors import InputError
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.irl.collapse import CollapseWatch
-from irltt.irl.evidence import as_logs, check_targets, ranking_test
+from irltt.irl.evidence import as_logs, check_targets
+from irltt.irl.feedback import Judged
 from irltt.irl.learner import RewardScores, as_json, matrix, with_tensors
-from irltt.irl.trl_batch import examples_of, expert_beside, samples_of
-from irltt.rewards.reward_set import NO_TRAINER, Completion
+from irltt.irl.learning import Learning
+from irltt.irl.maths.loss import filled
+from irltt.irl.trl_batch import examples_of, group_key, samples_of
+from irltt.irl.trl_demonstrations import as_sampled, demonstration_in, withheld_state
+from irltt.irl.trl_feedback import TrlFeedback
+from irltt.irl.trl_trainer import check_trainer, save_with
+from irltt.pretrained.saved import SavedReward
+from irltt.rewards.reward_set import NO_TRAINER, Batch, Completion
 from irltt.tables.example import Example
 
 if TYPE_CHECKING:
@@ -29,6 +38,10 @@ logger = logging.getLogger(__name__)
 
 _STATE_KEY = "LearnedReward"  # among the callbacks' states in a checkpoint's trainer_state.json
 _TEXTS_FOR_A_SCALE, _TABLES_FOR_A_STYLE = 64, 500
+_NOTHING_TO_LEARN_FROM = (
+    "this LearnedReward has no weights; give it demonstration_column or reward_weights, call its fit, or give the data "
+    "set the columns chosen and rejected, or completion with a label or a rating"
+)
 
 
 class _Group(NamedTuple):
@@ -50,7 +63,8 @@ class InsideTrl:
         self.reward, self.rewards, self._collapse = reward, reward.rewards, CollapseWatch()
         self._trainer: Any = None
         self._trainer_state: TrainerState | None = None
-        self._calls = 0
+        self._feedback = TrlFeedback()
+        self._calls = self._demonstrations = 0
         self._window: list[_Group] = []
         self._means: list[list[float]] = []  # of the samples for each of the latest prompts
         # Each reward's first mean. Totals are measured from it, since TRL rounds them to float32.
@@ -67,14 +81,17 @@ class InsideTrl:
         columns = {name: values for name, values in keywords.items() if isinstance(values, list)}
         context = NO_TRAINER | {name: keywords[name] for name in keywords.keys() - columns.keys()}
         self._join(getattr(context["log_metric"], "__self__", None), context["trainer_state"])
+        columns = self._feedback.without_disliked(columns)
         if column and not self._is_training:  # an evaluation needs no demonstrations
             columns.setdefault(column, [None] * len(prompts))
         samples = samples_of(list(zip(prompts, completions, ids, strict=True)), columns, self.rewards, column)
-        keys = [repr((item.prompt, item.references)) for item in samples]
+        keys = [group_key(item) for item in samples]
         scores, groups = self._scored(samples, keys, context)
         logs = {f"rewards/{name}/mean": mean.item() for name, mean in zip(reward.names, scores.nanmean(0), strict=True)}
-        if reward.learner:
-            logs |= self._learn(list(groups.values())) if self._is_training else self._test(list(groups.values()))
+        if reward.learning and self._is_training:
+            logs |= self._learn(reward.learning, list(groups.values())) | self._repeats(reward.learning, samples)
+        elif reward.learning:
+            logs |= self._test(reward.learning, list(groups.values()))
         for name, value in ((name, value) for name, value in logs.items() if value == value):  # without NaN
             context["log_metric"](name, value)
         if hasattr(self._trainer_state, "stateful_callbacks") and (reward.learner or self._to_scale):
@@ -87,8 +104,8 @@ class InsideTrl:
 
     def _total(self, scores: Tensor, group: _Group) -> float:
         """A text's missing score is filled in from the other samples of its prompt, in whichever process they are."""
-        texts = torch.cat([scores[None], matrix(group.scores[1:])]) - self._origin.nan_to_num(0.0)
-        return self.reward.totals(texts)[0].item()
+        texts = torch.cat([scores[None], matrix(group.scores[1:])])
+        return filled(self.reward.parts(texts) - self.reward.parts(self._origin).nan_to_num(0.0))[0].sum().item()
 
     def _scored(
         self, samples: list[Completion], keys: list[str], context: dict[str, Any]
@@ -96,8 +113,8 @@ class InsideTrl:
         """Give this process's scores, and those of all processes by prompt, with the demonstrations' beside them."""
         shown = {key: item for key, item in zip(keys, samples, strict=True) if item.references and self.reward.learner}
         self._learn_style(item.example for item in samples)
-        experts, quiet = self._experts(list(shown.values())), NO_TRAINER | {"trainer_state": context["trainer_state"]}
-        raw = torch.cat([self.rewards.raw(samples, **context), self.rewards.raw(experts, **context | quiet)])
+        experts = self._experts(list(shown.values()))
+        raw = torch.cat(self.rewards.raw_together(Batch(samples, context), Batch(experts, self._for_experts(context))))
         self._learn_scales(raw[[bool(item.text) for item in samples + experts]])
         scores, of_experts = self.rewards.scaled(raw).split([len(samples), len(experts)])
         by_key, none = dict(zip(shown, of_experts.tolist(), strict=True)), [torch.nan] * len(self.reward.names)
@@ -109,12 +126,25 @@ class InsideTrl:
         }
 
     def _experts(self, samples: list[Completion]) -> list[Completion]:
-        processor = getattr(self._trainer, "processing_class", None)
-        experts = [expert_beside(item, self._calls, getattr(processor, "tokenizer", processor)) for item in samples]
+        """Return a demonstration for the prompt of each of these samples."""
+        cells = [item.example.extra[self.reward.demonstration_column or "references"] for item in samples]
+        experts = [
+            as_sampled(demonstration_in(cell, self._calls), item, self._trainer, self._remark)
+            for cell, item in zip(cells, samples, strict=True)
+        ]
         limit = self._trainer and self._trainer.args.max_completion_length
-        if limit and self.reward.learner and any(len(item.ids) > limit for item in experts):
-            self.reward.learner.remark(f"some demonstrations are longer than max_completion_length ({limit}); raise it")
+        if limit and any(len(item.ids) > limit for item in experts):
+            self._remark(f"some demonstrations are longer than max_completion_length ({limit}); raise it")
         return experts
+
+    def _for_experts(self, context: dict[str, Any]) -> dict[str, Any]:
+        """Demonstrations stay out of the trainer's logs, and get nothing that belongs to a sample."""
+        quiet = NO_TRAINER | {"trainer_state": context["trainer_state"]}
+        return context | quiet | withheld_state(self.rewards.columns, self._trainer, self._remark)
+
+    def _remark(self, message: str) -> None:
+        if self.reward.learner:
+            self.reward.learner.remark(message)
 
     def _learn_scales(self, raw: Tensor) -> None:
         """Find eq. 9's extremes in the first texts, as `IRLTrainer` does before its first step."""
@@ -125,69 +155,58 @@ class InsideTrl:
     def _learn_style(self, examples: Iterable[Example]) -> None:
         """Without a data set that can be read whole, the style grows with the demonstrations that have come."""
         if self._learns_style and len(self._described) < _TABLES_FOR_A_STYLE:
-            new = {repr(each.table): each for each in gather_object([each for each in examples if each.references])}
+            described = [replace(each, extra={}) for each in examples if each.references]  # the rest may not pickle
+            new = {repr(each.table): each for each in gather_object(described)}
             if new.keys() - self._described.keys():
                 self._described |= new
                 self.rewards.use_house_style(HouseStyle.learn(self._described.values()))
             elif not self._described and not self.reward.learner and "voice" in self.reward.names:
                 raise InputError("the reward 'voice' needs house_style, or a column 'references' to learn it from")
 
-    def _learn(self, groups: list[_Group]) -> dict[str, float]:
-        reward, size = self.reward, self.reward.settings.num_weight_samples
+    def _learn(self, learning: Learning, groups: list[_Group]) -> dict[str, float]:
+        reward, size = self.reward, learning.settings.num_weight_samples
         self._calls += 1
-        new = self._as_scores(groups, len(groups))
+        new = _as_scores(learning, groups, len(groups))
         means = new.samples.nanmean(1)
         self._origin = self._origin.where(~self._origin.isnan(), means.nanmean(0))
         self._means = [*self._means, *means.tolist()][-max(size, len(groups)) :]
-        shown = _demonstrated(groups)
+        shown, known = _demonstrated(groups), {group.prompt for group in self._window}
+        if (getattr(self._trainer_state, "epoch", 0) or 0) < 1:
+            self._demonstrations += sum(group.prompt not in known for group in shown)
         self._window = [*self._window, *shown][-max(size, len(shown)) :] if shown else self._window
-        logs = reward.learn(new, self._as_scores(self._window, len(shown)) if shown else None)
+        demonstrated = _as_scores(learning, self._window, len(shown)) if shown else None
+        logs = learning.learn(new, demonstrated, self._demonstrations)
         # Machines of different kinds might round differently, so all take the main process's weights.
         reward.values = matrix(gather_object([reward.values.tolist()])[0])
         return logs
 
-    def _test(self, groups: list[_Group]) -> dict[str, float]:
+    def _repeats(self, learning: Learning, samples: list[Completion]) -> dict[str, float]:
+        repeats = gather_object([item.repeats_a_reference for item in samples if item.references])
+        return learning.note_repeats(fmean(repeats)) if repeats else {}
+
+    def _test(self, learning: Learning, groups: list[_Group]) -> dict[str, float]:
         """Say how often the weights rank the expert first in a batch of evaluation, from which nothing is learned."""
         shown = _demonstrated(groups)
-        return as_logs({"held_out": ranking_test(self._as_scores(shown, 0).texts, self.reward.values)}) if shown else {}
-
-    def _as_scores(self, groups: Sequence[_Group], new: int) -> RewardScores:
-        reward = self.reward
-        size = min(len(group.lengths) for group in groups)  # a prompt that came twice in a batch has more samples
-        texts, lengths = matrix([group.scores[: 1 + size] for group in groups]), [g.lengths[:size] for g in groups]
-        is_held = torch.tensor([name in self.rewards.needing_references for name in reward.names])
-        return RewardScores(
-            names=reward.names,
-            experts=texts[:, 0],
-            samples=texts[:, 1:],
-            log_probs=torch.full((len(groups), size), torch.nan, dtype=torch.float64),
-            lengths=matrix(lengths),
-            decoded=texts[:, 1:].nanmean(1) if reward.learner and reward.learner.needs_decoded_texts else None,
-            self_scored=is_held.expand(len(groups), -1),
-            targets=reward.targets,
-            subsampled=torch.zeros_like(is_held),
-            is_first=reward.are_placeholders,
-            tables=[group.prompt for group in groups],
-            share=min(1, new / reward.settings.num_weight_samples),
-        )
+        return as_logs({"held_out": self.reward.ranking_test(_as_scores(learning, shown, 0).texts)}) if shown else {}
 
     def end(self) -> None:
         """Say what the training could not learn, and whether it met the targets."""
-        reward = self.reward
-        if reward.learner and not self._window:
+        if not (learning := (reward := self.reward).learning):
+            return
+        if self._window:
+            learning.learner.end(len({group.prompt for group in self._window}))
+        elif "feedback" not in reward.evidence:
             logger.warning("no prompt in training had a demonstration, so no reward weight was learned")
-        elif reward.learner:
-            reward.learner.end(len({group.prompt for group in self._window}))
-            if targets := reward.settings.reward_targets:
-                means = dict(zip(reward.names, matrix(self._means).nanmean(0).tolist(), strict=True))
-                where = f"the samples for the last {len(self._means)} prompts"
-                reward.evidence = reward.evidence | {"targets": check_targets(targets, means, where)}
+        if (targets := learning.settings.reward_targets) and self._means:
+            means = dict(zip(reward.names, matrix(self._means).nanmean(0).tolist(), strict=True))
+            where = f"the samples for the last {len(self._means)} prompts"
+            reward.evidence = reward.evidence | {"targets": check_targets(targets, means, where)}
 
     def state_dict(self) -> dict[str, Any]:
         reward = self.reward
         numbers = {"learner": reward.learner and as_json(reward.learner), "groups": self._window, "means": self._means}
-        numbers |= {"weights": reward.values.tolist(), "is_first": reward.are_placeholders, "evidence": reward.evidence}
-        numbers |= {"origin": self._origin.tolist(), "scaling": self.rewards.ranges, "scaled_on": self._scaled_on}
+        numbers |= {"reward": reward.to_saved().to_dict(), "is_first": reward.are_placeholders}
+        numbers |= {"origin": self._origin.tolist(), "scaled_on": self._scaled_on, "shown": self._demonstrations}
         # As one string, or trainer_state.json would give each of some thousand numbers a line.
         return {"version": 2, "names": reward.names, "calls": self._calls, "numbers": json.dumps(numbers)}
 
@@ -198,10 +217,9 @@ class InsideTrl:
         numbers = _as_version_2(state, reward.rewards.ranges)
         if reward.learner:
             reward.learner.load_state_dict(with_tensors(numbers["learner"]))
-        reward.values, reward.are_placeholders = matrix(numbers["weights"]), numbers["is_first"]
-        reward.evidence, self._origin = numbers["evidence"], matrix(numbers["origin"])
-        self.rewards.ranges = {name: (low, high) for name, (low, high) in numbers["scaling"].items()}
-        self._window = [_Group(*group) for group in numbers["groups"]]
+        reward.restore(SavedReward.of(numbers["reward"]))
+        reward.are_placeholders, self._origin = numbers["is_first"], matrix(numbers["origin"])
+        self._window, self._demonstrations = [_Group(*group) for group in numbers["groups"]], numbers["shown"]
         self._calls, self._means, self._scaled_on = state["calls"], numbers["means"], numbers["scaled_on"]
 
     @property
@@ -211,20 +229,69 @@ class InsideTrl:
     def _join(self, trainer: Any, state: TrainerState | None) -> None:
         """Find the trainer that calls, whose method `log_metric` is, and take up what its checkpoint holds."""
         if isinstance(trainer, Trainer) and trainer is not self._trainer:
-            if sum(isinstance(each, type(self.reward)) and bool(each.learner) for each in trainer.reward_funcs) > 1:
-                raise InputError("only one LearnedReward can learn in a trainer; give it all the rewards")
+            check_trainer(trainer, self.reward)
             self._trainer = trainer
-            trainer.add_callback(_SaveWeights(self))
+            save_with(trainer, self.reward)
             self.rewards.to(trainer.args.device)
             self.rewards.use_chat_template_kwargs(getattr(trainer.args, "chat_template_kwargs", None) or {})
-            if self._learns_style and hasattr(trainer.train_dataset, "__len__"):
-                self._learn_style(examples_of(trainer.train_dataset, self.rewards, self.reward.demonstration_column))
-                self._learns_style = False
+            self._read_data(trainer.train_dataset or (), _STATE_KEY in getattr(state, "stateful_callbacks", {}))
+        elif self._trainer is None and self.reward.learner:
+            self._check_without_trainer(state)
         if state is not self._trainer_state:
             self._trainer_state = state
             saved = getattr(state, "stateful_callbacks", {}).get(_STATE_KEY)
             if saved and (self.reward.learner or saved["names"] == self.reward.names):
                 self.load_state_dict(saved)
+        if self.reward.are_placeholders and not self.reward.learner:
+            raise InputError(_NOTHING_TO_LEARN_FROM)
+
+    def _read_data(self, dataset: Any, is_resumed: bool) -> None:
+        """Learn what needs no sample: the house style, and what people's judgements say of the weights."""
+        reward, column = self.reward, self.reward.demonstration_column
+        if reward.learner or reward.are_placeholders:
+            self._feedback = TrlFeedback(dataset, column)
+        texts = self._feedback.texts()
+        if self._learns_style and hasattr(dataset, "__len__"):
+            shown = [each for each in examples_of(dataset, self.rewards, column) if self._feedback.likes(each.extra)]
+            self._learn_style(shown + [each.example for each in texts if not column])
+            self._learns_style = False
+        if texts:
+            learning = reward.learning or reward.start_learning()
+            if not (is_resumed or learning.learn_from_feedback(texts, self._score_judged)) and not column:
+                raise InputError("no text in the data set is judged better than another, so no weight can be learned")
+
+    def _score_judged(self, texts: Sequence[Judged]) -> Tensor:
+        """Every process scores them all, each in the form of a sample."""
+        parts = []
+        for part in chunked(texts, _TEXTS_FOR_A_SCALE):
+            rows = [each.example.extra for each in part]
+            columns = {name: [row[name] for row in rows] for name in rows[0] if name not in ("prompt", "completion")}
+            blanks = samples_of([(row["prompt"], "", []) for row in rows], columns, self.rewards, None)
+            messages = [demonstration_in(self._feedback.message(each), 0) for each in part]
+            written = [as_sampled(*pair, self._trainer, self._remark) for pair in zip(messages, blanks, strict=True)]
+            context = self._for_experts({"trainer_state": self._trainer.state})
+            parts.append(self.rewards.raw(written, **context))
+        self._learn_scales(raw := torch.cat(parts))
+        return self.rewards.scaled(raw)
+
+    def _check_without_trainer(self, state: TrainerState | None) -> None:
+        if self.rewards.process != os.getpid():
+            raise InputError(
+                "this LearnedReward is a copy in another process, as in AsyncGRPOTrainer, so what it learns would be "
+                "lost; learn in GRPOTrainer or RLOOTrainer, and pass LearnedReward.from_pretrained(that run) here"
+            )
+        if state is not None:
+            self._remark(
+                "this trainer passes no log_metric, so the weights are not saved with the model and demonstrations "
+                "reach the rewards as they were given; use GRPOTrainer or RLOOTrainer, or call reward.save_pretrained"
+            )
+
+
+def _as_scores(learning: Learning, groups: Sequence[_Group], new: int) -> RewardScores:
+    size = min(len(group.lengths) for group in groups)  # a prompt that came twice in a batch has more samples
+    texts, lengths = matrix([each.scores[: 1 + size] for each in groups]), [each.lengths[:size] for each in groups]
+    share = min(1, new / learning.settings.num_weight_samples)
+    return learning.as_scores(texts, matrix(lengths), [each.prompt for each in groups], share)
 
 
 def _demonstrated(groups: list[_Group]) -> list[_Group]:
@@ -238,22 +305,7 @@ def _as_version_2(state: Mapping[str, Any], scaling: Mapping[str, Any]) -> dict[
         raise InputError("the checkpoint's LearnedReward is newer than this irltt; upgrade irltt")
     if state["version"] == 1:
         numbers["groups"] = [[prompt, scores, [0] * (len(scores) - 1)] for prompt, scores in numbers["groups"]]
-        numbers |= {"learner": numbers["ascent"], "is_first": False, "evidence": {}}
-        numbers |= {"scaling": scaling, "scaled_on": _TEXTS_FOR_A_SCALE}
+        numbers |= {"learner": numbers["ascent"], "is_first": False, "scaled_on": _TEXTS_FOR_A_SCALE}
+        numbers["reward"] = {"weights": dict(zip(state["names"], numbers["weights"], strict=True)), "scaling": scaling}
+        numbers["shown"] = len({prompt for prompt, *_ in numbers["groups"]})
     return numbers
-
-
-class _SaveWeights(TrainerCallback):
-    """Puts the reward's files into each checkpoint, and into `output_dir` at the end."""
-
-    def __init__(self, inside: InsideTrl) -> None:
-        self.inside = inside
-
-    def on_save(self, args: TrainingArguments, state: TrainerState, control: object, **_: object) -> None:
-        if args.should_save:
-            self.inside.reward.save_pretrained(Path(args.output_dir, f"checkpoint-{state.global_step}"))
-
-    def on_train_end(self, args: TrainingArguments, state: TrainerState, control: object, **_: object) -> None:
-        self.inside.end()
-        if args.should_save:
-            self.inside.reward.save_pretrained(args.output_dir)

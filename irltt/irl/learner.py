@@ -3,10 +3,10 @@
 import json
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from transformers import TrainerState
 
 from irltt.errors import InputError, check_known
 from irltt.irl.maths.gradient import WEIGHT_NORMALIZATIONS, Means, normalize
+from irltt.irl.maths.peaks import Peaks
+from irltt.irl.maths.preferences import Pairs
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ class Settings(Protocol):
     weight_learning_rate: float
     num_weight_samples: Any
     reward_targets: dict[str, float] | None
+    reward_directions: dict[str, int] | None
     min_reward_weights: dict[str, float] | None
     weight_normalization: str
     importance_weights: str
@@ -39,6 +42,7 @@ class LearningSettings:
     weight_learning_rate: float = 0.1
     num_weight_samples: int = 64
     reward_targets: dict[str, float] | None = None
+    reward_directions: dict[str, int] | None = None
     min_reward_weights: dict[str, float] | None = None
     weight_normalization: str = "simplex"
     importance_weights, bleu_multiplier, num_generations, seed = "policy", False, 1, 0
@@ -47,6 +51,14 @@ class LearningSettings:
         check_known("weight_normalization", [self.weight_normalization], WEIGHT_NORMALIZATIONS)
         if not self.weight_learning_rate > 0 or self.num_weight_samples < 1:
             raise InputError("weight_learning_rate must be above 0, and num_weight_samples 1 or more")
+
+
+class Prior(NamedTuple):
+    """What is known of the rewards before any learning."""
+
+    directions: Tensor  # (R,): 1 where more is better, -1 where less is, and 0 where nobody has said
+    weights: Tensor | None  # those to start from
+    peaks: Peaks
 
 
 @dataclass
@@ -88,6 +100,7 @@ class WeightUpdate:
     means: Means | None = None  # logged as rewards/<name>/expert and /policy; by default, the plain means
     logs: dict[str, float] = field(default_factory=dict)
     evidence: dict[str, Any] = field(default_factory=dict)  # intervals and spreads, as `SavedReward` holds them
+    peaks: Peaks | None = None  # without them, every reward is linear
 
 
 class WeightLearner(ABC):
@@ -102,8 +115,9 @@ class WeightLearner(ABC):
         needs_decoded_texts: Whether `scores.decoded` is filled in, which costs a beam search.
         needs_equal_references: Whether a table's samples are scored against the same references as its expert.
         needs_held_out_tests: Whether `IRLTrainer` adds the ranking test, and the targets reached, to the evidence.
-        advantage_decimals: If set, `IRLTrainer` rounds the advantages to this many places.
-        schedule: The settings that suit a built-in learner, where they are not given.
+        standardizes: Whether the weights give the total a spread of about 1 among the texts of a table.
+        takes_feedback: Whether it has `update_on_feedback`.
+        prior: The rewards' directions and starting weights. It is set before `setup`.
         args: The trainer's settings.
 
     Example:
@@ -117,16 +131,15 @@ class WeightLearner(ABC):
     """
 
     samples_per_table = 1
-    needs_decoded_texts = needs_equal_references = needs_held_out_tests = False
-    advantage_decimals: int | None = None
-    schedule: Mapping[str, int] = {"weight_updates_per_round": 2, "num_weight_samples": 500}  # the paper's
+    needs_decoded_texts = needs_equal_references = needs_held_out_tests = standardizes = takes_feedback = False
+    prior: Prior
     args: Settings
 
     def setup(self, args: Settings, names: list[str]) -> None:
         """Start afresh for a new trainer. Set your state here, and raise `InputError` if the settings do not suit."""
         self.args = args
         if args.bleu_multiplier:
-            raise InputError("bleu_multiplier belongs to weight_learner='paper'; leave it out")
+            raise InputError("bleu_multiplier belongs to weight_learner='paper'; set that too, or leave it out")
 
     def observe(self, weights: Tensor, scores: RewardScores) -> WeightUpdate | None:
         """See each table's scores once, before any `update` on them. Inside TRL some have no demonstration."""
@@ -135,6 +148,10 @@ class WeightLearner(ABC):
     @abstractmethod
     def update(self, weights: Tensor, scores: RewardScores) -> WeightUpdate:
         """Give the new weights from the present ones, which are in the order of `scores.names`."""
+
+    def update_on_feedback(self, pairs: Pairs) -> WeightUpdate:
+        """Give the weights that people's choices, labels and ratings call for. This comes before any other update."""
+        raise NotImplementedError
 
     def constrained(self, weights: Tensor, floors: Tensor, args: Settings) -> Tensor | None:
         """Raise the weights to their floors, and normalise them. `None` means that none is left."""

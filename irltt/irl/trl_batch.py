@@ -1,14 +1,17 @@
 """Turn the batch that one of TRL's trainers passes to a reward function into texts that a `RewardSet` can score."""
 
+import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
+
+from torch import Tensor
 
 from irltt.errors import InputError, located, unknown
 from irltt.rewards.reward_set import Completion, RewardSet
-from irltt.tables.example import Example
+from irltt.tables.example import Example, Table
 from irltt.tables.io.formats.items import record_or_error
-from irltt.tables.prompts import as_table, completion_for, demonstrations, last_words
+from irltt.tables.prompts import as_table, demonstrations, last_words
 from irltt.tables.records import to_example
 
 
@@ -21,9 +24,33 @@ def samples_of(
         {name: values[row] for name, values in columns.items()} | {"prompt": rows[row][0]} for row in range(len(rows))
     )
     return [
-        Completion(example, last_words(completion), ids, str(prompt), example.references, (prompt, completion))
+        Completion(example, last_words(completion), ids, str(_plain(prompt)), example.references, (prompt, completion))
         for example, (prompt, completion, ids) in zip(examples_of(records, rewards, column), rows, strict=True)
     ]
+
+
+def group_key(sample: Completion) -> str:
+    """Name a sample's prompt, alike in every process. Not every trainer puts a row's images into its prompt."""
+    images = [_plain(cell) for name in ("image", "images") if (cell := sample.example.extra.get(name)) is not None]
+    return repr((sample.prompt, sample.references, *images))
+
+
+def prompt_as_table(prompt: Any) -> Table:
+    return as_table(repr(_plain(prompt)))
+
+
+def _plain(value: Any) -> Any:
+    """Replace each image by a digest of its pixels. Its `repr` holds its address, and an array's leaves pixels out."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    pixels = value.cpu().double().numpy() if isinstance(value, Tensor) else value
+    if hasattr(pixels, "tobytes"):
+        return getattr(pixels, "shape", None) or pixels.size, hashlib.sha256(pixels.tobytes()).hexdigest()
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def examples_of(records: Iterable[Mapping[str, Any]], rewards: RewardSet, column: str | None) -> Iterator[Example]:
@@ -34,7 +61,7 @@ def examples_of(records: Iterable[Mapping[str, Any]], rewards: RewardSet, column
         if (is_no_table := isinstance(example, InputError)) and rewards.needing_tables:
             cure = f"in the column 'table', {example}" if "table" in record else "give the data set a column 'table'"
             raise InputError(f"the reward {rewards.needing_tables[0]!r} reads tables; {cure}")
-        table = as_table(repr(record["prompt"])) if is_no_table else example.table
+        table = prompt_as_table(record["prompt"]) if is_no_table else example.table
         yield Example(str(record.get("id", number)), table, _references(record, rewards, column), extra=dict(record))
 
 
@@ -49,10 +76,3 @@ def _references(record: Mapping[str, Any], rewards: RewardSet, column: str | Non
     for needing in rewards.needing_references:
         raise InputError(f"the reward {needing!r} needs the data set to have a column 'references'")
     return []
-
-
-def expert_beside(sample: Completion, turn: int, tokenizer: Any) -> Completion:
-    """Return a demonstration for the sample's prompt, as if it had been sampled. Several of them take turns."""
-    prompt, text = sample.as_given[0], sample.references[turn % len(sample.references)]
-    ids = [*tokenizer(text=text, add_special_tokens=False)["input_ids"], tokenizer.eos_token_id] if tokenizer else []
-    return replace(sample, text=text, ids=ids, as_given=(prompt, completion_for(prompt, text)))

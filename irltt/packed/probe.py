@@ -26,6 +26,8 @@ def probe(model: PreTrainedModel) -> bool:
     """
     if any(map(_depends_on_length, model.modules())):
         raise CannotPack("its position encoding changes with the length of the input")
+    if any(hasattr(module, "layers_are_rescaled") for module in model.modules()):  # RWKV
+        raise CannotPack("it rescales its weights in place, and a copy would share them")
     model, device = share_weights(model, {}).eval(), model.device
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.autocast(device.type, enabled=False):
         _check_isolation(model)

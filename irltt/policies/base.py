@@ -14,6 +14,7 @@ from transformers import GenerationConfig, LogitsProcessorList, PreTrainedModel,
 
 from irltt.errors import InputError
 from irltt.packed.language import WeightedSequence
+from irltt.policies.balancing import balancing_losses
 from irltt.policies.decoding import OWN_SETTINGS
 from irltt.policies.modes import evaluating, through
 from irltt.policies.prompts import chat
@@ -24,7 +25,7 @@ from irltt.policies.search import BeamSearch, NoLoops
 from irltt.policies.spelling import decode_cut_off, decode_whole
 from irltt.tables.example import Table
 from irltt.tables.linearize import LINEARIZATION_VERSION
-from irltt.tables.prompts import Prompt, prompt_of
+from irltt.tables.prompts import Prompt, completion_for, prompt_of
 
 
 @dataclass
@@ -58,6 +59,8 @@ class Policy(ABC):
         self.end_id: int = tokenizer.eos_token_id  # the token that the model is taught to end a text with
         self.further_stop_ids: list[int] = []  # those of one call; see `also_stopping_at`
         self.chat_template_kwargs: dict[str, Any] | None = None  # a dict, once the data holds conversations
+        self.decoding_changes: dict[str, Any] = {}  # to the generation config, for as long as the model trains
+        self.balancing = 0.0  # the weight in `loss` of a mixture of experts' balancing loss
         self.examples = PromptExamples()  # what a prompt's examples are chosen from
         self._special_tokens: tuple[str, ...] = ()  # the tokenizer's, if the prompt's template uses any of them
 
@@ -67,7 +70,7 @@ class Policy(ABC):
         if prompt_format is None:
             return
         self.prompt_format = PromptFormat.of(prompt_format)
-        special = tuple(token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special)
+        special = chat.special_tokens(self.tokenizer)
         is_used = self.prompt_format.chat or any(token in self.prompt_format.template for token in special)
         self._special_tokens = special if is_used else ()
         earlier_end, self.end_id = self.end_id, self.tokenizer.eos_token_id
@@ -138,6 +141,11 @@ class Policy(ABC):
         """The token that every sample begins with, if there is one."""
         return None
 
+    @property
+    def thinks(self) -> bool:
+        """Whether the model may reason before it answers."""
+        return False
+
     def is_cut_off(self, ids: Sequence[int]) -> bool:
         """Whether a text reached the length limit before its end token."""
         return ids[-1] not in self.stop_ids
@@ -158,16 +166,28 @@ class Policy(ABC):
     def target(self, table: Table, text: str) -> list[int]:
         """The ids that spell `text`, with the end token."""
 
+    def without_reasoning(self, table: Table, text: str) -> str:
+        """The part of a reference that `decode` would take for the text."""
+        return text
+
     def target_size(self, ids: Sequence[int]) -> int:
         return len(ids) - ids.count(self.unpredicted_id)
 
     def decode(self, table: Table, ids: Sequence[int]) -> str:
         """The text that `ids` spell. Its end token is no part of it, and neither is a half-written character."""
-        if prompt_of(table):  # as in TRL, where a completion keeps the space that joins it to its prompt
-            return self.tokenizer.decode(ids if not ids or self.is_cut_off(ids) else ids[:-1], skip_special_tokens=True)
+        if prompt_of(table):
+            return self._as_in_trl(ids)
         if ids and self.is_cut_off(ids):
             return decode_cut_off(self.tokenizer, ids, table)
         return decode_whole(self.tokenizer, ids[:-1])
+
+    def completion(self, table: Table, ids: Sequence[int]) -> Prompt:
+        """The answer to a prompt in the form in which TRL passes it to a reward, with any reasoning."""
+        return completion_for(self._prompt(table), self._as_in_trl(ids))
+
+    def _as_in_trl(self, ids: Sequence[int]) -> str:
+        """There a completion keeps the space that joins it to its prompt."""
+        return self.tokenizer.decode(ids if not ids or self.is_cut_off(ids) else ids[:-1], skip_special_tokens=True)
 
     def sample(
         self,
@@ -196,8 +216,17 @@ class Policy(ABC):
         texts = [text for text in texts if text.weight] or texts[:1]  # every process has to run a backward pass
         numbers = {owner: number for number, owner in enumerate(dict.fromkeys(text.owner for text in texts))}
         tables, texts = [tables[owner] for owner in numbers], [replace(t, owner=numbers[t.owner]) for t in texts]
+        if self.balancing:  # a packed pass would count the tokens that texts share only once
+            with balancing_losses(self.model) as losses:
+                loss = self._plain_loss(tables, texts, wrapper)
+            return loss + self.balancing * bool(texts[0].weight) * torch.stack(losses).mean()
         if path := self.fast and self.fast_path():
             return through(wrapper, lambda: path.loss(self._fast_inputs(tables), texts))
+        return self._plain_loss(tables, texts, wrapper)
+
+    def _plain_loss(
+        self, tables: Sequence[Table], texts: Sequence[WeightedSequence], wrapper: nn.Module | None
+    ) -> Tensor:
         scores = self.score(tables, texts, wrapper)
         weights, penalized = scores.log_probs.new_tensor([[text.weight, text.penalized] for text in texts]).T
         return (weights * (penalized * scores.penalties - scores.log_probs)).sum()
@@ -230,18 +259,31 @@ class Policy(ABC):
 
     def generate(self, tables: Sequence[Table], block_loops: bool | None = None, **settings: Any) -> list[list[int]]:
         """Decode with the model's `generation_config`, changed by `settings`. Each result ends at its end token."""
-        inputs = self.encode(tables)
-        prefixes = self._prefixes(inputs)
-        stops = settings["eos_token_id"] = self.also_stopping_at(settings.get("eos_token_id")).stop_ids
-        if self.blocks_loops({"block_loops": block_loops}):
-            given, no_loops = settings.get("logits_processor") or [], NoLoops(self.loop_length, prefixes.shape[1])
-            settings["logits_processor"] = LogitsProcessorList([*given, no_loops])
+        inputs, stops = self.encode(tables), self.also_stopping_at(settings.get("eos_token_id")).stop_ids
+        settings = self.decoding_changes | settings | {"eos_token_id": stops, "block_loops": block_loops}
         with evaluating(self.model):
-            if (search := self.search_for(settings)) and self.fast and self.fast_path():
+            prefixes = self._prefixes(inputs)
+            if (search := self.search_for(self._for_transformers(settings, prefixes))) and self._searches_by_itself():
                 return search.run(self._writer(tables, search.max_new_tokens), prefixes)
-            rows = self.model.generate(**inputs, **settings)[:, prefixes.shape[1] :].tolist()
+            rows = self._generate(inputs, settings)
         ends = [min((row.index(stop) for stop in stops if stop in row), default=len(row)) for row in rows]
         return [row[: end + 1] for row, end in zip(rows, ends, strict=True)]
+
+    def _searches_by_itself(self) -> bool:
+        return bool(self.fast and self.fast_path())
+
+    def _generate(self, inputs: dict[str, Tensor], settings: dict[str, Any]) -> list[list[int]]:
+        prefixes = self._prefixes(inputs)
+        written = self.model.generate(**inputs, **self._for_transformers(settings, prefixes))
+        return written[:, prefixes.shape[1] :].tolist()
+
+    def _for_transformers(self, settings: dict[str, Any], prefixes: Tensor) -> dict[str, Any]:
+        """The settings, with a logits processor in the place of `block_loops`."""
+        own = {name: value for name, value in settings.items() if name != "block_loops"}
+        if self.blocks_loops(settings):
+            given, no_loops = own.get("logits_processor") or [], NoLoops(self.loop_length, prefixes.shape[1])
+            own["logits_processor"] = LogitsProcessorList([*given, no_loops])
+        return own
 
     def generate_from(self, tables: Sequence[Table], openings: Sequence[str], **settings: Any) -> list[list[int]]:
         """Decode texts that begin with the given words. Settings beyond a plain search leave the beginning free."""

@@ -7,6 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+# Neither has dropout. In evaluation mode on a CPU, the first would round its inputs in a way that depends on the batch.
+# The second would divide its layers' weights in place, and they would be trained and saved like that.
+_ALWAYS_TRAINING = ("Linear8bitLt", "RwkvModel")
+
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
@@ -43,8 +47,7 @@ def _eval_mode(model: nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
     for module, _ in modes:
-        # It has no dropout. On a CPU, evaluation mode would round its inputs, in a way that depends on the batch.
-        module.training = type(module).__name__ == "Linear8bitLt"
+        module.training = type(module).__name__ in _ALWAYS_TRAINING
     try:
         yield
     finally:

@@ -14,6 +14,10 @@ from transformers import LogitsProcessor, LogitsProcessorList, NoRepeatNGramLogi
 
 from irltt.policies.sampling import Decoder
 
+ONLY_FOR_SAMPLING: tuple[str, ...] = (
+    *("temperature", "top_k", "top_p", "top_h", "min_p"),
+    *("typical_p", "epsilon_cutoff", "eta_cutoff"),
+)
 _WITHOUT_EFFECT = ("bos_token_id", "pad_token_id", "decoder_start_token_id", "transformers_version")
 _FORBIDDEN = -1e9  # a log-probability
 
@@ -49,7 +53,8 @@ class BeamSearch:
     def of(cls, settings: dict[str, Any]) -> "BeamSearch | None":
         """The search that `settings` describe, or `None` if they are better left to `generate`."""
         usual = {"do_sample": False, "use_cache": True}
-        own = {k: v for k, v in settings.items() if k not in _WITHOUT_EFFECT and (k, v) not in usual.items()}
+        idle = (*_WITHOUT_EFFECT, *ONLY_FOR_SAMPLING)  # `do_sample` itself rules a search out
+        own = {k: v for k, v in settings.items() if k not in idle and (k, v) not in usual.items()}
         if not {"max_new_tokens", "eos_token_id"} <= own.keys() <= {item.name for item in fields(cls)}:
             return None
         search = cls(**own)

@@ -51,14 +51,18 @@ def decode_cut_off(tokenizer: PreTrainedTokenizerBase, ids: Sequence[int], table
     """Decode a text that reached the length limit, without the escape or the character that it stopped inside."""
     text = decode_whole(tokenizer, ids)
     if (escape := re.search("%[0-9A-F]?$", text)) and _has_escapes(tokenizer) and not _ends_in_a_share(text, table):
-        return text[: escape.start()].rstrip(_BROKEN).rstrip()
+        return without_a_broken_end(text[: escape.start()])
     if not text.endswith(_BROKEN):
         return text
     if _has_escapes(tokenizer):
-        return text.rstrip(_BROKEN).rstrip()
+        return without_a_broken_end(text)
     # With byte fallback, as in Llama, a broken character spoils the whole ones just before it. It has 1 to 3 bytes.
     shorter = [decode_whole(tokenizer, ids[:-size]) for size in (1, 2, 3)]
-    return max((each.rstrip(_BROKEN).rstrip() for each in (text, *shorter)), key=len)
+    return max(map(without_a_broken_end, (text, *shorter)), key=len)
+
+
+def without_a_broken_end(text: str) -> str:
+    return text.rstrip(_BROKEN).rstrip()
 
 
 def _has_escapes(tokenizer: PreTrainedTokenizerBase) -> bool:

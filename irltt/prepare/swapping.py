@@ -3,7 +3,6 @@
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import cycle, islice
 
 from more_itertools import map_reduce
@@ -42,7 +41,7 @@ def swapped_copies(examples: Sequence[Example], count: int, style: HouseStyle, s
             table, text = _without(rng.choice(sentences[1:]), table, text)
         table, text = _swapped(table, text, values, rng)
         copies.append(
-            replace(example, id=f"{example.id} (copy {number})", table=table, references=[text], is_derived=True)
+            Example(f"{example.id} (copy {number})", table, [text], example.category, example.extra, is_derived=True)
         )
     return [copy for copy in copies if copy.table]
 

@@ -1,7 +1,7 @@
 """What a model's folder holds: which files belong to it, and those that irltt adds."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ DESCRIBED_FILE = "described_texts.jsonl"  # what a recipe wrote for the rows wit
 CARD_FILE = "README.md"
 CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 RUN_STATE_FILE = "irltt_state.json"
-_MODEL_FORMAT = 6
+_MODEL_FORMAT, _REWARD_FORMAT = 6, 2
 ENERGY_KINDS = ("multilabel", "tagging", "programs")  # the tasks of energy networks
 
 # These lists are all that is ever uploaded. Only `EXAMPLES_FILE` holds tables and texts, and it goes only on request.
@@ -62,8 +62,14 @@ def describe_setback(setback: dict[str, Any]) -> str:
 
 
 def describe_evidence(evidence: dict[str, Any]) -> list[str]:
-    """Put the held-out test and the targets of a `SavedReward` into sentences."""
-    sentences = []
+    """Put into sentences what a `SavedReward` was learned from, its best values, its tests and its targets."""
+    sentences = [_describe_source(evidence)] if "learner" in evidence else []
+    sentences += [f"The best value of {name} is {best:.4g}." for name, best in evidence.get("best", {}).items()]
+    if test := evidence.get("held_out_feedback"):
+        sentences.append(
+            "On {pairs} pairs of texts from tables that it was not fitted to, the learned reward prefers the better "
+            "text in {learned:.0%}, and equal weights do in {uniform:.0%}.".format_map(test)
+        )
     if test := evidence.get("held_out"):
         sentences.append(
             "On {tables} held-out demonstrations, each among {texts} texts, the learned reward ranks the demonstration "
@@ -75,6 +81,13 @@ def describe_evidence(evidence: dict[str, Any]) -> list[str]:
             f"The target of {each['target']:g} for {name} {verb}: its mean on {each['on']} is {each['reached']:.4g}."
         )
     return sentences
+
+
+def _describe_source(evidence: dict[str, Any]) -> str:
+    counts = {"demonstration": evidence.get("demonstrations", 0), **evidence.get("feedback", {})}
+    sources = " and ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items() if count)
+    settings = ", ".join(f"{name}={value}" for name, value in evidence.get("settings", {}).items())
+    return f"The {evidence['learner']} learner had {sources or 'no evidence'}{f', with {settings}' * bool(settings)}."
 
 
 @dataclass
@@ -116,20 +129,23 @@ class SavedReward:
     weights: dict[str, float]
     scaling: dict[str, tuple[float, float]] = field(default_factory=dict)  # eq. 9's extremes
     options: dict[str, dict[str, Any]] = field(default_factory=dict)  # of built-in rewards, such as their models
-    # From the conditional learner: each weight's 95% interval under "intervals", each reward's standard deviation
-    # within a table under "spreads", the ranking test under "held_out", and what was reached under "targets".
+    # Each weight's 95% interval under "intervals", each reward's standard deviation within a table under "spreads",
+    # and all that `describe_evidence` puts into words.
     evidence: dict[str, Any] = field(default_factory=dict)
     namesakes: list[str] = field(default_factory=list)  # the user's own rewards that have the names of built-in ones
+    directions: dict[str, int] = field(default_factory=dict)  # 1, -1, or 0 where it is unknown
+    peaks: dict[str, dict[str, float]] = field(default_factory=dict)  # "best" with "steepness", and "limit"
+    is_standardized: bool = False  # whether the total has a spread of about 1 within a table
 
     def is_built_in(self, name: str, built_in: Collection[str]) -> bool:
         """Tell whether a weight belongs to one of the `built_in` rewards, and not to a user's own of the same name."""
         return name in built_in and name not in self.namesakes
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if value or key not in ("evidence", "namesakes")}
+        return {key: value for key, value in asdict(self).items() if value or key in ("weights", "scaling", "options")}
 
     def save(self, folder: Path) -> None:
-        write_json(folder / WEIGHTS_FILE, self.to_dict())
+        write_json(folder / WEIGHTS_FILE, self.to_dict(), version=_REWARD_FORMAT)
 
     @classmethod
     def find(cls, name: str, **hub: Any) -> "SavedReward":
@@ -142,9 +158,13 @@ class SavedReward:
         with loading(run):
             path = Path(run) if Path(run).is_file() else find_file(run, WEIGHTS_FILE)
         if path is None:
-            raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl")
+            raise InputError(f"{run}: has no {WEIGHTS_FILE}; name a run of the stage rl or irl, or of irltt fit")
         with reading(path, "reward weights"):
-            content = read_json(path)
-            scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
-            optional = {key: content[key] for key in ("options", "evidence", "namesakes") if key in content}
-            return cls(content["weights"], scaling, **optional)
+            return cls.of(read_json(path, newest=_REWARD_FORMAT))
+
+    @classmethod
+    def of(cls, content: dict[str, Any]) -> "SavedReward":
+        """Undo `to_dict`, after its way through JSON."""
+        scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
+        known: dict[str, Any] = {each.name: content[each.name] for each in fields(cls) if each.name in content}
+        return replace(cls(**known), scaling=scaling)

@@ -14,6 +14,7 @@ from irltt.pretrained.saved import ADAPTER, MODEL, RESULTS_FILE, STAGE_FILE, WHO
 from irltt.recipe.record import TEST_DATA, finished_result, record, time_limits
 from irltt.recipe.schema import Recipe, Stage
 from irltt.runtime.checkpoints import checkpoints_in
+from irltt.runtime.fingerprint import FEEDBACK
 from irltt.storage.files import read_json_if_whole
 from irltt.storage.resuming import Fingerprint, digest, obstacle, refusal
 
@@ -67,7 +68,7 @@ def _outdated(recipe: Recipe, prints: Prints, records: Mapping[str, dict[str, An
     for stage in (stage for stage in recipe.stages if stage.name in records):
         old, result = records[stage.name].get("fingerprint"), records[stage.name].get("result") or {}
         now = _with_test_data(recipe, prints, stage.name, (old or {}).get(TEST_DATA))
-        why = obstacle(old, now, STAGE_FILE)
+        why = obstacle(old, now, STAGE_FILE, {FEEDBACK} - set(old or ()))  # older records leave it out
         if not why and result.get("out_of_time") and result["time_limits"] != time_limits(recipe, stage):
             why = "was ended by another time limit"
         if not why and stage.start in outdated:

@@ -13,7 +13,7 @@ from irltt.pretrained.saved import STAGE_FILE, SavedReward, files_of
 from irltt.recipe.schema import DERIVING_KEYS, Recipe, Stage
 from irltt.recipe.splits import Splits
 from irltt.rewards.specs import Reward, is_built_in
-from irltt.runtime.fingerprint import data_digest, of_settings
+from irltt.runtime.fingerprint import data_digest, of_feedback, of_settings
 from irltt.settings.importing import source_of
 from irltt.storage.files import read_json
 from irltt.storage.resuming import Fingerprint, digest, save_fingerprint
@@ -36,6 +36,7 @@ def stage_fingerprints(
         if isinstance(run := own.get("reward_weights"), str):
             own["reward_weights"] = SavedReward.load(run).to_dict()
         prints[stage.name] = of_settings(own) | data | {"a reward's code": digest([*filter(None, code)])}
+        prints[stage.name] |= of_feedback(splits.train) if recipe.config(stage).stage == "irl" else {}
     return with_starts(recipe, prints)
 
 

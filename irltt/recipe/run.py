@@ -98,7 +98,7 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
         result["validation"] = trainer.validation_scores
     if tests:
         result["test"] = _written_and_scored(trainer, tests, "test")
-    result |= {"reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
+    result |= {"sizes": _sizes(splits), "reward_weights": trainer.reward_weights, "guided": trainer.args.guided}
     result |= {"evidence": trainer.evidence} if trainer.evidence else {}
     if updates := [entry for entry in trainer.state.log_history if "irl/round" in entry]:
         result["last_reward_weights"] = {name: updates[-1][f"rewards/{name}/weight"] for name in trainer.reward_weights}
@@ -112,7 +112,12 @@ def _score_stage(recipe: Recipe, stage: Stage, rewards: Rewards, splits: Splits)
     args.model_init_kwargs, args.push_to_hub, args.report_to = loading, False, []
     trainer = make_trainer(recipe, replace(stage, start=stage.name, peft_config=None), args, rewards, splits)
     corpora = {"validation": trainer.held_out, "test": splits.test and trainer.corpus_of(splits.test, "test")}
-    return {split: _written_and_scored(trainer, corpus, split) for split, corpus in corpora.items() if corpus}
+    scores = {split: _written_and_scored(trainer, corpus, split) for split, corpus in corpora.items() if corpus}
+    return scores | {"sizes": _sizes(splits)}
+
+
+def _sizes(splits: Splits) -> dict[str, int]:
+    return {"validation": len(splits.validation), "test": len(splits.test)}
 
 
 def _written_and_scored(trainer: IRLTrainer, corpus: Corpus, split: str) -> dict[str, float]:

@@ -39,7 +39,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         if weights := result["reward_weights"]:
             kind = "Learned" if result["stage"] == "irl" else "Fixed"
             guided = ", with targets or minimum weights" if result["guided"] else ""
-            _print_weights(f"\n{kind} reward weights ({name}{guided}):", weights, result.get("evidence", {}))
+            print_weights(f"\n{kind} reward weights ({name}{guided}):", weights, result.get("evidence", {}))
     if examples:
         print(f"\nThe first {split} table")
         print_table([[slot["slot"], slot["value"]] for slot in examples[0].table])
@@ -54,13 +54,14 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
         print(f"The new texts are in {latest}. Read those marked review, and a sample of the others.")
 
 
-def _print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:
-    if "intervals" not in evidence:
+def print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:
+    if "intervals" in evidence:
+        print(title)
+        print_table([list(WEIGHT_HEADINGS), *weight_rows(weights, evidence)])
+    else:
         print(title, ", ".join(f"{reward} {format_weight(weight)}" for reward, weight in weights.items()))
-        return
-    print(title)
-    print_table([list(WEIGHT_HEADINGS), *weight_rows(weights, evidence)])
-    print(*describe_evidence(evidence), sep="\n")
+    for sentence in describe_evidence(evidence):
+        print(sentence)
 
 
 def print_energy_summary(recipe: Recipe, results: dict[str, Any]) -> None:

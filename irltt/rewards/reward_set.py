@@ -4,9 +4,13 @@ import asyncio
 import functools
 import inspect
 import math
+import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import torch
@@ -42,6 +46,39 @@ class Completion:
         prompt = prompt_of(self.example.table)
         return self.as_given or ((prompt, completion_for(prompt, self.text)) if prompt else None)
 
+    @property
+    def repeats_a_reference(self) -> bool:
+        return self.text.strip() in map(str.strip, self.references)
+
+
+class NoScore(BaseException):
+    """Ends a reward's call and leaves its texts without scores. It must get past the reward's `except Exception`."""
+
+
+@dataclass
+class Batch:
+    """Texts that each reward scores in one call. The fields are the arguments of `RewardSet.raw`."""
+
+    completions: Sequence[Completion]
+    context: Mapping[str, Any]
+    wanted: Tensor | None = None
+
+
+@dataclass
+class _Call:
+    """One reward's answer for some rows of a batch. That of an asynchronous reward is at first a coroutine."""
+
+    name: str
+    batch: Batch
+    rows: list[int]
+    column: Tensor  # of the batch's matrix
+    values: Any
+
+    def finish(self) -> None:
+        with _scoring(self.name):
+            values = self.values.result() if isinstance(self.values, Future) else self.values
+            self.column[self.rows] = _checked(values, [self.batch.completions[row] for row in self.rows])
+
 
 class RewardSet:
     """Scores texts with several named rewards, and checks what each of them returns.
@@ -60,6 +97,7 @@ class RewardSet:
         self.columns = list(columns)
         self.ranges: dict[str, tuple[float, float]] = {}  # the raw scores that are scaled to 0 and 1, by reward
         self.house_style = HouseStyle()
+        self.process = os.getpid()  # in any other process, this is a copy
 
     def to(self, device: torch.device) -> None:
         for reward in self.rewards.values():
@@ -109,17 +147,37 @@ class RewardSet:
         `wanted` is a boolean matrix of the same shape; where it is false, the reward is not called and the score is
         NaN. `context` holds further keywords for every reward.
         """
-        scores = torch.full((len(completions), len(self.names)), torch.nan, dtype=torch.float64)
-        for column, name in enumerate(self.names):
-            rows = list(range(len(completions))) if wanted is None else wanted[:, column].nonzero()[:, 0].tolist()
-            if name in self.needing_references:
-                rows = [row for row in rows if completions[row].references]
-            if rows:
-                own, reward = [completions[row] for row in rows], self.rewards[name]
-                with located(f"reward {name!r}"):
-                    values = _call(reward, self._arguments(own, is_built_in(reward)) | context)
-                    scores[rows, column] = _checked(values, own)
-        return scores
+        return self.raw_together(Batch(completions, context, wanted))[0]
+
+    def raw_together(self, *batches: Batch) -> list[Tensor]:
+        """Return each batch's unscaled scores. The asynchronous rewards of all batches run side by side.
+
+        As in TRL, they start after the others have ended, so that no reward has to be safe for threads.
+        """
+        shapes = [(len(batch.completions), len(self.names)) for batch in batches]
+        matrices, waiting = [torch.full(shape, torch.nan, dtype=torch.float64) for shape in shapes], []
+        with ExitStack() as unstarted:
+            for call in chain.from_iterable(map(self._calls, batches, matrices)):
+                if inspect.iscoroutine(call.values):
+                    unstarted.callback(call.values.close)
+                    waiting.append(call)
+                else:
+                    call.finish()
+            unstarted.pop_all()
+        _finish_side_by_side(waiting)
+        return matrices
+
+    def _calls(self, batch: Batch, scores: Tensor) -> Iterator[_Call]:
+        for column, (name, reward) in enumerate(self.rewards.items()):
+            if rows := self._rows_to_score(batch, column):
+                arguments = self._arguments([batch.completions[row] for row in rows], is_built_in(reward))
+                with _scoring(name):
+                    yield _Call(name, batch, rows, scores[:, column], _call(reward, {**arguments, **batch.context}))
+
+    def _rows_to_score(self, batch: Batch, column: int) -> list[int]:
+        texts, wanted = batch.completions, batch.wanted
+        rows = list(range(len(texts))) if wanted is None else wanted[:, column].nonzero()[:, 0].tolist()
+        return [row for row in rows if texts[row].references] if self.names[column] in self.needing_references else rows
 
     def calibrate(self, raw: Tensor, names: Sequence[str]) -> None:
         """Widen the range of each of these rewards to the lowest and the highest of its scores in `raw`."""
@@ -168,8 +226,22 @@ def _call(reward: Reward, arguments: dict[str, Any]) -> Any:
         signature.bind(**given)
     except TypeError as error:
         raise InputError(f"{error}; a reward is called with the keywords {', '.join(arguments)}") from error
-    values = reward(**given)
-    return asyncio.run_coroutine_threadsafe(values, _event_loop()).result() if inspect.iscoroutine(values) else values
+    return reward(**given)
+
+
+@contextmanager
+def _scoring(name: str) -> Iterator[None]:
+    with suppress(NoScore), located(f"reward {name!r}"):
+        yield
+
+
+def _finish_side_by_side(calls: Sequence[_Call]) -> None:
+    with ExitStack() as running:  # if one fails, the others stop
+        for call in calls:
+            call.values = asyncio.run_coroutine_threadsafe(call.values, _event_loop())
+            running.callback(call.values.cancel)
+        for call in calls:
+            call.finish()
 
 
 @functools.cache
@@ -183,7 +255,7 @@ def _event_loop() -> asyncio.AbstractEventLoop:
 def _checked(values: Any, completions: Sequence[Completion]) -> Tensor:
     ids = [item.example.id for item in completions]
     values = values.tolist() if hasattr(values, "tolist") else values
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, Sequence) or isinstance(values, str | bytes):
         raise InputError(f"returned {values!r:.40}; return a list with a number or None for each text")
     if len(values) != len(ids):
         raise InputError(f"returned the wrong length: {len(values)} values for {len(ids)} texts")

@@ -74,6 +74,23 @@ def is_built_in(reward: Reward) -> bool:
     return type(reward) in BUILT_IN.values()
 
 
+def directions_of(rewards: Mapping[str, Reward]) -> Tensor:
+    """For each reward, 1 if a higher score is known to be better, -1 if a lower one is, and otherwise 0."""
+    return torch.tensor([_direction(*pair) for pair in rewards.items()], dtype=torch.float64)
+
+
+def _direction(name: str, reward: Reward) -> int:
+    function = reward.func if isinstance(reward, functools.partial) else reward
+    if (stated := getattr(reward, "direction", getattr(function, "direction", None))) is not None:
+        if stated not in (1, -1, 0):
+            raise InputError(f"reward {name!r} has the direction {stated!r:.40}; give 1 if more is better, or -1")
+        return stated
+    is_trls = (getattr(function, "__module__", None) or "").startswith("trl.")  # its penalties are below 0 already
+    return int(
+        is_trls or isinstance(function, (*BUILT_IN.values(), RewardModel)) or getattr(reward, "needs_references", False)
+    )
+
+
 def _is_model(spec: Any) -> bool:
     if isinstance(spec, str) and spec not in BUILT_IN:
         return os.path.isdir(os.path.expanduser(spec)) or ("/" in spec and ":" not in spec)

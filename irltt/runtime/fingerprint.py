@@ -9,6 +9,8 @@ from transformers import TrainingArguments
 from irltt.storage.resuming import Fingerprint, digest
 from irltt.tables.example import Example
 
+FEEDBACK = "the choices, labels and ratings"  # their key in a fingerprint
+
 # Settings that leave the trained model as it is, by the start of their names.
 _HARMLESS = (
     *(
@@ -30,7 +32,12 @@ _SHAPING = ("seed", "data_seed", "learning_rate", "metric_for_best_model", "data
 
 
 def data_digest(examples: Sequence[Example]) -> str:
-    return digest([digest(example.to_dict()) for example in examples])
+    return digest([digest(dataclasses.replace(example, feedback=[]).to_dict()) for example in examples])
+
+
+def of_feedback(examples: Sequence[Example]) -> Fingerprint:
+    feedback = [example.feedback for example in examples if example.feedback]
+    return {FEEDBACK: digest(feedback)} if feedback else {}
 
 
 def of_settings(settings: Mapping[str, Any]) -> Fingerprint:
@@ -59,8 +66,12 @@ def of_defaults(args: TrainingArguments) -> Fingerprint:
 def of_trainer(
     args: TrainingArguments, rewards: Sequence[str], train: Sequence[Example], held_out: Sequence[Example]
 ) -> Fingerprint:
-    return of_arguments(args) | {
-        "the rewards": digest(list(rewards)),
-        "the training data": data_digest(train),
-        "the validation data": data_digest(held_out),
-    }
+    return (
+        of_arguments(args)
+        | of_feedback(train)
+        | {
+            "the rewards": digest(list(rewards)),
+            "the training data": data_digest(train),
+            "the validation data": data_digest(held_out),
+        }
+    )

@@ -228,6 +228,9 @@ class BaseTrainer(Trainer):
         """Derive further figures that `metric_for_best_model` may name. They are not logged."""
         return {}
 
+    def take_over(self, state: dict[str, Any]) -> None:
+        """See a checkpoint's state before its fingerprint is compared with this trainer's."""
+
     def migrated(self, stored: Fingerprint, checkpoint: Path) -> Fingerprint:
         """Give a checkpoint's fingerprint as this release would have written it."""
         return of_defaults(self.args) | stored
@@ -253,6 +256,7 @@ class BaseTrainer(Trainer):
     def _resumed_state(self, checkpoint: Path) -> dict[str, Any]:
         """irltt's own part of a checkpoint, if it is that of this run."""
         state = read_json(checkpoint / RUN_STATE_FILE, newest=_STATE_FORMAT)
+        self.take_over(state)
         if why := obstacle(self.migrated(state["fingerprint"], checkpoint), self.fingerprint, RUN_STATE_FILE):
             raise InputError(f"{checkpoint}: {why}; undo the change, or start a new run with this folder as its model")
         logger.info("Resuming from %s", checkpoint)

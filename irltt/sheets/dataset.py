@@ -9,6 +9,7 @@ from datasets import Dataset, DatasetInfo, Features, List, Value
 from irltt.errors import InputError
 from irltt.sheets.sheet import read_examples
 from irltt.tables.columns import NO_ROLES, Columns
+from irltt.tables.example import FEEDBACK_KEY
 from irltt.tables.io.formats.items import ReadOptions
 from irltt.tables.io.roles import as_note, read_roles
 
@@ -78,6 +79,8 @@ def load_tables(
     features = Features(id=text, table=List(slot), references=List(text), category=text)
     info = TablesInfo(columns=examples.columns, citation=as_note(examples.columns), features=features)
     dataset = Dataset.from_dict({name: [getattr(e, name) for e in examples] for name in features}, features, info)
+    if any(example.feedback for example in examples):
+        dataset = dataset.add_column(FEEDBACK_KEY, [example.feedback for example in examples])
     for name in dict.fromkeys(name for example in examples for name in example.extra if name not in features):
         try:
             dataset = dataset.add_column(name, [example.extra.get(name) for example in examples])

@@ -11,6 +11,7 @@ from irltt.sheets.drafts import State
 from irltt.sheets.review import Review, plain
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example, Table
+from irltt.tables.feedback import FeedbackColumns
 from irltt.tables.io.corpora import Corpora, has_a_row_per_reference, is_from_a_corpus
 from irltt.tables.io.formats.items import Item, Row, record_or_error
 from irltt.tables.io.long_form import is_long_form, join_rows
@@ -92,6 +93,7 @@ class EntryBuilder:
     hidden: Collection[str]
     as_typed: Mapping[str, str]
     seen: dict[str, None]
+    feedback: FeedbackColumns
 
     def entries(self, items: Iterable[Item]) -> Iterator[Entry]:
         if self.form.is_long:
@@ -112,11 +114,20 @@ class EntryBuilder:
         if isinstance(example, InputError):
             id = item.record.id if isinstance(item.record, Example) else item.cell("id")
             return Entry(id or default_id, item.place, list(item.rows), None, str(example), review)
+        if not example.references:  # a text that someone did not like is still the user's own
+            review.withdrawn = list(dict.fromkeys(each["text"] for each in example.feedback))
         return Entry(example.id, item.place, list(item.rows), example, None, review, example.table)
 
     def _example(self, record: Any, default_id: str) -> Example:
         if isinstance(record, InputError):
             raise record
+        record, cells = self.feedback.take_out(record)
+        example = self._without_feedback(record, default_id)
+        if cells:
+            self.feedback.add_to(example, cells)
+        return example
+
+    def _without_feedback(self, record: Any, default_id: str) -> Example:
         if self.columns.prompts and has_a_prompt(record):
             return prompt_example(self.columns.without_ignored(record, self.seen), default_id)
         if isinstance(record, Example) and prompt_of(record.table):
@@ -152,6 +163,7 @@ def _merge_repeats(entries: Iterable[Entry]) -> Iterator[Entry]:
 def _merge(first: Entry, other: Entry) -> Entry:
     if first.example and other.example:
         first.example.references += other.example.references
+        first.example.feedback += other.example.feedback
     first.rows += other.rows
     first.review = replace(first.review, rows=[*first.review.rows, *other.review.rows])
     return first

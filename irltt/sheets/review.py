@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from irltt.errors import InputError
 from irltt.sheets.changes import changed_columns, newly_unsupported, outdating
 from irltt.sheets.drafts import Draft, State, Taken
-from irltt.sheets.fingerprints import digest_of, fingerprint_of, has_the_words
+from irltt.sheets.fingerprints import FINGERPRINT, digest_of, fingerprint_of, has_the_words
 from irltt.sheets.stamps import Stamp
 from irltt.tables.cells import as_text
-from irltt.tables.example import Example, Table
+from irltt.tables.example import Example, Feedback, Table
+from irltt.tables.feedback import choice
 from irltt.tables.markup import plain_texts
 
 _WITHDRAWN = "withdrawn"
@@ -82,11 +83,23 @@ def review_of(example: Example, rows: Sequence[Taken], header: Collection[str], 
         draft.state = _state(draft, review)
         if draft.state is State.ACCEPTED and text not in example.references:
             example.references.append(text)
+        example.feedback += _feedback(draft, text, example.table)
     if review.mark is False and not review.drafts:
         marked = plain([text for row in rows if row.mark is False for text in row.own_texts], example.table)
         review.withdrawn = [text for text in example.references if text in marked] or example.references
         example.references = [text for text in example.references if text not in review.withdrawn]
+        example.feedback += [Feedback(text=text, kind="label", value=0.0) for text in review.withdrawn]
     return review
+
+
+def _feedback(draft: Draft, text: str, table: Table) -> list[Feedback]:
+    """An edit beats its draft, and a yes beats a no. A text whose row has changed says nothing of the row as it is."""
+    if draft.changes or draft.state not in (State.ACCEPTED, State.REJECTED):
+        return []
+    if not draft.is_edited:
+        return [Feedback(text=text, kind="label", value=float(draft.state is State.ACCEPTED))]
+    written = [] if FINGERPRINT.fullmatch(draft.origin.lower()) else plain([draft.origin], table)
+    return choice([text], written) if any(written) and written != [text] else []
 
 
 def plain(cells: Sequence[str], table: Table) -> list[str]:

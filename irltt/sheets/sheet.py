@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Literal
@@ -17,6 +17,7 @@ from irltt.sheets.plan import ADDED, UNTRAINED, Plan
 from irltt.sheets.review import left_out, plain, review_of
 from irltt.tables.columns import NO_ROLES, Columns, Examples
 from irltt.tables.example import Example, column_key
+from irltt.tables.feedback import FeedbackColumns, is_feedback_name
 from irltt.tables.io.corpora import Corpora
 from irltt.tables.io.formats.grid import Grid
 from irltt.tables.io.formats.items import Item, ReadOptions, record_or_error
@@ -43,6 +44,7 @@ class Sheet:
         purpose: To "use" a model, its plan stands. To "train", the descriptions may change it. "as written" makes
             no plan, for work that shows the tables to no model.
         finds_prompts: Whether records in TRL's formats are prompts, even if `saved` does not say so.
+        expects_feedback: Whether a sheet's column `rating` is about its texts, and is not a fact.
         note: Where its notes go. One that serves several sheets says each thing once.
         options: The fields of `ReadOptions`.
 
@@ -60,6 +62,7 @@ class Sheet:
         saved: Columns = NO_ROLES,
         purpose: Purpose = "use",
         finds_prompts: bool = False,
+        expects_feedback: bool = False,
         note: Notes | None = None,
         **options: Any,
     ) -> None:
@@ -77,6 +80,9 @@ class Sheet:
         self._columns = self._roles(saved, roles_of(source), purpose)
         if self.own.names:
             first = {name: cell for name, cell in first.items() if name not in self.own.names.values()}
+        with located(self._place):
+            self._feedback = self._find_feedback(first, purpose, expects_feedback and not self.own.names)
+            first = self._feedback.take_out(first)[0]
         is_a_prompt = head and isinstance(head.record, Example) and prompt_of(head.record.table)
         if is_a_prompt or (finds_prompts and are_prompts(first, self._columns)):
             self._columns = replace(self._columns, prompts=True)
@@ -97,6 +103,17 @@ class Sheet:
         if purpose == "use" and saved.plan:
             stamped, carried = replace(stamped, plan={}), replace(carried, plan={}, is_closed=False)
         return stamped.updated(saved).updated(carried).updated(self._given)
+
+    def _find_feedback(self, first: Mapping[str, Any], purpose: Purpose, is_expected: bool) -> FeedbackColumns:
+        """A text that was rejected must not be imitated however far down it stands, so training looks at every row."""
+        if self.grid and not any(map(is_feedback_name, first)):
+            return FeedbackColumns({})
+        records = (item.fields for item in islice(self._items, None if purpose == "train" else _ROWS_TO_SURVEY))
+        judged = (each for each in records if any(is_feedback_name(n) and each[n] not in (None, "") for n in each))
+        found = FeedbackColumns.find(list(islice(judged, _ROWS_TO_SURVEY)), self._columns, is_expected)
+        if names := [str(name) for key, name in found.names.items() if key != "completion"]:
+            self._note(self._place, f"takes {' and '.join(names)} as what people made of the texts", logging.INFO)
+        return found
 
     def _make_plan(self, saved: Columns, purpose: Purpose) -> Plan | None:
         """A data set's own slots stay as they are, unless a model has learned that its tables have no others."""
@@ -137,7 +154,7 @@ class Sheet:
 
     def _has_a_text(self, item: Item) -> bool:
         names = self.reference_columns or record_or_error(self._columns.reference_columns, list(map(str, item.fields)))
-        return isinstance(names, list) and any(map(item.fields.get, names))
+        return isinstance(names, list) and any(map(item.fields.get, [*names, *self._feedback.names.values()]))
 
     def _check_for_a_stray_review(self, examples: list[Example]) -> None:
         """A "no" beside a text that does not speak of approval is what is left of a review."""
@@ -175,7 +192,7 @@ class Sheet:
         as_typed = grid.camel_case_names if grid and columns.camel_case else {}
         hidden = [as_typed.get(name, name) for name in grid.hidden_names] if grid else []
         builder = EntryBuilder(
-            self.form, columns, Corpora(self.name, self._language, self._note), hidden, as_typed, seen
+            self.form, columns, Corpora(self.name, self._language, self._note), hidden, as_typed, seen, self._feedback
         )
         if self.own.names:
             items = (take_out(item, self.own, columns) for item in items)

@@ -21,6 +21,16 @@ class Slot(TypedDict):
 
 Table = list[Slot]
 
+FEEDBACK_KEY = "irltt_feedback"  # in a canonical record
+
+
+class Feedback(TypedDict):
+    """What a person said of one text. Among those of one kind, the text with the higher value is the better."""
+
+    text: str
+    kind: str  # "choice", "label" or "rating"
+    value: float
+
 
 @dataclass
 class Example:
@@ -32,10 +42,11 @@ class Example:
     category: str | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # passed to rewards, never to the model
     is_derived: bool = field(default=False, repr=False)  # irltt made it, so it shows nothing of the user's voice
+    feedback: list[Feedback] = field(default_factory=list, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         core = {"id": self.id, "table": self.table, "references": self.references, "category": self.category}
-        return core | self.extra
+        return core | self.extra | ({FEEDBACK_KEY: self.feedback} if self.feedback else {})
 
     def column(self, name: str) -> str | None:
         """Look up the user's column `name` among the id, the category, the extra columns and the slots."""

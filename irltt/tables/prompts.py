@@ -21,6 +21,14 @@ logger = logging.getLogger(__name__)
 Conversation = list[dict[str, Any]]  # messages, each with a "role" and a "content"
 Prompt = str | Conversation
 
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")  # where chat templates look for a message's reasoning
+
+
+class Demonstration(str):
+    """The content of an assistant's message, which carries along the reasoning that the message had beside it."""
+
+    reasoning = ""
+
 
 def prompt_of(table: Table) -> Prompt | None:
     """Return the prompt that `table` stands for, or `None` if it is a real table."""
@@ -85,7 +93,15 @@ def text_of(completion: Any) -> str:
         return completion
     if not is_conversation(completion) or [message["role"] for message in completion] != ["assistant"]:
         raise InputError(f"a completion must be a text, or a list of one assistant's message; got {completion!r:.60}")
-    return _content(completion[0])
+    if not (reasoning := reasoning_of(completion[0])):
+        return _content(completion[0])
+    text = Demonstration(_content(completion[0]))
+    text.reasoning = reasoning
+    return text
+
+
+def reasoning_of(message: Mapping[str, Any]) -> str:
+    return next((own for name in REASONING_KEYS if isinstance(own := message.get(name), str) and own), "")
 
 
 def last_words(completion: Prompt) -> str:

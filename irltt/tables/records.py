@@ -10,7 +10,7 @@ from typing import Any
 from irltt.errors import InputError
 from irltt.tables.cells import TypedNumber, as_text, as_texts
 from irltt.tables.columns import NO_ROLES, Columns
-from irltt.tables.example import Example, Slot, Table, column_key
+from irltt.tables.example import FEEDBACK_KEY, Example, Feedback, Slot, Table, column_key
 from irltt.tables.limits import MAX_NESTING, MAX_SLOTS
 from irltt.tables.markup import plain_texts
 
@@ -91,7 +91,7 @@ def _from_canonical(record: Mapping[str, Any], default_id: str, columns: Columns
     given = record["table"]
     slots = _flatten(given) if isinstance(given, Mapping) else (_slot(item, row) for row, item in enumerate(given, 1))
     texts = ["references"] if "references" in record else columns.reference_columns(list(record))
-    taken = {"id", "table", "references", "category", *texts}
+    taken = {"id", "table", "references", "category", FEEDBACK_KEY, *texts}
     table = _checked(slot for slot in slots if slot["value"])
     return Example(
         id=as_text(record.get("id")) or default_id,
@@ -99,7 +99,15 @@ def _from_canonical(record: Mapping[str, Any], default_id: str, columns: Columns
         references=_references([record.get(name) for name in texts], table),
         category=as_text(record.get("category")) or None,
         extra={name: with_floats(value) for name, value in record.items() if name not in taken},
+        feedback=_feedback(record.get(FEEDBACK_KEY) or []),
     )
+
+
+def _feedback(items: Any) -> list[Feedback]:
+    try:
+        return [Feedback(text=str(item["text"]), kind=str(item["kind"]), value=float(item["value"])) for item in items]
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f'"{FEEDBACK_KEY}" is damaged; restore it, or remove it') from error
 
 
 def with_floats(value: Any, depth: int = 0) -> Any:

@@ -31,6 +31,10 @@ class BaselineScores:
         """The scores of one reference of each example. `references` maps an example's index to that reference's."""
         return self.rollouts.rewards.scaled(matrix(self._score_experts(references)))
 
+    @property
+    def tables_scored(self) -> int:
+        return len({index for index, _ in self._experts})
+
     def greedy(self, indices: Sequence[int]) -> Tensor:
         return self.rollouts.rewards.scaled(matrix([self._greedy[index] for index in indices]))
 

@@ -1,12 +1,12 @@
 """`IRLConfig`: the settings of one stage of training."""
 
+import math
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from irltt.errors import InputError
-from irltt.irl.learner import WeightLearner
-from irltt.irl.learners import LEARNERS, check_learner_name
+from irltt.irl.learners import check_learner_name
 from irltt.irl.maths.gradient import IMPORTANCE_WEIGHTS, WEIGHT_NORMALIZATIONS
 from irltt.irl.maths.loss import ADVANTAGES
 from irltt.metrics.names import PROTOCOLS
@@ -17,7 +17,9 @@ from irltt.settings.checking import checked
 from irltt.training.trl_settings import taking_trl_settings
 
 STAGES = ("mle", "rl", "irl")
-_EPOCHS_PER_ROUND = 5
+_EPOCHS_PER_ROUND, _ROUNDS, _WEIGHT_SAMPLES = 5, 20, 500  # the paper's
+_SHORTEST_ROUND = 4  # steps
+_FEWEST_TABLES = 16  # in a weight update
 
 _CHOICES = {
     "stage": STAGES,
@@ -29,6 +31,8 @@ _CHOICES = {
 _POSITIVE = (
     "epochs_per_round",
     "steps_per_round",
+    "min_rounds",
+    "reward_scale",
     "weight_updates_per_round",
     "num_weight_samples",
     "num_generations",
@@ -49,22 +53,31 @@ _NOT_NEGATIVE = (
 _UNSUPPORTED = ("label_smoothing_factor", "auto_find_batch_size", "use_liger_kernel", "neftune_noise_alpha")
 
 
+class Schedule(NamedTuple):
+    """The optimiser steps in a round, and the tables in a weight update of the first round and of a later one."""
+
+    steps_per_round: int
+    first_tables: int
+    later_tables: int
+
+
 @taking_trl_settings
 @dataclass(kw_only=True)
 class IRLConfig(BaseConfig):
     """The settings of one stage of `IRLTrainer`: those of `TrainingArguments`, and irltt's own.
 
     The defaults are the paper's schedule: 20 rounds, each of two weight updates and then five epochs of
-    `0.9 · policy gradient + 0.1 · cross-entropy`. Every field below has a help text, and docs/training.md explains
-    them all. These are the ones most often set.
+    `0.9 · policy gradient + 0.1 · cross-entropy`. A shorter run gets shorter rounds. Every field below has a help text,
+    and docs/training.md explains them all. These are the ones most often set.
 
     Args:
         stage: "mle" for maximum likelihood, "rl" for fixed reward weights, or "irl" for learned ones.
         num_generations: How many texts are sampled for each table in a step.
         reward_weights: The weights by reward, a list in the rewards' order, or a saved run to take them from. They are
             fixed for "rl", and the starting point for "irl".
-        weight_learner: "paper", "conditional", "shortfall", your own `WeightLearner` (the class or an instance), or
-            "file.py:Class". With "conditional", a round is by default 10 steps and one update on 64 tables.
+        reward_directions: By reward, 1 if more is better or -1 if less is. Its weight never takes the other sign.
+        weight_learner: "conditional", "paper", "shortfall", your own `WeightLearner` (the class or an instance), or
+            "file.py:Class".
         prompt_format: A `PromptFormat`, a dict of its arguments, or its template alone. It is saved with the model.
         instruction: What the model is asked to do. With this or with examples, a chat model gets its chat template.
         num_prompt_examples: How many described training rows each prompt shows. A row is never its own example.
@@ -88,6 +101,7 @@ class IRLConfig(BaseConfig):
     # The policy gradient
     pg_coef: float = setting(0.9, "The weight of the policy-gradient loss.")
     ce_coef: float = setting(0.1, "The weight of the cross-entropy on the references.")
+    reward_scale: float | None = setting(None, "A factor on the advantages. By default it suits the reward.")
     kl_coef: float = setting(0.0, "The weight of a KL penalty towards the model from which the stage starts.")
     num_generations: int = setting(4, "Samples for each table in a step.")
     max_completion_length: int | None = setting(None, "In tokens. By default, the longest reference and a quarter.")
@@ -101,15 +115,19 @@ class IRLConfig(BaseConfig):
     )
     epochs_per_round: int | None = setting(None, "Policy-gradient epochs between weight updates; by default 5.")
     steps_per_round: int | None = setting(None, "The same in optimiser steps; replaces epochs_per_round.")
-    weight_updates_per_round: int = setting(None, "Weight updates at the start of each round; by default 2.")
-    num_weight_samples: int = setting(None, "Tables in a weight update, each with an expert text; by default 500.")
+    min_rounds: int = setting(None, "A shorter run gets shorter rounds; by default 20, unless their length is given.")
+    weight_updates_per_round: int = setting(2, "Weight updates at the start of each round.")
+    num_weight_samples: int = setting(_WEIGHT_SAMPLES, "Tables in a weight update, each with an expert text.")
     weight_learning_rate: float = setting(0.1, "The step size of a weight update.")
     importance_weights: str = setting("policy", "sequence (eq. 7), per_token or policy.")
     weight_normalization: str = setting("simplex", "simplex (not negative, summing to 1) or none.")
     bleu_multiplier: bool = setting(False, "Scale the experts' BLEU by the adaptive multiplier of appendix A.4.")
+    reward_directions: dict[str, int] | None = setting(
+        None, "By reward: 1 if more is better, -1 if less, 0 if unknown."
+    )
     reward_targets: dict[str, float] | None = setting(None, "Goals for the means of some rewards.")
     min_reward_weights: dict[str, float] | None = setting(None, "The least weight that each reward may get.")
-    weight_learner: str = setting("paper", "paper (eq. 3), conditional, shortfall, or your own as file.py:Class.")
+    weight_learner: str = setting("conditional", "conditional, paper, shortfall, or your own as file.py:Class.")
 
     # Time
     reward_shares: dict[str, float] | None = setting(None, "Score these rewards for only this share of the tables.")
@@ -144,7 +162,7 @@ class IRLConfig(BaseConfig):
     _VALID_DICT_FIELDS = [
         *BaseConfig._VALID_DICT_FIELDS,
         *("model_init_kwargs", "reward_weights", "reward_targets", "min_reward_weights", "generation_kwargs"),
-        *("model_card", "reward_shares", "chat_template_kwargs"),
+        *("model_card", "reward_shares", "reward_directions", "chat_template_kwargs"),
     ]
 
     @property
@@ -172,9 +190,18 @@ class IRLConfig(BaseConfig):
         elif self.metric_for_best_model is None:
             self.metric_for_best_model, self.greater_is_better = "f1", self.greater_is_better is not False
 
-    def round_length(self, steps_per_epoch: int) -> int:
-        """The optimiser steps from one round's weight updates to the next's."""
-        return self.steps_per_round or (self.epochs_per_round or _EPOCHS_PER_ROUND) * steps_per_epoch
+    def schedule(self, steps_per_epoch: int, samples_per_table: int) -> Schedule:
+        """Shortened rounds bring the updates far more often, so by default those draw fewer samples too."""
+        whole = self.steps_per_round or (self.epochs_per_round or _EPOCHS_PER_ROUND) * steps_per_epoch
+        run = self.max_steps if self.max_steps > 0 else math.ceil((self.num_train_epochs or 0) * steps_per_epoch)
+        short = max(math.ceil(run / self.min_rounds), min(_SHORTEST_ROUND, math.ceil(run / 2)), 1)
+        steps = whole if self.min_rounds == 1 else min(short, whole)
+        if steps == whole or self.num_weight_samples != _WEIGHT_SAMPLES or samples_per_table == 1:
+            return Schedule(steps, self.num_weight_samples, self.num_weight_samples)
+        step_size = self.per_device_train_batch_size * self.gradient_accumulation_steps * self.world_size
+        as_in_training = steps * step_size * self.num_generations / self.weight_updates_per_round
+        first = math.ceil(_WEIGHT_SAMPLES / samples_per_table)
+        return Schedule(steps, first, min(first, max(_FEWEST_TABLES, int(as_in_training / samples_per_table))))
 
     def __post_init__(self) -> None:
         self._fill_defaults()
@@ -188,11 +215,10 @@ class IRLConfig(BaseConfig):
         self._check_decoding()
 
     def _fill_defaults(self) -> None:
-        schedule = dict(LEARNERS.get(str(self.weight_learner), WeightLearner).schedule)
-        if self.epochs_per_round is not None:
-            schedule.pop("steps_per_round", None)
-        for name, value in (schedule | {"epochs_per_round": _EPOCHS_PER_ROUND}).items():
-            setattr(self, name, value if getattr(self, name) is None else getattr(self, name))
+        if self.min_rounds is None:
+            self.min_rounds = _ROUNDS if self.steps_per_round is None and self.epochs_per_round is None else 1
+        if self.epochs_per_round is None:
+            self.epochs_per_round = _EPOCHS_PER_ROUND
         if not isinstance(self.reward_weights, dict | list | tuple | None):
             self.reward_weights = str(self.reward_weights)
         if self.prompt_format is not None:

@@ -159,10 +159,11 @@ class DryRun:
         if not self.learning:
             return 0.0
         args, pool = self.args, self.corpus.referenced or list(range(len(self.corpus)))
-        drawn, rounds = min(args.num_weight_samples, len(pool)), 0
-        if args.stage == "irl":
-            rounds = math.ceil(steps / args.round_length(steps_per_epoch))
-        sampled = drawn * (rounds * args.weight_updates_per_round + bool(self.rollouts.rewards.uncalibrated))
+        sampled = min(args.num_weight_samples, len(pool)) * bool(self.rollouts.rewards.uncalibrated)
+        if learner := self.learning.reward.learner:
+            length, *tables = args.schedule(steps_per_epoch, learner.samples_per_table)
+            first, later = (min(size, len(pool)) * args.weight_updates_per_round for size in tables)
+            sampled += first + later * (math.ceil(steps / length) - 1)
         experts = min(sampled, sum(map(len, self.corpus.targets)))
         sampled += len(self.corpus) * (args.advantage == "greedy_baseline")
         if not sampled:
@@ -170,7 +171,7 @@ class DryRun:
         indices = pool[: args.per_device_train_batch_size * args.num_generations]
         texts = [self.corpus.completion(index, self.rollouts.stand_in(index, 0)) for index in indices]
         scoring = _timed(self.rollouts.raw_components, texts, self.learning.subsampler.in_panel(indices))
-        if self.learning.reward.learner:
+        if learner:
             sampling = _timed(self.learning.score_policy, indices, dict.fromkeys(indices, 0), 0)
         else:
             sampling = scoring + _timed(self.rollouts.sample, indices, 1, "scaling", 0)

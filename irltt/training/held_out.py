@@ -7,13 +7,14 @@ import torch
 from more_itertools import chunked
 from torch import Tensor
 
-from irltt.irl.evidence import Evidence, check_targets, ranking_test
+from irltt.irl.evidence import Evidence, check_targets
 from irltt.irl.learner import matrix
+from irltt.irl.reward import LearnedReward
 from irltt.runtime.randomness import stream
 from irltt.training.rollouts import Rollouts
 from irltt.training.subsampling import RewardSubsampler
 
-_MOST_TABLES = 256
+_MOST_TABLES, _TESTED_TABLES = 256, 128
 
 
 class RankingTest:
@@ -23,18 +24,15 @@ class RankingTest:
     own samples could not show whether the reward knows the difference.
     """
 
-    def __init__(self, rollouts: Rollouts, shares: Tensor, samples_per_table: int) -> None:
+    def __init__(self, rollouts: Rollouts, shares: Tensor, samples_per_table: int, raw: list[Any] | None) -> None:
+        """`raw` is what a checkpoint kept: the scores as (tables, texts, rewards), with the expert first."""
         self.rollouts, self.count = rollouts, samples_per_table
         self.subsampler = RewardSubsampler(shares, rollouts.corpus, rollouts.args.seed)
-        self.raw: list[Any] = []  # (tables, texts, rewards), with the expert first
+        tables = self.subsampler.order[: min(_TESTED_TABLES, 2 * rollouts.args.num_weight_samples)]
+        self.raw = raw or rollouts.each_table(self._score, tables, "Scoring the held-out demonstrations")
 
-    def prepare(self) -> None:
-        if not self.raw:
-            tables = self.subsampler.order[: min(_MOST_TABLES, 2 * self.rollouts.args.num_weight_samples)]
-            self.raw = self.rollouts.each_table(self._score, tables, "Scoring the held-out demonstrations")
-
-    def of(self, weights: Tensor) -> dict[str, float]:
-        return ranking_test(self.rollouts.rewards.scaled(matrix(self.raw)), weights)
+    def of(self, reward: LearnedReward) -> dict[str, float]:
+        return reward.ranking_test(reward.rewards.scaled(matrix(self.raw)))
 
     def _score(self, indices: list[int]) -> list[Any]:
         rollouts, corpus, rewards = self.rollouts, self.rollouts.corpus, self.rollouts.rewards

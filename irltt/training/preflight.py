@@ -55,7 +55,7 @@ def stage_reward(
     if args.stage != "mle":
         shares_of(args, reward.names)
     if args.stage == "irl":
-        reward.learn_with(resolve_learner(args.weight_learner), args)
+        reward.start_learning(resolve_learner(args.weight_learner), args)
     return reward
 
 
@@ -65,9 +65,10 @@ def _starting_reward(args: IRLConfig, funcs: Funcs, has_prompts: bool, has_refer
         return LearnedReward([args.best_by] * is_a_reward if funcs is None else funcs)
     with located("reward_weights"):
         saved = SavedReward.load(args.reward_weights) if isinstance(args.reward_weights, str) else None
-        saved = SavedReward(args.reward_weights) if isinstance(args.reward_weights, dict) else saved
         if saved and funcs is None:
             return LearnedReward.from_saved(replace(saved, evidence={}), {})
+        if isinstance(args.reward_weights, dict) and funcs is None:
+            funcs = LearnedReward.from_saved(SavedReward(args.reward_weights), {}).rewards.rewards
     if saved and funcs is not None:
         by_reward("reward_weights", saved.weights, list(funcs))
         return LearnedReward.from_saved(replace(saved, evidence={}), funcs, funcs)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +13,17 @@ from transformers import PreTrainedTokenizerBase, set_seed
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.policies.adapters import add_adapter
+from irltt.policies.balancing import balancing_coefficient
 from irltt.policies.base import Policy
+from irltt.policies.chat_decoding import keep_own_decoding
 from irltt.policies.decoding import check_tokens, try_out
 from irltt.policies.describing import check_room
 from irltt.policies.languages import forced_language
 from irltt.policies.loading import load_policy, policy_of, vocabulary_size
 from irltt.policies.modes import keep_gradients
 from irltt.policies.pointer import PointerPolicy
-from irltt.policies.prompts.chat import end_of_turn
+from irltt.policies.prompts.blocks import THINK
+from irltt.policies.prompts.chat import end_of_turn, without_thinking
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import with_exact_spelling
 from irltt.pretrained.loading import hub_arguments, is_missing_folder, loading
@@ -64,7 +68,8 @@ def house_style_of(
     """Learn the phrases that recur in the training descriptions, and keep those that the starting model knew."""
     name = model if isinstance(model, str | os.PathLike) else model.name_or_path
     hub = hub_arguments(args.model_init_kwargs or {})
-    learned = HouseStyle.learn(train) if known is None else known
+    answers = [replace(e, references=[THINK.answer_in(text, anywhere=False) for text in e.references]) for e in train]
+    learned = HouseStyle.learn(answers) if known is None else known
     return learned + (HouseStyle.from_pretrained(name, **hub) if origin.stages else HouseStyle())
 
 
@@ -97,6 +102,9 @@ def make_policy(
     policy.chat_template_kwargs = args.chat_template_kwargs or origin.chat_template_kwargs if not prompt else None
     policy.set_input_format(origin.linearization, args.prompt_format or origin.prompt_format)
     _set_up_for(prompt, policy, args, origin)
+    if policy.prompt_format.chat and not prompt and not origin.stages:
+        _answer_at_once(policy, train)
+    policy.balancing = balancing_coefficient(policy.model)
     if policy.prompt_format.num_examples:
         policy.examples = PromptExamples.of(train) + policy.examples
     if peft_config is not None:
@@ -123,6 +131,12 @@ def _set_up_for(prompt: Prompt | None, policy: Policy, args: IRLConfig, origin: 
         raise InputError("chat_template_kwargs is for conversations, and the data holds none; leave it out")
 
 
+def _answer_at_once(policy: Policy, train: Sequence[Example]) -> None:
+    """Describe tables without thinking first, unless the user's descriptions do, or `chat_template_kwargs` say so."""
+    if all(policy.without_reasoning(each.table, text) == text for each in train for text in each.references):
+        policy.chat_template_kwargs = without_thinking(policy.tokenizer) | (policy.chat_template_kwargs or {}) or None
+
+
 def check_tokens_by_name(model: str, args: IRLConfig) -> None:
     """Check the token ids in `generation_kwargs` without loading any weights, so that a recipe can do it first."""
     if args.generation_kwargs and model != NEW_POINTER_GENERATOR:
@@ -145,12 +159,15 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
     if args.learning_rate is None:
         rates = _ADAPTER_RATES if policy.adapter else policy.learning_rates
         args.learning_rate = rates["mle" if args.stage == "mle" else "rl"]
+    room = policy.room(max(max(corpus.input_lengths) for corpus in corpora))
     if args.max_completion_length is None:
-        room = policy.room(max(max(corpus.input_lengths) for corpus in corpora))
         args.max_completion_length = train.suitable_length(room)
     for corpus in corpora:
         corpus.fit(args.max_completion_length)
-    policy.set_decoding(**{"max_new_tokens": args.max_completion_length} | args.decoding)
+    if policy.kind == "causal" and prompt_of(train.examples[0].table):
+        keep_own_decoding(policy, _asked_decoding(args), args.max_completion_length, room)
+    else:
+        policy.set_decoding(**{"max_new_tokens": args.max_completion_length} | args.decoding)
     if args.generation_kwargs:
         _check_decoding(policy, train, held_out)
 
@@ -162,10 +179,17 @@ def fill_in_settings(args: IRLConfig, policy: Policy, train: Corpus, held_out: C
         args.load_best_model_at_end = False
 
 
+def _asked_decoding(args: IRLConfig) -> dict[str, Any]:
+    """The decoding settings that the user has set, without the beams that are the default for tables."""
+    has_beams = args.num_beams != IRLConfig.num_beams or "num_beams" in (args.generation_kwargs or {})
+    return {name: value for name, value in args.decoding.items() if has_beams or name != "num_beams"}
+
+
 def _check_decoding(policy: Policy, train: Corpus, held_out: Corpus | None) -> None:
     """Find the settings that this model cannot decode with, before it trains."""
     with located("generation_kwargs"):
         try_out(partial(policy.generate, train.tables([0])))
-        if held_out is not None:  # `max_new_tokens` may be more than `max_completion_length`
+        if held_out is not None and "max_new_tokens" not in policy.decoding_changes:
+            # `max_new_tokens` may be more than `max_completion_length`.
             for example, length in zip(held_out.examples, held_out.input_lengths, strict=True):
                 check_room(policy, example, length, policy.model.generation_config.max_new_tokens)

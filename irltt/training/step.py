@@ -1,10 +1,19 @@
 """The loss of one training step. Start reading at `PolicyGradientStep.loss`."""
 
+from functools import cached_property
+from statistics import fmean
+
 import torch
 from torch import Tensor, nn
 
 from irltt.irl.collapse import CollapseWatch
-from irltt.irl.maths.loss import leave_one_out, over_greedy_baseline, policy_gradient_weights, total_reward
+from irltt.irl.maths.loss import (
+    leave_one_out,
+    over_greedy_baseline,
+    policy_gradient_weights,
+    total_reward,
+    within_one_spread,
+)
 from irltt.packed.language import WeightedSequence
 from irltt.policies.sampling import Sample
 from irltt.runtime.metrics_buffer import MetricsBuffer
@@ -12,6 +21,8 @@ from irltt.training.batches import TableBatch
 from irltt.training.corpus import Corpus
 from irltt.training.rollouts import Rollouts
 from irltt.training.rounds import RewardLearning
+
+_SPREADS = 3.0
 
 
 class MaximumLikelihoodStep:
@@ -59,7 +70,9 @@ class PolicyGradientStep:
         components = self.rollouts.rewards.scaled(self.rollouts.raw_components(texts, wanted))
         by_table = components.unflatten(0, (len(batch.items), -1))
         if not batch.is_filler:
-            self.metrics.add("reward", total_reward(by_table, self._weights).flatten().tolist())
+            self.metrics.add(
+                "reward", total_reward(self.learning.reward.parts(by_table), self._boosts).flatten().tolist()
+            )
             self.metrics.add("completions/mean_length", [len(sample.ids) for sample in samples])
             self.metrics.add("completions/clipped_ratio", [self.corpus.policy.is_cut_off(s.ids) for s in samples])
             self.metrics.add_texts(texts, dict(zip(self.rollouts.rewards.names, components.T.tolist(), strict=True)))
@@ -68,18 +81,35 @@ class PolicyGradientStep:
 
     def advantages(self, batch: TableBatch, samples: list[Sample], components: Tensor) -> Tensor:
         """How much better each sample is than its baseline, less the KL penalty if there is one."""
+        reward = self.learning.reward
         if self.args.advantage == "greedy_baseline":
-            advantages = over_greedy_baseline(components, self.learning.baselines.greedy(batch.indices), self._weights)
+            baselines = reward.parts(self.learning.baselines.greedy(batch.indices))
+            advantages = over_greedy_baseline(reward.parts(components), baselines, self._boosts)
         else:
-            advantages = leave_one_out(components, self._weights)
-        if (learner := self.learning.reward.learner) and learner.advantage_decimals is not None:
-            advantages = advantages.round(decimals=learner.advantage_decimals)
-        return advantages.flatten() - self.args.kl_coef * self._divergences(batch, samples)
+            advantages = leave_one_out(reward.parts(components), self._boosts)
+        if reward.is_standardized and self.args.reward_scale is None:
+            advantages = within_one_spread(advantages)
+        if reward.is_standardized:  # so that a reward's scale and offset do not even change the last bits
+            advantages = advantages.round(decimals=5)
+        return self._scale * (advantages.flatten() - self.args.kl_coef * self._divergences(batch, samples))
 
     @property
-    def _weights(self) -> Tensor:
-        """The reward weights. A reward that is scored for only a share of the tables counts for more where it is."""
-        return self.learning.reward.values / self.learning.shares
+    def _scale(self) -> float:
+        """The cross-entropy is a mean over tokens. A standardised reward's policy gradient becomes one too."""
+        args = self.args
+        if args.reward_scale is not None or args.length_normalization or not self.learning.reward.is_standardized:
+            return args.reward_scale or 1.0
+        return _SPREADS / self._usual_length
+
+    @cached_property
+    def _usual_length(self) -> float:
+        lengths = [len(ids) for targets in self.corpus.targets for ids in targets]
+        return fmean(lengths or [(self.args.max_completion_length or 1) / 2])
+
+    @property
+    def _boosts(self) -> Tensor:
+        """A reward that is scored for only a share of the tables counts for more where it is."""
+        return 1 / self.learning.shares
 
     def _sequences(self, samples: list[Sample]) -> list[WeightedSequence]:
         return [WeightedSequence(sample.owner, sample.ids, self.args.temperature) for sample in samples]

@@ -21,7 +21,7 @@ from irltt.processes import on_main
 from irltt.reports.page import write_report
 from irltt.rewards.specs import RewardSpecs, resolve_rewards
 from irltt.runtime.checkpoints import step_of
-from irltt.runtime.fingerprint import of_settings, of_trainer
+from irltt.runtime.fingerprint import FEEDBACK, of_settings, of_trainer
 from irltt.runtime.metrics_buffer import forget_texts_after
 from irltt.runtime.trainer import BaseTrainer
 from irltt.storage.resuming import Fingerprint
@@ -31,6 +31,7 @@ from irltt.training.batches import Batches
 from irltt.training.config import IRLConfig
 from irltt.training.corpus import Corpus
 from irltt.training.evaluation import Evaluation, evaluate_corpus
+from irltt.training.former_defaults import FORMER_DEFAULTS, inherited_settings
 from irltt.training.preflight import stage_reward
 from irltt.training.rollouts import Rollouts
 from irltt.training.rounds import OpenRounds, RewardLearning
@@ -40,14 +41,6 @@ from irltt.training.trl_settings import taking_trl_arguments
 
 logger = logging.getLogger(__name__)
 
-# Older checkpoints leave these settings out of their fingerprints if they had these values.
-_DEFAULTS_BEFORE_FORMAT_3 = {
-    "epochs_per_round": 5,
-    "weight_updates_per_round": 2,
-    "num_weight_samples": 500,
-    "metric_for_best_model": "f1",
-}
-
 
 class IRLTrainer(BaseTrainer):
     """Train a table-to-text generator by maximum likelihood, by RL with fixed reward weights, or by inverse RL.
@@ -55,7 +48,7 @@ class IRLTrainer(BaseTrainer):
     The stage `mle` minimises the cross-entropy of the references. The stages `rl` and `irl` minimise
     `pg_coef · policy gradient + ce_coef · cross-entropy`, where a text's reward is the weighted sum of its components.
     The stage `irl` also moves those weights towards the components on which the references beat the model
-    (Ghosh et al. 2021).
+    (Ghosh et al. 2021), and learns them from any choices, labels, ratings and edits in the data.
 
     Args:
         model: A seq2seq or causal model, its name or its folder; or "pointer-generator" for a new one.
@@ -79,8 +72,8 @@ class IRLTrainer(BaseTrainer):
         >>> args = IRLConfig("irl", max_steps=1)
         >>> trainer = IRLTrainer("mle", args, reward_funcs=["recall", "bleu"], train_dataset=data)
         >>> _ = trainer.train()
-        >>> trainer.reward_weights
-        {'recall': 0..., 'bleu': 0...}
+        >>> list(trainer.reward_weights)
+        ['recall', 'bleu']
     """
 
     @taking_trl_arguments
@@ -136,6 +129,7 @@ class IRLTrainer(BaseTrainer):
         self._writer = ModelWriter(policy, self.args, origin, self._columns, fingerprint["the validation data"])
         self._validation: tuple[int, Evaluation] | None = None  # the latest on `eval_dataset`, and its model's step
         self._until_backward_ends = ExitStack()
+        self._inherited: dict[str, Any] = {}  # from a checkpoint of an earlier release
 
         reward.rewards.to(args.device)
         reward.rewards.use_house_style(style)
@@ -147,7 +141,7 @@ class IRLTrainer(BaseTrainer):
             PolicyGradientStep(learning, self.metrics_buffer) if learning else MaximumLikelihoodStep(rollouts)
         )
         if learning and args.stage == "irl":
-            self.add_callback(OpenRounds(learning, args.round_length(self.steps_per_epoch), self.log))
+            self.add_callback(OpenRounds(learning, self.log))
 
     @property
     def reward_weights(self) -> dict[str, float]:
@@ -156,7 +150,7 @@ class IRLTrainer(BaseTrainer):
 
     @property
     def evidence(self) -> dict[str, Any]:
-        """How far the conditional learner's weights can be believed: `intervals`, `spreads`, `held_out`, `targets`."""
+        """What the weights were learned from, and how far they can be believed; see docs/learning.md."""
         return self.reward.evidence
 
     @property
@@ -228,9 +222,23 @@ class IRLTrainer(BaseTrainer):
         on_main(self._describe, Path(self.args.output_dir))
         on_main(write_card, Path(self.args.output_dir))
 
+    def take_over(self, state: dict[str, Any]) -> None:
+        """Go on under the settings with which the checkpoint's run began, where the defaults have changed since."""
+        self._inherited = inherited_settings(state, self.args)
+        is_another_learner = self._inherited.get("weight_learner", self.args.weight_learner) != self.args.weight_learner
+        for name, value in self._inherited.items():
+            setattr(self.args, name, value)
+        self.fingerprint = self.fingerprint | of_settings(self._inherited)
+        if self._inherited:  # such a run took no feedback
+            self.fingerprint.pop(FEEDBACK, None)
+        if self._inherited and self.reward.learner:
+            logger.warning("this run began under other defaults, and goes on with %s", self._inherited)
+            if is_another_learner:
+                self.reward.start_learning(resolve_learner(self.args.weight_learner), self.args)
+
     def migrated(self, stored: Fingerprint, checkpoint: Path) -> Fingerprint:
         """A run that began before there were plans read a sheet otherwise, so its data cannot be compared."""
-        stored = super().migrated(of_settings(_DEFAULTS_BEFORE_FORMAT_3) | stored, checkpoint)
+        stored = super().migrated(of_settings(FORMER_DEFAULTS | self._inherited) | stored, checkpoint)
         data = {key: self.fingerprint[key] for key in ("the training data", "the validation data")}
         saved = SavedModel.find(str(checkpoint))
         if not saved or "plan" in saved.columns or not self._is_planned or data.items() <= stored.items():
@@ -249,7 +257,7 @@ class IRLTrainer(BaseTrainer):
             self._load_reward(checkpoint)
             setup.keep_input_format(checkpoint, self.corpus)
         if self.reward_learning:
-            self.reward_learning.begin(state.get("learner"))
+            self.reward_learning.begin(state.get("learner"), self.steps_per_epoch)
 
     def after_training(self) -> None:
         if self._model_step != self.state.global_step:  # `Trainer` has reloaded the best model, and not its reward
@@ -266,7 +274,8 @@ class IRLTrainer(BaseTrainer):
 
     def save_for_resume(self, folder: Path) -> dict[str, Any]:
         self._describe(folder)
-        return super().save_for_resume(folder) | {"learner": self.reward_learning and self.reward_learning.state_dict()}
+        learner = self.reward_learning and self.reward_learning.state_dict()
+        return super().save_for_resume(folder) | {"learner": learner, "inherited": self._inherited}
 
     def write_report(self, folder: Path) -> None:
         if self.held_out:
@@ -289,7 +298,7 @@ class IRLTrainer(BaseTrainer):
             self.reward.restore(SavedReward.load(str(checkpoint)))
 
     def _describe(self, folder: Path) -> None:
-        facts = {"steps": self._model_step} | self.setback
+        facts = {"steps": self._model_step, "sizes": {"validation": len(self.held_out or ())}} | self.setback
         self._writer.write_description(folder, self.validation_scores, facts, self.card)
         if self.reward_learning:
             self.reward.save_pretrained(folder)

@@ -1,6 +1,8 @@
 """Take a GRPO or RLOO script's settings and arguments where they mean something here, and refuse the others by name."""
 
 import functools
+import inspect
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,15 +36,50 @@ _TRL_ORDER = ("reward_funcs", "args", "train_dataset", "eval_dataset", "processi
 
 
 def taking_trl_settings(config: Any) -> Any:
-    """Let a dataclass of settings take TRL's keywords too, though they are no fields of its own."""
+    """Let a dataclass of settings take TRL's too, as keywords and as attributes, though they are no fields of its."""
     initialize = config.__init__
 
     @functools.wraps(initialize)
     def __init__(self: Any, *values: Any, **settings: Any) -> None:
+        if (dropped := _dropped_by_trls_parser()) is not None:
+            settings = _as_trls_script_means(settings, config) | dropped
         initialize(self, *values, **_translated(settings))
 
-    config.__init__ = __init__
+    def __setattr__(self: Any, name: str, value: Any) -> None:
+        is_own = name in self.__dataclass_fields__  # a user's subclass may add one of TRL's
+        for own, same in ({name: value} if is_own else _translated({name: value})).items():
+            super(config, self).__setattr__(own, same)
+
+    config.__init__, config.__setattr__, config.__getattr__ = __init__, __setattr__, _read_trl_setting
     return config
+
+
+def _read_trl_setting(config: Any, name: str) -> Any:
+    """A script may read a setting that it never gave, as TRL's own read `trust_remote_code`."""
+    if name in _RENAMED:
+        return getattr(config, _RENAMED[name])
+    if name in _NEUTRAL:
+        return _NEUTRAL[name][0]
+    raise AttributeError(f"{type(config).__name__!r} object has no attribute {name!r}", name=name, obj=config)
+
+
+def _as_trls_script_means(settings: Mapping[str, Any], config: Any) -> dict[str, Any]:
+    """A parser passes the defaults too. One would clash with its name in TRL, and one would ask for a test split."""
+    unset = [name for name in _RENAMED.values() if settings.get(name) == getattr(config, name)]
+    given = {name: value for name, value in settings.items() if name not in unset}
+    return given if given.get("eval_strategy") or given.get("eval_steps") else given | {"eval_strategy": "no"}
+
+
+def _dropped_by_trls_parser() -> dict[str, Any] | None:
+    """While a `TrlParser` is parsing, return TRL's settings in its `--config` file that no dataclass has.
+
+    TRL's scripts tell it to drop those without a word. It has no hook, so only its frame can say what they were.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code.co_name == "parse_args_and_config":
+            given, left = frame.f_locals.get("config", {}), frame.f_locals.get("config_remaining_strings", ())
+            return {name: value for name, value in given.items() if f"--{name}" in left and _is_trls(name)}
+    return None
 
 
 def taking_trl_arguments(initialize: Callable[..., None]) -> Callable[..., None]:
@@ -75,9 +112,13 @@ def _translated(settings: Mapping[str, Any]) -> dict[str, Any]:
     return own
 
 
+def _is_trls(name: str) -> bool:
+    """Tell whether `name` is a setting, or a trainer's argument, that only TRL has."""
+    return name in (*_RENAMED, *_NEUTRAL, *_CURES, *_LACKING, *_TRL_ARGUMENTS) or name.startswith(_LACKING_FAMILIES)
+
+
 def _refuse(name: str, value: Any) -> None:
-    """Raise an `InputError` if `name` is a setting, or a trainer's argument, that only TRL has."""
-    if name in (*_NEUTRAL, *_CURES, *_LACKING, *_TRL_ARGUMENTS) or name.startswith(_LACKING_FAMILIES):
+    if _is_trls(name) and name not in _RENAMED:
         raise InputError(
             f"{name}={value!r:.40} is a setting of TRL's that irltt lacks; {_CURES.get(name, _INSIDE_TRL)}"
         )

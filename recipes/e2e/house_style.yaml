@@ -9,7 +9,6 @@ seed: 0
 protocol: e2e
 per_device_train_batch_size: 24
 per_device_eval_batch_size: 128
-max_completion_length: 80
 save_strategy: "no"
 eval_steps: 1000  # only the last model is scored, since no metric knows the style
 logging_steps: 40
@@ -26,14 +25,5 @@ stages:
       - house_rewards.py:sentences
       - house_rewards.py:name_first
       - house_rewards.py:noise
-    weight_learner: conditional
-    # The first weights may favour more words without end. A slow start and short rounds correct them before the
-    # texts have grown into loops, from which the model does not recover.
-    warmup_steps: 16
-    steps_per_round: 4
-    num_weight_samples: 24
     max_steps: 160
     learning_rate: 2e-3
-    lr_scheduler_type: linear
-    temperature: 0.7
-    kl_coef: 0.03  # without it, the model drops words and full stops that no reward can see

@@ -1,6 +1,7 @@
 """The experiment's house styles, their demonstrations among E2E's references, and how often a model keeps to one."""
 
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -13,13 +14,22 @@ from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example, Table
 from irltt.tables.io.roles import read_roles
 
-# Whether a text has several sentences, and whether it opens with the name. In every style it mentions every value.
-STYLES = {"terse": (False, True), "long": (True, False), "inverted": (False, False), "plain": (True, True)}
+# Each style tests a text's sentences, its words, and whether it opens with the name. All mention every value.
+STYLES: dict[str, Callable[[int, int, bool], bool]] = {
+    "terse": lambda sentences, words, is_name_first: sentences == 1 and is_name_first,
+    "long": lambda sentences, words, is_name_first: sentences > 1 and not is_name_first,
+    "inverted": lambda sentences, words, is_name_first: sentences == 1 and not is_name_first,
+    "plain": lambda sentences, words, is_name_first: sentences > 1 and is_name_first,
+    "two_sentences": lambda sentences, words, is_name_first: sentences == 2,
+    "three_sentences": lambda sentences, words, is_name_first: sentences == 3,
+    "some_thirty_words": lambda sentences, words, is_name_first: 28 <= words <= 34,
+}
 DEMONSTRATIONS = 64
 
 
 def is_in_style(style: str, table: Table, text: str) -> bool:
-    return (sentences([text])[0] > 1, name_first([text], [table])[0]) == STYLES[style] and recall(table, text) == 1
+    traits = sentences([text])[0], words([text])[0], name_first([text], [table])[0]
+    return STYLES[style](*traits) and recall(table, text) == 1
 
 
 def read(path: Path) -> list[Example]:

@@ -38,5 +38,4 @@ stages:
     temperature: 0.7
   irl:
     <<: *rewarded
-    weight_learner: conditional
     reward_targets: {recall: 0.995, precision: 0.995, repetition: 0.995, bleu: 0.66}

@@ -7,6 +7,7 @@ data: {train: train_P.pkl, validation: valid_P.pkl, max_validation: 8}
 fallback_data: {train: valid_P.pkl, validation: 0.1, max_validation: 8}
 
 seed: 0
+weight_learner: paper
 per_device_train_batch_size: 4
 max_completion_length: 160
 

@@ -12,6 +12,7 @@ scoring:
     irl_seed_2: [uniform_seed_2]
 
 seed: 0
+weight_learner: paper
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
 max_completion_length: 128

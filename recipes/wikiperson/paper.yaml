@@ -6,6 +6,8 @@ data: {train: train_P.pkl, validation: valid_P.pkl, test: test_P.pkl}
 scoring: {metrics: [perplexity]}
 
 seed: 0
+weight_learner: paper
+epochs_per_round: 5
 learning_rate: 1e-3
 max_grad_norm: 10
 per_device_train_batch_size: 64

@@ -10,6 +10,7 @@ scoring:
   compare: {irl_rec_b: [rl_rec_b], irl_rec_b_ppl: [rl_rec_b_ppl], irl_all: [rl_all]}
 
 seed: 0
+weight_learner: paper
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
 max_completion_length: 128

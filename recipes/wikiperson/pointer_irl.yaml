@@ -8,6 +8,7 @@ data: {train: train_P.pkl, validation: valid_P.pkl, test: test_P.pkl}
 fallback_data: {train: valid_P.pkl, validation: 0.1, test: test_half_P.pkl}
 
 seed: 0
+weight_learner: paper
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 64
 max_completion_length: 128

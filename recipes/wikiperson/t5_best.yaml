@@ -9,6 +9,7 @@ scoring:
   compare: {irl: [control]}
 
 seed: 0
+weight_learner: paper
 per_device_train_batch_size: 8
 per_device_eval_batch_size: 24
 max_completion_length: 192

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from helpers import flat, make_trainer, tiny_policy, towns, train
 
-from irltt import TableToText
+from irltt import LearnedReward, TableToText
 from irltt.cli import main
 from irltt.storage.files import json_lines
 
@@ -66,6 +66,12 @@ report["examples"] = [len(TableToText.from_pretrained(name).policy.examples) for
 run("mle", "refused", push_to_hub=True).train()
 report["replaced"] = main(["push", "end", "me/replaced"]) + main(["push", "merged/checkpoint-2", "me/replaced"])
 report["retry"] = main(["push", "refused", "me/retried"])
+
+choices = [{"prompt": f"{MARKER} {n}", "chosen": "a b c d", "rejected": f"{MARKER} " * 9} for n in range(6)]
+(fitted := LearnedReward(["repetition"]).fit(choices)).push_to_hub("me/reward")
+report["reward"] = [fitted.weights, LearnedReward.from_pretrained("me/reward").weights]
+fitted.save_pretrained("reward")
+report["reward_pushes"] = [main(["push", "reward", name]) for name in ("me/reward", "me/end")]
 
 Path("towns.jsonl").write_text(json_lines(example.to_dict() for example in data))
 recipe = [

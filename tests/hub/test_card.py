@@ -55,7 +55,14 @@ def test_the_base_model_and_the_users_statements_pass_from_stage_to_stage(tmp_pa
     policy = tiny_policy("gpt2")
     policy.model.name_or_path = "distilbert/distilgpt2"
     train(policy, tmp_path / "mle", stage="mle", max_steps=1, model_card=stated)
-    train(tmp_path / "mle", tmp_path / "irl", max_steps=1, max_completion_length=4, rewards={"a|<b>": "recall"})
+    train(
+        tmp_path / "mle",
+        tmp_path / "irl",
+        max_steps=1,
+        max_completion_length=4,
+        weight_learner="paper",
+        rewards={"a|<b>": "recall"},
+    )
     card = ModelCard.load(tmp_path / "irl/README.md")
     assert (card.data.base_model, card.data.license, card.data.datasets) == (
         "distilbert/distilgpt2",

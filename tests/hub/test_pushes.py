@@ -32,6 +32,12 @@ def test_no_upload_holds_the_users_data_or_token(run):
     assert [name for name, content in uploads if b"Zq7markerword" in content or b"hf_secret" in content] == []
 
 
+def test_a_fitted_reward_is_pushed_with_a_card_but_never_over_a_model(run):
+    assert run.report["reward"][0] == run.report["reward"][1]
+    assert b"learner had 6 choices" in run.hub.files["me/reward"]["README.md"]
+    assert run.report["reward_pushes"] == [0, 2]
+
+
 def test_a_prompts_example_rows_are_pushed_only_on_request(run):
     assert b"Zq7markerword" in run.hub.files["me/shared"]["prompt_examples.json"]
     assert run.report["examples"] == [0, 8]
@@ -103,7 +109,7 @@ def test_a_failed_push_keeps_the_run_and_says_how_to_retry(run):
 def test_a_recipe_pushes_its_results(run):
     assert run.report["recipe"] == 0
     assert list(json.loads(run.hub.files["me/recipe"]["results.json"])["stages"]) == ["mle", "irl"]
-    assert b"| test |" in run.hub.files["me/recipe"]["README.md"]
+    assert b"| test, 2 tables |" in run.hub.files["me/recipe"]["README.md"]
 
 
 def test_a_missing_token_is_reported_before_training(run):

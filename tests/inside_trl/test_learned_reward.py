@@ -26,7 +26,10 @@ def model(tmp_path_factory):
 def test_a_runs_mix_trains_what_its_rewards_do_with_those_weights(model, tmp_path, kind):
     settings = {"max_steps": 1, "max_completion_length": 6, "num_generations": 4, "use_cpu": True, "bf16": False}
     teacher = IRLTrainer(
-        model, [length, spaces], IRLConfig(tmp_path, weight_learner="conditional", **settings), chats()
+        model,
+        [length, spaces],
+        IRLConfig(tmp_path, reward_directions={"length": -1, "spaces": -1}, **settings),
+        chats(),
     )
     teacher.train()
     learned, rewards = LearnedReward.from_pretrained(tmp_path, reward_funcs=[spaces, length]), []
@@ -56,9 +59,9 @@ def test_it_learns_inside_the_trainer_and_resumes_from_its_checkpoint(model, tmp
 
 def test_an_evaluation_tests_the_weights_and_teaches_nothing(model, tmp_path):
     trainer, reward = run(model, tmp_path, max_steps=2)
-    before = reward.learner.state_dict()
+    before = json.dumps(reward.learner.state_dict())
     trainer.evaluate()
-    assert reward.learner.state_dict() == before
+    assert json.dumps(reward.learner.state_dict()) == before
     assert logged(trainer, "eval_irl/expert_first")[0] > logged(trainer, "eval_irl/expert_first_uniform")[0]
 
 
@@ -121,7 +124,7 @@ def test_loaded_weights_treat_a_missing_score_as_they_were_learned(tmp_path):
     reward(**batch_of("abc", "abcde"))
     reward.save_pretrained(tmp_path)
     totals = LearnedReward.from_pretrained(tmp_path, [size])(**batch_of("abc", "abcde", "", "abcd"))
-    assert totals[2] == pytest.approx(totals[3])
+    assert totals[2] == pytest.approx(totals[3] - reward.weights["repetition"])
 
 
 def test_a_users_reward_is_not_replaced_by_a_built_in_one_of_its_name(tmp_path):
@@ -152,7 +155,7 @@ def test_it_takes_a_processor_and_an_evaluation_without_demonstrations(model, tm
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "needs demonstration_column"),
+        ({}, "has no weights; give it demonstration_column"),
         ({"demonstration_column": "completion"}, "TRL passes no reward the column 'completion'"),
         ({"demonstration_column": "idael"}, "did you mean 'ideal'"),
         ({"demonstration_column": "ideal", "reward_targets": {"lenght": 1}}, "did you mean 'length'"),

@@ -86,6 +86,7 @@ def test_padding_and_batch_order_change_no_sample_and_no_text(policy):
 
 
 def test_finished_rows_leave_the_batch_and_a_table_is_read_once(policy):
+    policy.sample(TABLES, uniforms(0, "test", 0, range(3), 1, 1))  # the first call tries the cache out
     rows = []
     policy.model.register_forward_hook(lambda _, __, output: rows.append(output.logits.shape[:2].numel()))
     samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 8, 10))

@@ -26,6 +26,7 @@ stages:
     reward_funcs: [recall, bleu, "mine.py:noisy"]
     num_train_epochs: 5
     epochs_per_round: 2
+    weight_learner: paper
     bleu_multiplier: true
     kl_coef: 0.01
 """

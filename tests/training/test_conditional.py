@@ -1,4 +1,4 @@
-"""`weight_learner="conditional"` in the trainer."""
+"""The default learner in the trainer."""
 
 import random
 import shutil
@@ -6,14 +6,13 @@ import shutil
 import pytest
 import torch
 from helpers import flat, logged, make_trainer, towns, train
-from transformers import HfArgumentParser
 
 from irltt import IRLConfig
 from irltt.irl.collapse import WINDOW, CollapseWatch
 from irltt.pretrained.saved import SavedReward
 from irltt.rewards.reward_set import Completion
 
-SETTINGS = {"weight_learner": "conditional", "max_steps": 4, "steps_per_round": 2, "max_completion_length": 40}
+SETTINGS = {"max_steps": 4, "steps_per_round": 2, "max_completion_length": 40}
 
 
 def length(completions):
@@ -96,24 +95,52 @@ def test_a_target_raises_a_weight_against_the_experts_and_says_if_it_is_missed(w
 
 
 def test_the_papers_learner_names_this_one_when_its_samples_degenerate(warm_start, tmp_path, caplog):
-    train(warm_start, tmp_path, data=towns(24), rewards=["recall", length], reward_weights=[0.5, 0.5], max_steps=1)
+    train(
+        warm_start,
+        tmp_path,
+        data=towns(24),
+        rewards=["recall", length],
+        reward_weights=[0.5, 0.5],
+        max_steps=1,
+        weight_learner="paper",
+    )
     assert "weight_learner='conditional'" in caplog.text
     assert "beats the experts" not in caplog.text
 
 
-def test_it_has_a_schedule_of_its_own_unless_one_is_given(tmp_path):
-    def schedule(args):
-        return args.round_length(7), args.weight_updates_per_round, args.num_weight_samples
+@pytest.mark.parametrize(
+    ("settings", "steps_and_tables"),
+    [
+        ({}, (35, 500, 500)),
+        ({"num_train_epochs": 20}, (7, 63, 16)),
+        ({"num_train_epochs": 3}, (4, 63, 16)),
+        ({"max_steps": 2}, (1, 63, 16)),
+        ({"max_steps": 160, "per_device_train_batch_size": 24}, (8, 63, 48)),
+        ({"max_steps": 160, "num_weight_samples": 24}, (8, 24, 24)),
+        ({"max_steps": 160, "epochs_per_round": 5}, (35, 500, 500)),
+        ({"max_steps": 160, "steps_per_round": 50}, (50, 500, 500)),
+    ],
+)
+def test_a_short_run_gets_short_rounds_unless_their_length_is_given(tmp_path, settings, steps_and_tables):
+    assert IRLConfig(tmp_path, **settings).schedule(steps_per_epoch=7, samples_per_table=8) == steps_and_tables
 
-    assert schedule(IRLConfig(tmp_path)) == (35, 2, 500)
-    assert schedule(IRLConfig(tmp_path, weight_learner="conditional")) == (10, 1, 64)
-    assert schedule(*HfArgumentParser(IRLConfig).parse_args_into_dataclasses(["--weight_learner", "conditional"])) == (
-        10,
-        1,
-        64,
-    )
-    given = {"epochs_per_round": 5, "weight_updates_per_round": 2, "num_weight_samples": 500}
-    assert schedule(IRLConfig(tmp_path, weight_learner="conditional", **given)) == (35, 2, 500)
+
+def test_a_short_run_updates_its_weights_after_step_0(warm_start, tmp_path):
+    trainer = train(warm_start, tmp_path, rewards=["recall", length], max_steps=2, max_completion_length=20)
+    assert [entry["step"] for entry in trainer.state.log_history if "irl/round" in entry] == [0, 0, 1, 1]
+
+
+def test_it_says_when_the_samples_merely_repeat_the_demonstrations(warm_start, tmp_path, caplog):
+    settings = {"max_steps": 1, "temperature": 1e-3, "num_beams": 1, "max_completion_length": 60}
+    trainer = train(warm_start, tmp_path / "new", data=(data := towns(4)), **settings)
+    assert "merely repeat" not in caplog.text
+    for example, text in zip(
+        data, make_trainer(warm_start, tmp_path, **settings).predict(data).predictions, strict=True
+    ):
+        example.references = [text]
+    trainer = train(warm_start, tmp_path / "known", data=data, **settings)
+    assert logged(trainer, "irl/repeated_demonstrations")[0] == 1
+    assert caplog.text.count("100% of the samples merely repeat their demonstration") == 1
 
 
 @pytest.mark.parametrize(

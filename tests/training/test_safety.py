@@ -98,4 +98,4 @@ def test_a_run_that_overwrites_leaves_nothing_of_an_earlier_one_to_resume_or_pub
     card = (tmp_path / "README.md").read_text()
     trainer.evaluate(towns(3, seed=5))
     trainer.save_model()
-    assert "| validation |" in card == (tmp_path / "README.md").read_text()
+    assert "| validation, " in card == (tmp_path / "README.md").read_text()

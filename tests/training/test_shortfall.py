@@ -31,10 +31,12 @@ def test_from_any_start_the_weights_settle_where_the_shortfalls_match_them(tmp_p
     args = IRLConfig(tmp_path, weight_learner="shortfall", weight_learning_rate=0.3)
     for start in (None, {"a": 1, "b": 0}, {"a": 0.01, "b": 0.99}):
         reward = LearnedReward({"a": "recall", "b": "precision"}, start)
-        reward.learn_with(learner := ShortfallLearner(), args)
+        reward.start_learning(learner := ShortfallLearner(), args)
         for _ in range(30):
             decoded = 1 - torch.tensor([[0.8, 0.1]]) * (1 - reward.values)
-            scores = SimpleNamespace(texts=torch.ones(1, 1, 2), decoded=decoded, targets=reward.targets, share=1)
+            scores = SimpleNamespace(
+                texts=torch.ones(1, 1, 2), decoded=decoded, targets=reward.learning.targets, share=1
+            )
             scores.is_first, reward.are_placeholders = reward.are_placeholders, False
             reward.values = learner.update(reward.values, scores).weights
         assert reward.weights["a"] == pytest.approx(2 / 3, abs=1e-6)

@@ -78,7 +78,7 @@ def test_the_logs_hold_numbers_and_the_texts_go_to_a_file(warm_start, tmp_path, 
     trainer = train(warm_start, tmp_path, data=data, rewards=["recall", chatty], num_train_epochs=1)
     logs = {key: value for entry in trainer.state.log_history for key, value in entry.items()}
     assert {f"rewards/recall/{side}" for side in ("mean", "expert", "policy", "weight")} <= logs.keys()
-    assert {"irl/effective_sample_size", "completions/mean_length", "reward", "loss"} <= logs.keys()
+    assert {"irl/repeated_demonstrations", "completions/mean_length", "reward", "loss"} <= logs.keys()
     assert (logs["chatty/worth"], logs["rewards/recall/expert"]) == (5, 1)
     assert all(math.isfinite(value) for value in logs.values())
     samples = list(map(json.loads, (tmp_path / "samples.jsonl").read_text().splitlines()))
@@ -133,8 +133,10 @@ def test_a_pretrained_models_decoding_settings_are_dropped(tmp_path):
         ({"rewards": ["recall", "bleu"], "reward_weights": {"recall": 1}}, "no weight for bleu"),
         ({"reward_weights": {"os:system": 1}}, "not built in; pass it in reward_funcs"),
         ({"reward_targets": {"blue": 1}}, "reward_targets: unknown reward 'blue'"),
-        ({"min_reward_weights": {"bleu": 0.6, "recall": 0.6}}, "sum to more than 1"),
-        ({"rewards": ["recall"], "bleu_multiplier": True}, "needs the reward 'bleu'"),
+        ({"min_reward_weights": {"bleu": 0.6, "recall": 0.6}, "weight_learner": "paper"}, "sum to more than 1"),
+        ({"bleu_multiplier": True}, "belongs to weight_learner='paper'"),
+        ({"reward_directions": {"recall": 2}}, "give 1 if more is better"),
+        ({"rewards": ["recall"], "bleu_multiplier": True, "weight_learner": "paper"}, "needs the reward 'bleu'"),
         ({"stage": "ppo"}, "unknown stage 'ppo'"),
         ({"temperature": 0}, "temperature must be above 0"),
         ({"num_generations": 1}, "num_generations of 2 or more"),

@@ -1,13 +1,16 @@
-"""The reward update inside real runs."""
+"""The paper's reward update inside real runs."""
 
 import json
 from collections import Counter
+from functools import partial
 
+import helpers
 import pytest
-from helpers import logged, make_trainer, towns, train
+from helpers import logged, towns
 
 from irltt import IRLConfig
 
+train, make_trainer = (partial(each, weight_learner="paper") for each in (helpers.train, helpers.make_trainer))
 SHORT = {"max_steps": 2, "steps_per_round": 1}
 
 
@@ -30,7 +33,9 @@ def test_the_defaults_are_the_papers(tmp_path):
 @pytest.mark.parametrize("accumulation", [1, 2])
 def test_a_round_is_two_weight_updates_and_then_five_epochs(accumulation, tmp_path):
     settings = {"per_device_train_batch_size": 1, "gradient_accumulation_steps": accumulation, "save_strategy": "no"}
-    trainer = train("pointer", tmp_path, data=towns(3), num_train_epochs=11, max_completion_length=3, **settings)
+    trainer = train(
+        "pointer", tmp_path, data=towns(3), num_train_epochs=11, max_completion_length=3, min_rounds=1, **settings
+    )
     events = "".join("w" if "irl/round" in entry else "e" for entry in trainer.state.log_history[:-1])
     assert events == "wweeeee" * 2 + "wwe"
     assert set(logged(trainer, "irl/num_samples")) == {3}
@@ -111,7 +116,7 @@ def test_tables_without_references_train_but_stay_out_of_the_comparison(warm_sta
         seen.update(id)
         return [len(given) for given in references]
 
-    settings = {"per_device_train_batch_size": 1, "num_train_epochs": 1, "logging_steps": 1}
+    settings = {"per_device_train_batch_size": 1, "num_train_epochs": 1, "logging_steps": 1, "min_rounds": 1}
     trainer = train(warm_start, tmp_path, data=data, rewards=["recall", "bleu", has_reference], **settings)
     assert len(seen) == 4
     assert logged(trainer, "rewards/has_reference/policy") == logged(trainer, "rewards/has_reference/expert") == [1, 1]

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,10 +11,12 @@ from helpers import flat, logged, tiny_policy, towns, train
 
 from irltt.cli import main
 from irltt.generation import bulk
+from irltt.tables.feedback import choice
 
 folder, rank, processes = Path(sys.argv[1]), os.environ.get("RANK", "0"), int(os.environ.get("WORLD_SIZE", 1))
 data, held_out, report = towns(9), towns(5, seed=1), {}
 data[2].references = []
+judged = [replace(e, feedback=choice(e.references, [f"{e.id} is a town."])) for e in data]
 
 
 def spy(completions, completion_ids, references, id, log_metric):
@@ -49,13 +52,13 @@ shared |= {"per_device_train_batch_size": 2 // processes, "gradient_accumulation
 cases = {
     "mle": ("t5", {"stage": "mle"}),
     "rl": ("gpt2", {"stage": "rl", "advantage": "greedy_baseline", "extra": {"peft_config": {"r": 2}}, "kl_coef": 0.1}),
-    "irl": ("pointer", {}),
-    "conditional": ("gpt2", {"weight_learner": "conditional", "reward_targets": {"spy": 0.9}}),
-    "irl_t5": ("t5", {"activation_checkpointing": True}),
+    "irl": ("pointer", {"weight_learner": "paper"}),
+    "conditional": ("gpt2", {"reward_targets": {"spy": 0.9}}),
+    "irl_t5": ("t5", {"activation_checkpointing": True, "data": judged}),
 }
 for name, (kind, settings) in cases.items():
     calls = []
-    trainer = train(policy(kind), folder / name, **shared, **settings)
+    trainer = train(policy(kind), folder / name, **shared | settings)
     report[name] = {
         "parameters": flat(trainer.model.parameters()),
         "weights": trainer.reward_weights,

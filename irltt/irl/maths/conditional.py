@@ -1,67 +1,110 @@
-"""The conditional logit: which weights pick the expert's text out from among its table's samples?
+"""The conditional logit: which weights pick the chosen text out from among those that it is compared with?
 
-The experts are modelled as a correction to the policy q, table by table: p(y | x) ∝ q(y | x) · exp(w · φ(x, y)). This
-is relative-entropy IRL (Boularias et al. 2011), fitted by ranking noise-contrastive estimation (Ma and Collins 2018).
+For demonstrations, the experts are modelled as a correction to the policy q: p(y | x) ∝ q(y | x) · exp(w · φ(x, y)).
+This is relative-entropy IRL (Boularias et al. 2011), fitted by ranking noise-contrastive estimation (Ma and Collins
+2018). Its gradient is the paper's eq. 3, with the importance weights β = softmax(w · φ) taken table by table.
 
-`scores` has the shape (tables, texts, rewards). A table's first text is the expert's, and NaN means "does not apply".
+`scores` has the shape (sets, texts, rewards). A set's first text is the chosen one, and NaN means "does not apply".
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 import torch
 from torch import Tensor
 
-RIDGE = 0.02
+RESAMPLES = 200
 _ROUNDING = 1e-13  # scores that differ by a smaller share of their size are equal
-_NEWTON_STEPS = 25
-_STEP_SIZES = torch.tensor([1, 1 / 2, 1 / 8, 1 / 64], dtype=torch.float64)
+_NEWTON_STEPS = 50
+_STEP_SIZES = torch.tensor([1, 1 / 2, 1 / 8, 1 / 64, 1 / 512], dtype=torch.float64)
 
 
 def centred(scores: Tensor) -> Tensor:
-    """Take from each score the mean of its table, so that neither a reward's offset nor a table's difficulty counts."""
+    """Take from each score the mean of its set, so that neither a reward's offset nor a table's difficulty counts."""
     gaps = scores - scores.nan_to_num(-torch.inf).amax(1, keepdim=True)
     gaps = gaps.masked_fill(gaps.abs() < _ROUNDING * scores.abs(), 0.0)  # or rounding would count as much as any reward
     return gaps - gaps.nanmean(1, keepdim=True)
 
 
 def comparable(scores: Tensor) -> Tensor:
-    """The centred scores. A missing one is 0, as in `filled`, and so are all of a table's if the expert's is."""
+    """The centred scores. A missing one is 0, as in `filled`, and so are all of a set's if the chosen text's is."""
     return centred(scores).nan_to_num(0.0) * ~scores[:, :1].isnan()
 
 
-def fit(features: Tensor, table_weights: Tensor) -> Tensor:
-    """Maximise the mean of `log softmax(w · φ)[expert]`, less `RIDGE · |w|²`, by Newton's method.
-
-    Each row of `table_weights` (fits, tables) weighs the tables in one fit, and gives one row of the result.
-    """
-    shares = table_weights / table_weights.sum(1, keepdim=True)
-    weights = features.new_zeros(len(shares), features.shape[2])
-    for _ in range(_NEWTON_STEPS):
-        step = _newton_step(features, shares, weights)
-        if step.abs().max() < 1e-6:
-            return weights + step
-        # A whole step can overshoot where one text is far from the rest.
-        tried = weights + _STEP_SIZES[:, None, None] * step
-        best = torch.stack([_objective(features, shares, each) for each in tried]).argmax(0)
-        weights = torch.where(step.abs().amax(1, keepdim=True) < 1e-4, tried[0], tried[best, range(len(shares))])
-    return weights
-
-
-def expert_first(scores: Tensor, weights: Tensor) -> float:
-    """The share of tables in which the weighted reward ranks the expert first. Texts that tie share the place."""
-    rewards = comparable(scores) @ weights
+def expert_first(rewards: Tensor) -> Tensor:
+    """For each row of `rewards` (sets, texts): 1 if the first text is the best. Texts that tie share the place."""
     is_top = rewards >= rewards.amax(1, keepdim=True) - 1e-9
-    return (is_top[:, 0].double() / is_top.sum(1)).mean().item()
+    return is_top[:, 0].double() / is_top.sum(1)
 
 
-def _objective(features: Tensor, shares: Tensor, weights: Tensor) -> Tensor:
-    log_likelihoods = torch.einsum("tnr,fr->ftn", features, weights).log_softmax(2)[..., 0]
-    return (shares * log_likelihoods).sum(1) - RIDGE * weights.square().sum(1)
+@dataclass
+class Logit:
+    """The objective `Σ counts · log softmax(w · φ)[chosen] - ½ (w - centre)ᵀ precision (w - centre)`."""
+
+    features: Tensor  # (sets, texts, features)
+    counts: Tensor  # (sets,): how much each set counts
+    centre: Tensor  # of the Gaussian prior
+    precision: Tensor
+
+    def fit(self, signs: Tensor) -> Tensor:
+        """Find the maximum by projected Newton steps. A weight whose sign is 1 or -1 never takes the other."""
+        weights = with_signs(self.centre, signs)
+        for _ in range(_NEWTON_STEPS):
+            gradients, curvatures = self.derivatives(weights)
+            gradient = gradients.sum(0) - self.precision @ (weights - self.centre)
+            free = ((weights * signs > 1e-9) | (gradient * signs >= 0)).double()
+            curvature = (curvatures.sum(0) + self.precision) * free[:, None] * free + (1 - free).diag()
+            step = torch.linalg.solve(curvature, gradient * free) - weights * (1 - free)
+            if step.abs().max() < 1e-7:
+                return with_signs(weights + step, signs)
+            # A whole step can overshoot where one text is far from the rest.
+            tried = with_signs(weights + _STEP_SIZES[:, None] * step, signs)
+            weights = tried[0] if step.abs().max() < 1e-4 else max(tried, key=self.objective)
+        return weights
+
+    def log_likelihoods(self, weights: Tensor) -> Tensor:
+        return (self.features @ weights).log_softmax(1)[:, 0]
+
+    def objective(self, weights: Tensor) -> float:
+        away = weights - self.centre
+        return (self.counts @ self.log_likelihoods(weights) - away @ self.precision @ away / 2).item()
+
+    def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """Each set's gradient, which is eq. 3 for that set alone, and its curvature."""
+        beta = (self.features @ weights).softmax(1)[..., None]
+        deviations = self.features - (beta * self.features).sum(1, keepdim=True)
+        return self.counts[:, None] * deviations[:, 0], self.counts[:, None, None] * (beta * deviations).mT @ deviations
+
+    def errors(self, weights: Tensor, tables: Tensor, seed: int) -> Tensor:
+        """Draw `RESAMPLES` errors of the fit, from what leaving out each table would do to it (the jackknife).
+
+        `tables` (sets, 1 or 2) numbers the tables of each set's texts. A table always gets the same draws, since
+        meeting it in another fit brings no new expert. The errors are widened as by Student's t.
+        """
+        gradients, curvatures = self.derivatives(weights)
+        numbers, places = tables.unique(return_inverse=True)
+        is_new = torch.ones_like(places, dtype=torch.bool)
+        is_new[:, 1:] = places[:, 1:] != places[:, :1]
+        sets, owners = is_new.nonzero()[:, 0], places[is_new]
+        pulls, own = (_summed(each[sets], owners, len(numbers)) for each in (gradients, curvatures))
+        changes = torch.linalg.solve(curvatures.sum(0) + self.precision - own, pulls)
+        return _draws(numbers.tolist(), seed) @ changes * _widening(len(numbers))
 
 
-def _newton_step(features: Tensor, shares: Tensor, weights: Tensor) -> Tensor:
-    chances = torch.einsum("tnr,fr->ftn", features, weights).softmax(2)
-    expected = torch.einsum("ftn,tnr->ftr", chances, features)
-    gradient = torch.einsum("ft,ftr->fr", shares, features[:, 0] - expected) - 2 * RIDGE * weights
-    products = features[..., None] * features[..., None, :]
-    curvature = torch.einsum("ftn,tnrs->frs", shares[..., None] * chances, products)
-    curvature -= (shares[..., None] * expected).mT @ expected
-    return torch.linalg.solve(curvature + 2 * RIDGE * torch.eye(features.shape[2], dtype=torch.float64), gradient)
+def with_signs(weights: Tensor, signs: Tensor) -> Tensor:
+    return weights.masked_fill(weights * signs < 0, 0.0)
+
+
+def _summed(values: Tensor, owners: Tensor, size: int) -> Tensor:
+    return values.new_zeros(size, *values.shape[1:]).index_add(0, owners, values)
+
+
+def _draws(tables: Sequence[int], seed: int) -> Tensor:
+    return torch.from_numpy(np.stack([np.random.default_rng([seed, n]).normal(size=RESAMPLES) for n in tables], 1))
+
+
+def _widening(tables: int) -> float:
+    """The 97.5% quantile of Student's t over that of the normal distribution, to the second order."""
+    freedom = max(tables - 1, 1)
+    return 1 + 1.21 / freedom + 1.44 / freedom**2

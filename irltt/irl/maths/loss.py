@@ -37,6 +37,11 @@ def over_greedy_baseline(components: Tensor, baseline: Tensor, weights: Tensor) 
     return (filled(pairs).diff(dim=2).neg().squeeze(2) @ weights).clamp(min=0)
 
 
+def within_one_spread(advantages: Tensor) -> Tensor:
+    """Shrink the advantages of any table whose samples lie unusually far apart, so that none outweighs its batch."""
+    return advantages / advantages.square().mean(1, keepdim=True).sqrt().clamp(min=1)
+
+
 def policy_gradient_weights(advantages: Tensor, lengths: Tensor | None = None) -> Tensor:
     """REINFORCE's loss is Σ weight · -log q(sample). Dividing by `lengths`, as the authors do, biases it."""
     # Samples that tie have advantages that are only rounding. At exactly 0 they need not be computed.

@@ -35,6 +35,15 @@ def tokenize(tokenizer: Any, prompts: Sequence[Prompt], options: Options, **padd
     return tokenizer.pad({"input_ids": ids}, **{"padding": False, "verbose": False} | padding)
 
 
+def special_tokens(tokenizer: Any) -> tuple[str, ...]:
+    return tuple(token.content for token in tokenizer.added_tokens_decoder.values() if token.special)
+
+
+def without_thinking(tokenizer: Any) -> dict[str, Any]:
+    """The option that has a model answer at once, if its chat template has one."""
+    return {"enable_thinking": False} if "enable_thinking" in str(tokenizer.chat_template) else {}
+
+
 def end_of_turn(tokenizer: Any, options: Options) -> int:
     """Return the token with which the chat template ends an answer. It is not every model's `eos_token`."""
     exchange = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _MARK}]

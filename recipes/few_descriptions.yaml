@@ -25,11 +25,8 @@ stages:
     learning_rate: 1e-3
   irl:
     reward_funcs: [recall, precision, concision, voice]
-    weight_learner: conditional
-    # People's descriptions fall short of the first two. A target of 0 only keeps a weight from turning negative.
-    reward_targets: {recall: 0.99, precision: 0.99, concision: 0, voice: 0}
-    num_weight_samples: 16
+    reward_targets: {recall: 0.99, precision: 0.99}  # people's descriptions fall short of these
+    min_rounds: 2  # a weight update takes as long as four steps
+    num_weight_samples: 8
     max_steps: 20
     learning_rate: 5e-5
-    pg_coef: 0.1  # the learned reward has a spread of 1, and would otherwise drown the voice
-    ce_coef: 0.3

@@ -38,6 +38,7 @@ class Data:
     revision: str | None = None  # of each split that is on the Hub
     group_by: str | None = None
     max_train: PositiveInt | None = None
+    max_described: PositiveInt | None = None  # the other training tables lose their descriptions
     max_validation: PositiveInt | None = None
     max_test: PositiveInt | None = None
     split_seed: int = 0

@@ -74,7 +74,8 @@ def _splits(recipe: Recipe, data: Data, given: Columns, saved: Columns, purpose:
     parts |= {name: open_sheet(file, **held_out).examples() for name, file in sources.items() if isinstance(file, str)}
     with located(f"{recipe.path}: data"):
         kept = {name: Examples(_selected(name, part, data), pool.columns) for name, part in parts.items()}
-    return Splits(kept["train"], kept["validation"], kept["test"], sheet is None, sheet)
+    train = Examples(_with_few_descriptions(kept["train"], data), pool.columns)
+    return Splits(train, kept["validation"], kept["test"], sheet is None, sheet)
 
 
 def _roles_of_the_model(recipe: Recipe) -> Columns:
@@ -117,6 +118,13 @@ def _choose(recipe: Recipe) -> Data:
         logger.warning("%s has no %s; using %s", recipe.data_dir, absent[0], " and ".join(recipe.fallback_data.files))
         return recipe.fallback_data
     raise InputError(f"{recipe.data_dir / absent[0]}: no such file; set --data_dir to the folder that holds it")
+
+
+def _with_few_descriptions(examples: list[Example], data: Data) -> list[Example]:
+    described = [index for index, example in enumerate(examples) if example.references]
+    surplus = max(0, len(described) - (data.max_described or len(described)))
+    bare = set(random.Random(data.split_seed).sample(described, surplus))
+    return [replace(each, references=[]) if index in bare else each for index, each in enumerate(examples)]
 
 
 def _selected(name: str, examples: list[Example], data: Data) -> list[Example]:

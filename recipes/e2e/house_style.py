@@ -75,8 +75,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--model", default="runs/e2e/pointer_best/stages/mle")
-    parser.add_argument("--styles", nargs="+", choices=STYLES, default=["terse", "long"])
+    parser.add_argument(
+        "--styles", nargs="+", choices=STYLES, default=["terse", "long", "three_sentences", "some_thirty_words"]
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], help="all baselines run for the first")
+    parser.add_argument("--baselines", nargs="*", help="run only these, such as fine_tuned")
     parser.add_argument("--output_dir", type=Path, default=Path("runs/e2e/house_style"))
     parser.add_argument("--results", type=Path, default=HERE / "results/house_style.json")
     args = parser.parse_args()
@@ -96,7 +99,8 @@ def main() -> None:
     for seed in reversed(args.seeds):
         for style in args.styles:
             for name, changes in baselines(result_of("conditional", style, seed, {}), seed == args.seeds[0]):
-                result_of(name, style, seed, changes)
+                if args.baselines is None or name in args.baselines:
+                    result_of(name, style, seed, changes)
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def train(name: str, args: argparse.Namespace) -> dict[str, Any]:
         IRLTrainer(start, config, train_dataset=data).train()
         return {}
     if name.startswith("irltt"):
-        learning = {"weight_learner": "conditional", "steps_per_round": 4, "num_weight_samples": 12}
+        learning = {"steps_per_round": 4, "num_weight_samples": 12}
         own = learning if name == "irltt_learned" else {"stage": "rl"}
         config = IRLConfig(
             folder, overwrite_output_dir=True, per_device_train_batch_size=PROMPTS, seed=args.seed, **own, **RL

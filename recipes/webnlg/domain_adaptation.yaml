@@ -24,6 +24,4 @@ stages:
   rl: {}
   irl:
     from: mle
-    weight_learner: conditional
     reward_targets: {recall: 0.99}
-    pg_coef: 0.1  # the learned reward has a spread of 1, about ten times that of equal weights

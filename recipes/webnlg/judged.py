@@ -91,7 +91,7 @@ def main() -> None:
     tables = judged_tables(args.data_dir)
     kinds = {"equal": None, "demonstrations": demonstrations, "30 choices": choices(30), "500 choices": choices(500)}
     for name, evidence in (kinds | {"ratings": ratings}).items():
-        draws = [measure(evidence, tables, seed) for seed in range(DRAWS)]
+        draws = [measure(evidence, tables, seed) for seed in range(1 if evidence is ratings else DRAWS)]
         results[name] = {key: round(fmean(draw[key] for draw in draws), 3) for key in draws[0]}
         print(name, results[name], flush=True)
     write_json(args.results, results)

@@ -23,15 +23,10 @@ stages:
   mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
   irl:
     reward_funcs: [recall, precision, concision, bleu]
-    weight_learner: conditional
     # The targets for recall and BLEU are out of reach on purpose, so that both weights keep rising.
     reward_targets: {recall: 1.0, precision: 0.995, concision: 0.95, bleu: 0.7}
-    num_weight_samples: 24
-    steps_per_round: 25
     max_steps: 150
     learning_rate: 3e-4
     warmup_steps: 4
-    pg_coef: 0.07  # the learned reward has a spread of 1, and at 0.9 it drowns the cross-entropy
-    ce_coef: 0.3
     temperature: 0.7
     generation_kwargs: {length_penalty: 0.3}

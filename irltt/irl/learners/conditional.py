@@ -126,7 +126,7 @@ class ConditionalLearner(WeightLearner):
         self.ascent.load_state_dict(self._from_before_priors(state) if "held" in state else state)
 
     def _from_before_priors(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Such a run had no prior and no bends, and only its targets had a direction. It goes on in that way."""
+        """Such a run had no prior, bends or quick mean, and only its targets had a direction. It goes on in that way."""
         learned, size = matrix(state["learned"]), len(self.names)
         scaled = learned[0] / matrix(state["counts"]).clamp(min=1).sqrt()
         base = torch.zeros(1 + len(learned), 2 * size, dtype=torch.float64)
@@ -134,7 +134,8 @@ class ConditionalLearner(WeightLearner):
         return {key: state[key] for key in ("products", "counts", "compared", "multipliers")} | {
             "directions": [name in (self.args.reward_targets or {}) for name in self.names],
             "may_bend": [0] * size,
-            "learned": torch.cat([learned, torch.zeros_like(learned)], 1).tolist(),
+            "learned": [torch.cat([learned, torch.zeros_like(learned)], 1).tolist()],
             "judged": base.tolist(),
-            "mass": 1,
+            "paces": [1],
+            "masses": [1],
         }

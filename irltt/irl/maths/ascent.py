@@ -11,12 +11,15 @@ from irltt.irl.maths.peaks import Peaks, with_bends
 from irltt.irl.maths.preferences import Pairs, fit_pairs
 
 # These are in spreads: a weight times the spread of its reward.
-PRIOR = 0.5  # the weight of each reward that has a direction, before any evidence
+PRIOR = 0.75  # the weight of each reward that has a direction, before any evidence
 _LONGEST_SHORTFALL = 1.0  # a target that is further off raises its multiplier no faster
 # The precision of the prior on one fit. The part that grows with the tables keeps a fit finite, and steady from round
 # to round, where some reward tells every expert from every sample.
 PRECISION, PRECISION_PER_TABLE = 2.0, 0.04
 _UNSEEN_SPREAD = 0.1  # stands in until a reward with a direction varies; it is usual for one that runs from 0 to 1
+# The fits have a slow running mean and a quick one. The slow one remembers what the policy had to learn. By itself it
+# would push on after the policy has arrived, and the texts would swing from one extreme to the other.
+_PACES = (1, 8)
 _Z = 1.96
 
 
@@ -25,7 +28,7 @@ class WeightAscent:
 
     1. A base: equal weights on the standardised rewards that have a direction, or the starting weights, or what
        people's judgements have made of either.
-    2. A running mean of the fits to demonstrations. A fit says how the policy still differs from the experts. It never
+    2. Running means of the fits to demonstrations. A fit says how the policy still differs from the experts. It never
        counts against a reward's direction, so such a reward keeps its base once the policy has caught up.
     3. The targets' multipliers.
 
@@ -42,8 +45,9 @@ class WeightAscent:
         self.compared = zeros  # the sets in which the chosen text had a score
         self.start = zeros.repeat(2) + torch.nan  # NaN if no weights were given
         self.judged = zeros.new_zeros(0, 2 * size)  # the `weights` of a `Preferred`, and then its `resampled`
-        self.learned = zeros.new_zeros(1 + RESAMPLES, 2 * size)  # the running sum of fits, and then that with errors
-        self.mass = zeros.new_zeros(())  # of the fits in that sum
+        self.paces = zeros.new_tensor(_PACES)
+        self.learned = zeros.new_zeros(len(_PACES), 1 + RESAMPLES, 2 * size)  # running sums of fits, then with errors
+        self.masses = zeros.new_zeros(len(_PACES))  # of the fits in those sums
         self.multipliers = zeros
         self.given_best = self.median = zeros + torch.nan  # where a reward bends: as the base has it, or the experts'
         self.extremes = (zeros + torch.nan).repeat(2, 1)  # the experts' lowest and highest scores
@@ -65,15 +69,16 @@ class WeightAscent:
         self.judged, self.given_best = torch.cat([fit.weights[None], fit.resampled]), fit.best
 
     def step(self, scores: Tensor, tables: Sequence[int], rate: float) -> None:
-        """Fit demonstrations, and add the fit to the running mean. `tables` numbers them, alike in every step."""
+        """Fit demonstrations, and add the fit to the running means. `tables` numbers them, alike in every step."""
         self._locate(scores[:, 0])
         features = comparable(with_bends(scores, self._best)) * (unit := self._unit.repeat(2))
         precision = (PRECISION + PRECISION_PER_TABLE * len(scores)) * torch.eye(len(unit), dtype=torch.float64)
         logit = Logit(features, features.new_ones(len(scores)), torch.zeros_like(unit), precision)
         fit = logit.fit(self._signs)
         errors = logit.errors(fit, torch.tensor(tables)[:, None], self.seed)
-        self.learned = self.learned.lerp(torch.cat([fit[None], fit + errors]) * unit, rate)
-        self.mass = self.mass + rate * (1 - self.mass)
+        rates = 1 - (1 - rate) ** self.paces
+        self.learned = self.learned.lerp(torch.cat([fit[None], fit + errors]) * unit, rates[:, None, None])
+        self.masses = self.masses + rates * (1 - self.masses)
 
     def raise_multipliers(self, shortfalls: Tensor, rate: float) -> None:
         """Raise a weight while its reward falls short of its target, and lower it after. NaN stands for no target."""
@@ -143,7 +148,7 @@ class WeightAscent:
 
     @property
     def _mean_fit(self) -> Tensor:
-        return self.learned / (self.mass or 1)
+        return (self.learned / self.masses[:, None, None]).nan_to_num(0.0).mean(0)
 
     @property
     def _raised(self) -> Tensor:

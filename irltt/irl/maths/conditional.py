@@ -47,34 +47,39 @@ class Logit:
     centre: Tensor  # of the Gaussian prior
     precision: Tensor
 
-    def fit(self, signs: Tensor) -> Tensor:
+    def fit(self, signs: Tensor, guess: Tensor | None = None) -> Tensor:
         """Find the maximum by projected Newton steps. A weight whose sign is 1 or -1 never takes the other."""
-        weights = with_signs(self.centre, signs)
+        weights = with_signs(self.centre if guess is None else guess, signs)
         for _ in range(_NEWTON_STEPS):
-            gradients, curvatures = self.derivatives(weights)
+            gradients, roots = self.derivatives(weights)
             gradient = gradients.sum(0) - self.precision @ (weights - self.centre)
             free = ((weights * signs > 1e-9) | (gradient * signs >= 0)).double()
-            curvature = (curvatures.sum(0) + self.precision) * free[:, None] * free + (1 - free).diag()
+            curvature = self._curvature(roots) * free[:, None] * free + (1 - free).diag()
             step = torch.linalg.solve(curvature, gradient * free) - weights * (1 - free)
             if step.abs().max() < 1e-7:
                 return with_signs(weights + step, signs)
             # A whole step can overshoot where one text is far from the rest.
-            tried = with_signs(weights + _STEP_SIZES[:, None] * step, signs)
-            weights = tried[0] if step.abs().max() < 1e-4 else max(tried, key=self.objective)
+            tried, height = with_signs(weights + _STEP_SIZES[:, None] * step, signs), self.objective(weights)
+            weights = next((each for each in tried if self.objective(each) > height - 1e-9), tried[-1])
         return weights
 
-    def log_likelihoods(self, weights: Tensor) -> Tensor:
-        return (self.features @ weights).log_softmax(1)[:, 0]
-
     def objective(self, weights: Tensor) -> float:
-        away = weights - self.centre
-        return (self.counts @ self.log_likelihoods(weights) - away @ self.precision @ away / 2).item()
+        away, log_likelihoods = weights - self.centre, (self.features @ weights).log_softmax(1)[:, 0]
+        return (self.counts @ log_likelihoods - away @ self.precision @ away / 2).item()
+
+    def log_evidence(self, weights: Tensor) -> float:
+        """How probable the choices are under this prior, by Laplace's approximation around the fit `weights`."""
+        curvature = self._curvature(self.derivatives(weights)[1])
+        return self.objective(weights) + (self.precision.logdet() - curvature.logdet()).item() / 2
 
     def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Each set's gradient, which is eq. 3 for that set alone, and its curvature."""
+        """Each set's gradient, which is eq. 3 for that set alone, and a root R of its curvature RᵀR."""
         beta = (self.features @ weights).softmax(1)[..., None]
         deviations = self.features - (beta * self.features).sum(1, keepdim=True)
-        return self.counts[:, None] * deviations[:, 0], self.counts[:, None, None] * (beta * deviations).mT @ deviations
+        return self.counts[:, None] * deviations[:, 0], (self.counts[:, None, None] * beta).sqrt() * deviations
+
+    def _curvature(self, roots: Tensor) -> Tensor:
+        return roots.flatten(0, 1).T @ roots.flatten(0, 1) + self.precision
 
     def errors(self, weights: Tensor, tables: Tensor, seed: int) -> Tensor:
         """Draw `RESAMPLES` errors of the fit, from what leaving out each table would do to it (the jackknife).
@@ -82,13 +87,13 @@ class Logit:
         `tables` (sets, 1 or 2) numbers the tables of each set's texts. A table always gets the same draws, since
         meeting it in another fit brings no new expert. The errors are widened as by Student's t.
         """
-        gradients, curvatures = self.derivatives(weights)
+        gradients, roots = self.derivatives(weights)
         numbers, places = tables.unique(return_inverse=True)
         is_new = torch.ones_like(places, dtype=torch.bool)
         is_new[:, 1:] = places[:, 1:] != places[:, :1]
         sets, owners = is_new.nonzero()[:, 0], places[is_new]
-        pulls, own = (_summed(each[sets], owners, len(numbers)) for each in (gradients, curvatures))
-        changes = torch.linalg.solve(curvatures.sum(0) + self.precision - own, pulls)
+        pulls, own = (_summed(each[sets], owners, len(numbers)) for each in (gradients, roots.mT @ roots))
+        changes = torch.linalg.solve(self._curvature(roots) - own, pulls)
         return _draws(numbers.tolist(), seed) @ changes * _widening(len(numbers))
 
 

@@ -44,14 +44,14 @@ class Preferred(NamedTuple):
 
 
 def fit_pairs(pairs: Pairs, start: Tensor, signs: Tensor, unit: Tensor, best: Tensor, seed: int) -> Preferred:
-    """Leave the weights `start` (2R) as far as held-out pairs bear out. `unit` standardises each reward.
+    """Leave the weights `start` (2R) as far as the pairs bear out. `unit` standardises each reward.
 
     A reward whose sign is 0 gets a bend where one fits clearly better, unless `best` already has a place for it.
     """
     problem = _Problem(pairs, start, torch.cat([signs, torch.ones_like(signs)]), unit.repeat(2), best)
     for column in ((signs == 0) & best.isnan()).nonzero().flatten().tolist():
         problem = problem.with_best_bend(column)
-    weights = problem.logit(max(_DISTANCES, key=problem.held_out_likelihood)).fit(problem.signs)
+    weights = problem.averaged_fit()
     unaided = replace(problem, start=torch.zeros_like(start)).logit(_WIDE)
     free = unaided.fit(torch.zeros_like(start))
     resampled = torch.cat([free[None], free + unaided.errors(free, pairs.tables, seed)])
@@ -76,19 +76,19 @@ class _Problem:
         features = comparable(with_bends(self.pairs.scores, self.best)) * self.unit
         return Logit(features, self.pairs.counts, centre, covariance.inverse())
 
-    def held_out_likelihood(self, distance: float) -> float:
-        """With too few tables to hold any out, this favours the middle distance."""
-        logit, total = self.logit(distance), -1e-9 * abs(distance - _DISTANCES[len(_DISTANCES) // 2])
-        for fitted, tested in self.pairs.folds():
-            weights = replace(logit, counts=logit.counts * fitted).fit(self.signs)
-            total += (logit.counts * tested @ logit.log_likelihoods(weights)).item()
-        return total
+    def averaged_fit(self) -> Tensor:
+        """Average the fits for all distances, each by how probable it makes the pairs."""
+        logits = list(map(self.logit, _DISTANCES))
+        fits = [logit.fit(self.signs) for logit in logits]
+        evidence = self.start.new_tensor(list(map(Logit.log_evidence, logits, fits)))
+        return evidence.softmax(0) @ torch.stack(fits)
 
     def with_best_bend(self, column: int) -> "_Problem":
         places = self.pairs.scores[..., column].nanquantile(_PLACES, interpolation="nearest").unique()
         bent = [replace(self, best=self.best.index_fill(0, torch.tensor(column), place)) for place in places]
-        return max([self, *bent], key=lambda each: each.height() + _GAIN_FOR_A_BEND * (each is self))
+        unbent = self.logit(_WIDE).fit(self.signs)
+        return max([self, *bent], key=lambda each: each.height(unbent) + _GAIN_FOR_A_BEND * (each is self))
 
-    def height(self) -> float:
+    def height(self, guess: Tensor) -> float:
         logit = self.logit(_WIDE)
-        return logit.objective(logit.fit(self.signs))
+        return logit.objective(logit.fit(self.signs, guess))

@@ -126,7 +126,7 @@ class ConditionalLearner(WeightLearner):
         self.ascent.load_state_dict(self._from_before_priors(state) if "held" in state else state)
 
     def _from_before_priors(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Such a run had no prior, bends or quick mean, and only its targets had a direction. It goes on in that way."""
+        """Such a run had no prior, bends or quick mean, and only its targets had a direction. It goes on so."""
         learned, size = matrix(state["learned"]), len(self.names)
         scaled = learned[0] / matrix(state["counts"]).clamp(min=1).sqrt()
         base = torch.zeros(1 + len(learned), 2 * size, dtype=torch.float64)

@@ -13,6 +13,7 @@ from irltt.tables.columns import NO_ROLES, Columns
 from irltt.tables.example import FEEDBACK_KEY, Example, Feedback, Slot, Table, column_key
 from irltt.tables.limits import MAX_NESTING, MAX_SLOTS
 from irltt.tables.markup import plain_texts
+from irltt.tables.tokens import joined_if_tokens
 
 _name_of = lru_cache(4096, typed=True)(as_text)  # the same few names come with every row
 
@@ -44,7 +45,8 @@ def _check_ids_agree(ids: dict[str, str]) -> None:
 
 
 def _references(cells: list[Any], table: Table) -> list[str]:
-    return list(filter(None, plain_texts((text for cell in cells for text in as_texts(cell)), table)))
+    texts = (text for cell in cells for text in joined_if_tokens(as_texts(cell)))
+    return list(filter(None, plain_texts(texts, table)))
 
 
 def is_canonical(record: Mapping[str, Any]) -> bool:

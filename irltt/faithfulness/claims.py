@@ -16,7 +16,10 @@ from irltt.faithfulness.openers import is_ordinary, may_open_a_name
 from irltt.faithfulness.scripts import beyond_alphabets
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import Term, keys, readings, value_readings
-from irltt.faithfulness.typed.comparison import contradicted_slots, in_wrong_units
+from irltt.faithfulness.typed.bounds import Bound
+from irltt.faithfulness.typed.comparison import contradicted_slots, in_wrong_units, with_likely_units
+from irltt.faithfulness.typed.countries import country_names
+from irltt.faithfulness.typed.hours import hours_of, vouched_by
 from irltt.faithfulness.typed.measures import Measure
 from irltt.tables.example import Slot, Table
 
@@ -57,20 +60,38 @@ def claims(table: Table, text: str) -> list[Claim]:
 
 
 def claims_in(pair: Pair) -> list[Claim]:
-    text, comparison, said, facts = pair.text, pair.comparison, pair.statements(), _facts_of(pair.table)
+    text, comparison, said = pair.text, pair.comparison, pair.statements()
     # The table vouches for the "1.07" and the "GB" of a measure that agrees with it, and for the "Wi-Fi" of `wifi`.
     typed = [_with_degree(text, each.words) for _, each in said]
     typed += [(each.start, each.end) for each in comparison.supported] if comparison else []
-    vouched = set(chain.from_iterable(starmap(range, typed)))
-    found, *others = [
-        list(_claims(facts, text, _without_false_numerals(pair, terms), vouched)) for terms in readings(text)
-    ]
-    if others:
-        found = min(found, *others, key=lambda reading: sum(not claim.supported for claim in reading))
+    found = _best_reading(pair, typed)
+    if not all(claim.supported for claim in found) and (rarer := _hours_and_units(pair)):
+        found = _best_reading(pair, typed + rarer)
     if comparison and (doubted := [each for each in comparison.measures if each not in comparison.supported]):
         found = _with_wrong_measures(pair, found, doubted)
+    for bound in pair.bounds:
+        found = [_under_a_bound(claim, bound) for claim in found]
     found += [Claim(*span, False, slot) for span, slot in pair.contradictions(said).items()]
     return sorted(found, key=itemgetter(0, 1, 2))
+
+
+def _best_reading(pair: Pair, typed: list[Span]) -> list[Claim]:
+    facts, vouched = _facts_of(pair.table), set(chain.from_iterable(starmap(range, typed)))
+    found, *others = [
+        list(_claims(facts, pair.text, _without_false_numerals(pair, terms), vouched)) for terms in readings(pair.text)
+    ]
+    return min(found, *others, key=lambda reading: sum(not claim.supported for claim in reading)) if others else found
+
+
+def _hours_and_units(pair: Pair) -> list[Span]:
+    times = [span for hours in filter(None, map(hours_of, pair.table)) for span in vouched_by(hours, pair.text)]
+    return times + with_likely_units(pair.table, pair.text)
+
+
+def _under_a_bound(claim: Claim, bound: Bound) -> Claim:
+    if bound.holds and bound.start <= claim.start < bound.end:
+        return Claim(claim.start, claim.end, True)
+    return claim._replace(supported=False) if claim.start <= bound.place < claim.end else claim
 
 
 def _with_degree(text: str, span: Span) -> Span:
@@ -176,6 +197,7 @@ _facts = lru_cache(maxsize=64)(_Facts)  # a table's references and samples are c
 def _facts_of(table: Table) -> _Facts:
     others = [slot["subject"] for slot in table if "subject" in slot]
     others += [alias for slot in table if "aliases" in slot for alias in slot["aliases"]]
+    others += [name for slot in table if len(slot["value"]) < 4 for name in country_names(slot)]
     return _facts(tuple([(slot["slot"], slot["value"]) for slot in table]), tuple(others))
 
 

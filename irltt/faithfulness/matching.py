@@ -10,8 +10,11 @@ from itertools import accumulate
 from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.search import Search, Span, VerbatimSearch, search_in
 from irltt.faithfulness.typed import answer_of, is_required
+from irltt.faithfulness.typed.bounds import bounds_in
 from irltt.faithfulness.typed.cells import Cell, cell_of, unit_in
 from irltt.faithfulness.typed.comparison import compare
+from irltt.faithfulness.typed.countries import country_names
+from irltt.faithfulness.typed.hours import find_hours, hours_of
 from irltt.faithfulness.typed.measures import measures_in
 from irltt.faithfulness.typed.statements import Statement, is_literal, statements
 from irltt.tables.example import Slot, Table, is_context
@@ -48,6 +51,7 @@ class Pair:
         self.table, self.text, self._search = table, text, search_in(text)
         self._cells, self._answers = list(map(cell_of, table)), list(map(answer_of, table))
         self.comparison = compare(table, self._cells, text)
+        self.bounds = bounds_in(table, self._search)
         self._mentions: list[Mention] | None = None
 
     def mentions(self) -> list[Mention]:
@@ -67,7 +71,7 @@ class Pair:
             # The "yes" of one slot is not that of another, nor is its 2.4 if it counts millions or kilograms.
             implied = implied_key(slot["slot"], value)
             scope = slot["slot"] if implied or answer is not None or "aliases" in slot else cell.lent_unit
-            required = is_required(slot) if answer is False or "role" in slot else True
+            required = is_required(slot)
             if (key := (scope, value) if scope else value) in found:
                 found[key].required |= required
             else:
@@ -80,12 +84,26 @@ class Pair:
             spans = self.comparison.spans(cell, spans)
         elif units := unit_in(slot):  # "€49" mentions the currency EUR
             spans += [(each.start, each.end) for each in measures_in(self.text) if each.units & units]
+        elif names := country_names(slot):
+            spans = [span for span in spans if self._is_the_code(slot["value"], span)]
+            spans = _outermost(spans + [span for name in names for span in self._search.find(name)])
+        if hours := hours_of(slot):
+            spans = _outermost(spans + find_hours(hours, self.text))
+        if self.bounds:
+            spans = [span for span in spans if not self._is_only_a_bound(span)]
         if "aliases" in slot:
             return _with_aliases(spans, slot, self._search)
         if answer is not None:
             spans = [span for span in spans if is_literal(self.text, span)]
             spans += [each.span for each in statements(slot["slot"], self.text) if each.says == answer]
         return spans
+
+    def _is_the_code(self, code: str, span: Span) -> bool:
+        """Tell the country NO from the word "no"."""
+        return self.text[slice(*span)].replace(".", "") in (code, code.upper())
+
+    def _is_only_a_bound(self, span: Span) -> bool:
+        return any(each.start <= span[0] and span[1] <= each.end and not each.states for each in self.bounds)
 
     def statements(self) -> list[tuple[Slot, Statement]]:
         """Return what the text says about each column of yes and no, unless the user's aliases say how to read it."""
@@ -178,6 +196,10 @@ def outside(spans: list[Span], others: list[Span]) -> list[Span]:
     ordered = sorted((start, -end) for start, end in others)
     reach = [-1, *accumulate((-negated_end for _, negated_end in ordered), max)]
     return [(start, end) for start, end in spans if reach[bisect_left(ordered, (start, -end))] < end]
+
+
+def _outermost(spans: list[Span]) -> list[Span]:
+    return sorted(set(outside(spans, spans)))
 
 
 def _plain(text: str) -> str:

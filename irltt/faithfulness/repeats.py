@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from operator import eq
 from typing import Any
 
@@ -12,6 +12,7 @@ from irltt.faithfulness.scripts import CLUSTER, UNSPACED, beyond_alphabets, is_u
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.sentences import sentence_spans
 from irltt.faithfulness.terms import ngrams
+from irltt.faithfulness.typed.hours import WEEKDAYS
 from irltt.tables.example import Table
 
 _WORD, _NOT_A_LETTER = re.compile(r"\w+"), re.compile(r"\W")
@@ -20,6 +21,7 @@ _CLUSTER_OR_WORD = rf"{CLUSTER}|[\w--{UNSPACED}]+"
 
 # A phrase of so many words is a loop if it comes so many times: anywhere, or one time straight after another.
 _ANYWHERE, _RUNNING = {4: 3, 8: 2}, {1: 3}
+_MOST_PHRASES = 50  # that are looked at; those of a loop are among the most frequent
 # The same for the characters of a script without spaces, where about three make a word.
 _ANYWHERE_UNSPACED = {12: 3, 24: 2}
 _RUNNING_UNSPACED = {1: 4} | dict.fromkeys(range(2, 7), 3) | dict.fromkeys(range(7, 24), 2)
@@ -49,7 +51,8 @@ def loops(table: Table, text: str) -> bool:
     """Tell whether the text repeats itself.
 
     It does if it has a sentence twice, a word three times running, four words three times, or eight words twice. A
-    text without spaces between its words is held to like limits, counted in characters.
+    text without spaces between its words is held to like limits, counted in characters. Parallel sentences,
+    each with a value of its own, may share their words.
     """
     return find_loop(mentions(table, text), text) is not None
 
@@ -59,7 +62,12 @@ def find_loop(found: list[Mention], text: str) -> Span | None:
     letters, unspaced = _joined_letters(found, text), is_unspaced(text)
     word = pattern(_CLUSTER_OR_WORD if unspaced else r"\w+") if beyond_alphabets(text) else _WORD
     joined = letters if isinstance(letters, str) else "".join(letters)
-    if (repeated := _repeated_words(joined, word, unspaced)) is None:
+
+    def is_parallel(phrase: Sequence[str]) -> bool:
+        values = ("".join(letters[start:end]) for mention in found for start, end in mention.spans)
+        return _has_news_each_time(phrase, joined, word, {*WEEKDAYS, *_lower(word.findall(" ".join(values)))})
+
+    if (repeated := _repeated_words(joined, word, unspaced, is_parallel)) is None:
         return None
     matches = list(word.finditer(joined))
     before = f" {' '.join(match[0].lower() for match in matches)} ".rpartition(f" {' '.join(repeated)} ")[0]
@@ -67,7 +75,9 @@ def find_loop(found: list[Mention], text: str) -> Span | None:
     return bisect_right(ends, matches[first].start()), bisect_left(ends, matches[first + len(repeated) - 1].end()) + 1
 
 
-def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | None:
+def _repeated_words(
+    joined: str, word: Any, unspaced: bool, is_parallel: Callable[[Sequence[str]], bool]
+) -> Sequence[str] | None:
     said: set[str] = set()
     for sentence in (joined[start:end].rstrip(".!?") for start, end in sentence_spans(joined)):
         plain = " ".join(sentence.lower().split())
@@ -82,9 +92,37 @@ def _repeated_words(joined: str, word: Any, unspaced: bool) -> Sequence[str] | N
     if len(set(zip(words, words[1:], words[2:], words[3:], strict=False))) >= len(words) - 3:
         return None  # no four words come twice, so no longer phrase does
     for length, times in (_ANYWHERE_UNSPACED if unspaced else _ANYWHERE).items():
-        if length <= again and max((counts := ngrams(words, length)).values(), default=0) >= times:
-            return counts.most_common(1)[0][0]
+        for phrase, count in ngrams(words, length).most_common(_MOST_PHRASES) if length <= again else ():
+            if count >= times and not is_parallel(phrase):
+                return phrase
     return None
+
+
+def _has_news_each_time(phrase: Sequence[str], joined: str, word: Any, values: set[str]) -> bool:
+    """Tell whether the phrase always comes with one of the `values` that it has not come with before."""
+    matches = list(word.finditer(joined))
+    words, length = [match[0].lower() for match in matches], len(phrase)
+    starts = [at for at, first in enumerate(words) if first == phrase[0] and words[at : at + length] == list(phrase)]
+    left = set(values)
+    for start, end in _surroundings([(matches[at].start(), matches[at + length - 1].end()) for at in starts], joined):
+        if left.isdisjoint(own := _lower(word.findall(joined[start:end]))):
+            return False
+        left.difference_update(own)
+    return True
+
+
+def _surroundings(places: list[Span], joined: str) -> Iterator[Span]:
+    """Yield the sentence of each place. Two places in one sentence share it out, at a comma if there is one."""
+    ends = [0, *(end for _, end in sentence_spans(joined)), len(joined)]
+    cuts = [0, *(_cut(joined, ends, end, start) for (_, end), (start, _) in pairwise(places)), len(joined)]
+    for (start, end), (earliest, latest) in zip(places, pairwise(cuts), strict=True):
+        yield max(earliest, ends[bisect_right(ends, start) - 1]), min(latest, ends[bisect_left(ends, end)])
+
+
+def _cut(joined: str, ends: list[int], start: int, end: int) -> int:
+    if (sentence_end := ends[bisect_right(ends, end) - 1]) >= start:
+        return sentence_end
+    return next((at for mark in (";", ",", " and ") if (at := joined.find(mark, start, end)) >= 0), end)
 
 
 def _lower(words: list[str]) -> list[str]:

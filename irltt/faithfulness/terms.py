@@ -11,6 +11,7 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from irltt.faithfulness import dates, numerals
+from irltt.faithfulness.markers import without_markers
 from irltt.faithfulness.numerals import FIGURE, HAN_NUMERAL, is_han_number, power_of, read_figure, read_han_numeral
 from irltt.faithfulness.scripts import AFFIXING, CLUSTER, UNSPACED, beyond_alphabets, fold, pattern, with_ascii_digits
 
@@ -94,7 +95,7 @@ def readings(text: str) -> tuple[tuple[Term, ...], ...]:
     mean something else, is read first as one term and then piece by piece: 2:10 is a time or a score, and 2011-12 a
     month or a season, and "twenty four" one number or two.
     """
-    text, any_script, found = with_ascii_digits(text), beyond_alphabets(text), []
+    text, any_script, found = without_markers(with_ascii_digits(text)), beyond_alphabets(text), []
     for loose in (True, False):
         matches = list(_term_pattern(loose, any_script).finditer(text))
         kinds = set(map(_kind_of, matches))

@@ -20,8 +20,16 @@ _HOLDS_A_LETTER = re.compile(
     r"|row|block|zone|line|axis|direction|hemisphere|orientation|facing|aspect|wind|scale|gauge|element|chromosome"
     r"|rating|status|position|region|area|sex|gender|unit|key|colou?r|shape|style)s?\W*\d*$"
 )
-_VERB = r"^(?:is|are|was|has|have|can|does|allows?|includes?|contains?|needs?|requires?)\s(?:(?:it|an?|be)\s)*"
+_VERB = r"^(?:is|are|was|has|have|can|does|allows?|includes?|contains?|accepts?|needs?|requires?)\s(?:(?:it|an?|be)\s)*"
 _ASKS = re.compile(rf"{_VERB}|\?$|\by(?:es)?\s?/\s?no?\b|\s(?:flag|yn)$")
+# A directory puts the kind of place before its flags, as in `RestaurantsDelivery`. A `business_center` needs its word.
+_KIND_OF_PLACE = re.compile(
+    r"^(?:(?:restaurants|businesses|hotels)\s|(?:business|restaurant|hotel|property|venue|listing|store|shop|product)\s"
+    r"(?=(?:is|has|accepts|offers|allows|serves|takes|good for)\s|parking|delivery|take ?out|reservations|wi ?fi))"
+)
+_OFFERS = re.compile(r"^(?:offers|provides|serves|takes)\s")
+_PLACEHOLDERS = frozenset("N/A n/a N/a #N/A N.A. n.a. NaN nan NULL null <NA> - -- – —".split())
+_MAY_HOLD_NA = re.compile(r"countr|nation|region|continent|market|origin|code|iso|symbol|name")
 _COUNTS = re.compile(r"\b(?:number|num|no|n|count|qty|quantity|total|times|units|items)\b")
 _QUALITY = re.compile(
     r"""(?x)
@@ -62,13 +70,13 @@ def _answer(name: str, value: str) -> bool | None:
 
 def _own_words(name: str) -> str:
     """Return a name in words, without those of the records that it is nested in."""
-    return column_words(name.rstrip(".").rpartition(".")[2])
+    return _KIND_OF_PLACE.sub("", column_words(name.rstrip(".").rpartition(".")[2]))
 
 
 @lru_cache(maxsize=4096)
 def topic_of(name: str) -> str:
     """Return the words that a column asks about, such as "garden" for `has_garden` or `Garden (Y/N)`."""
-    words = re.sub(r"^(?:needs?|requires?)\s(.+?)\W*$", r"\1 required", _own_words(name))
+    words = re.sub(r"^(?:needs?|requires?)\s(.+?)\W*$", r"\1 required", _OFFERS.sub("", _own_words(name)))
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"\([^()]*\)", "", _ASKS.sub("", words))))
 
 
@@ -79,5 +87,15 @@ def is_quality(name: str) -> bool:
 
 
 def is_required(slot: Slot) -> bool:
-    """Tell whether a text must state the slot's value. A "no" may go unsaid, unless a role or its aliases demand it."""
-    return not is_context(slot) and ("role" in slot or "aliases" in slot or answer_of(slot) is not False)
+    """Tell whether a text must state the slot's value. A "no" or an "N/A" may go unsaid.
+
+    A role or aliases demand even those.
+    """
+    if "role" in slot or "aliases" in slot:
+        return not is_context(slot)
+    return len(slot["value"]) > 5 or not (answer_of(slot) is False or _is_placeholder(slot))
+
+
+def _is_placeholder(slot: Slot) -> bool:
+    value = slot["value"]
+    return value in _PLACEHOLDERS or (value == "NA" and not _MAY_HOLD_NA.search(column_words(slot["slot"])))

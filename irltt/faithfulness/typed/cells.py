@@ -8,7 +8,7 @@ from irltt.faithfulness.headers import implied_key
 from irltt.faithfulness.terms import value_readings
 from irltt.faithfulness.typed.answers import answer_of
 from irltt.faithfulness.typed.measures import AMBIGUOUS, Measure, measures_in, read_measures
-from irltt.faithfulness.typed.units import MONEY, Units, is_money, units_of
+from irltt.faithfulness.typed.units import MONEY, Units, is_cased_symbol, is_money, units_of
 from irltt.tables.example import Slot
 from irltt.tables.linearize import column_words
 
@@ -33,11 +33,17 @@ _MEASURED = {
     "loudness": "noise|sound|loud|volume",
     "resolution": "camera|resolution|sensor",
     "charge": "batter|capacity",
-    "pressure": "pressure",
-    "energy": "energy|calor",
+    "pressure": "pressure|baro",
+    "frequency": "freq|clock|refresh|speed",
+    "bandwidth": "speed|bandwidth|rate|load",
+    "resistance": "resist|impedance",
+    "energy": "energy|calor|batter|capacity|consum",
     "data": "storage|memory|ram|size|capacity|disk|ssd|data",
     MONEY: "price|cost|fee|rent|salary",
 }
+_NAMES_AN_AMOUNT = re.compile(
+    "|".join([*_MEASURED.values(), r"s$|\b(?:count|number|num|qty|quantity|year|id|rating)\b"])
+)
 _NAMES_A_DATE = re.compile("second|minute|hour|day|week|month|year")
 # The unit of "price per kg" or "cost/kg" is not that of the value.
 _BEFORE_A_RATE = re.compile(rf"(?:\bper\s?\(?\d*|(?:{_MEASURED[MONEY]})\s?/)\s?$")
@@ -46,6 +52,8 @@ _PIECE = re.compile(r"(?<![^\W_])[^\W_]|(?<=[a-z])[A-Z]|[^\w\s()\[\],.:/-]")
 _FIGURES = re.compile(r"[-−]?[\d.,]*\d(?:\s?[-–x×]\s?[\d.,]*\d){0,2}")
 _DIGIT = re.compile(r"\d")
 _BETWEEN_MEASURES = re.compile(r"[\s()x×–-]*|\s(?:to|by)\s")
+_GARMENT = re.compile(r"(?:2[4-9]|[3-5]\d)[LW]")  # a jacket's chest and length, or a waist
+_HOLDS_A_FIT = re.compile(r"^(?!.*(?:engine|tank|bottle|pack|bag|bin|volume|capacity)).*size")
 _RATE = re.compile(r"(?i)(?:\s?(?:/|per\s)\s?[a-z]+|\s?(?:pcm|pw|each)|\.[–-])$")
 
 
@@ -78,7 +86,9 @@ def _split(name: str) -> Header | None:
     for piece in list(_PIECE.finditer(name))[-4:]:
         before, spelling = column_words(name[: piece.start()]), name[piece.start() :].rstrip(")]. ").replace("_", " ")
         words = before.rstrip(" ([,.:/-").removesuffix(" in").removesuffix("(in").rstrip()
-        if units := _units_in_header(words, spelling := _as_written(spelling)):
+        if name[: piece.start()][-1:].isalpha() or len(spelling) == 1 or not is_cased_symbol(spelling):
+            spelling = _as_written(spelling)
+        if units := _units_in_header(words, spelling):
             return None if _BEFORE_A_RATE.search(before) else Header(words or column_words(name), spelling, units)
     return None
 
@@ -101,6 +111,17 @@ def _units_in_header(words: str, spelling: str) -> Units:
 def _fitting(words: str, units: Units) -> Units:
     """Keep the units whose dimension the words suggest."""
     return frozenset(unit for unit in units if re.search(_MEASURED.get(unit.dimension, "(?!)"), words))
+
+
+def suggested_units(slot: Slot, units: Units) -> Units:
+    """Keep the units whose dimension the column's name suggests."""
+    return _fitting(read_header(slot["slot"]).words, units)
+
+
+def may_have_unit(slot: Slot, units: Units) -> bool:
+    """Tell whether a bare number may be in one of these units. A count of `cores` is not, nor a `weight` in GB."""
+    words = read_header(slot["slot"]).words
+    return bool(suggested_units(slot, units)) or not _NAMES_AN_AMOUNT.search(words)
 
 
 def cell_of(slot: Slot) -> Cell:
@@ -136,6 +157,8 @@ def _has_only(value: str, measures: list[Measure]) -> bool:
 
 def _in_column(header: Header, value: str, measure: Measure) -> Measure:
     """Let the column's name say which "pounds" are meant, and whether "1990s", "1080p" or "12C" has a unit at all."""
+    if _GARMENT.fullmatch(value, measure.start, measure.end) and _HOLDS_A_FIT.match(header.words):
+        return measure._replace(sure=False)
     if fitting := _fitting(header.words, measure.units):
         return measure if fitting == measure.units else measure._replace(units=fitting)
     is_code = measure.spelling in AMBIGUOUS and " " not in value[measure.start : measure.end]

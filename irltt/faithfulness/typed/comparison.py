@@ -7,9 +7,9 @@ from itertools import product, starmap
 
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.terms import Term, readings, value_readings
-from irltt.faithfulness.typed.cells import Cell, cell_of
+from irltt.faithfulness.typed.cells import Cell, cell_of, may_have_unit
 from irltt.faithfulness.typed.measures import Measure, is_hedged, measures_in
-from irltt.faithfulness.typed.units import MONEY, Units, convert, units_of
+from irltt.faithfulness.typed.units import MONEY, Units, convert, is_money, units_of
 from irltt.tables.example import Slot, Table
 
 Amount = tuple[float, Units]
@@ -50,8 +50,8 @@ class Comparison:
 
     def _copied(self) -> set[float]:
         """Return the table's numbers that the text has just once, and which are therefore no conversion of another."""
-        said = Counter(_numbers(readings(self.text)[0]))
-        held = (number for value in self._values for number in _numbers(value_readings(value)[0]))
+        said = Counter(numbers_among(readings(self.text)[0]))
+        held = (number for value in self._values for number in numbers_among(value_readings(value)[0]))
         return {number for number in held if said[number] == 1}
 
     def spans(self, cell: Cell, literal: list[Span]) -> list[Span]:
@@ -95,20 +95,36 @@ def in_wrong_units(table: Table, measures: list[Measure]) -> list[Measure]:
     """Pick the unsupported measures whose number the table has, but only ever with a unit, which must be another."""
     own = {measure.number for slot in table for measure in cell_of(slot).measures if measure.sure}
     if found := [measure for measure in measures if measure.sure and measure.number in own]:
-        own -= {number for slot in table for number in _bare_numbers(slot)}
+        own -= {number for slot in table for number in bare_numbers(slot)}
     return [measure for measure in found if measure.number in own]
 
 
-def _bare_numbers(slot: Slot) -> Iterator[float]:
+def with_likely_units(table: Table, text: str) -> list[Span]:
+    """Return the measures that give a bare number of the table a unit that it may well have, as "1009 hPa" does."""
+    if not (measures := [each for each in measures_in(text) if not is_money(each.units)]):
+        return []
+    bare = [(slot, set(numbers_among(value_readings(slot["value"])[0]))) for slot in table if _is_bare(slot)]
+    return [
+        (each.start, each.end)
+        for each in measures
+        if any(each.number in numbers and may_have_unit(slot, each.units) for slot, numbers in bare)
+    ]
+
+
+def _is_bare(slot: Slot) -> bool:
+    return len(value_readings(slot["value"])[0]) == 1 and not cell_of(slot).measures
+
+
+def bare_numbers(slot: Slot) -> Iterator[float]:
     """Yield the slot's numbers whose unit is unknown, and so may be any."""
     with_unit = {measure.place for measure in cell_of(slot).measures if measure.sure}
     terms = [term for term in value_readings(slot["value"])[0] if term.start not in with_unit]
     for other in (slot["slot"], slot.get("subject", ""), *slot.get("aliases", ())):
         terms += value_readings(other)[0]
-    return _numbers(terms)
+    return numbers_among(terms)
 
 
-def _numbers(terms: Iterable[Term]) -> Iterator[float]:
+def numbers_among(terms: Iterable[Term]) -> Iterator[float]:
     return (float(term.key) for term in terms if term.key.removeprefix("-").replace(".", "", 1).isdecimal())
 
 

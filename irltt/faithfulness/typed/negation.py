@@ -24,7 +24,8 @@ _TRANSPARENT = re.compile(
     r"""(?ix) [\s"“'-]* (?: (?:
           an? | the | any | its | own | very | too | so | that | quite | all | at | even | yet | longer | much | \w+ly
         | be | been | being | to | as | for | of | with | ha(?:ve|s) | got | comes? | includes? | offers? | features?
-        | contains? | provides? | considered | known | classed | rated | listed | certified | suitable | meant | sold
+        | accepts? | takes? | serves? | contains? | provides?
+        | considered | known | classed | rated | listed | certified | suitable | meant | sold
         | however | (?:is|does)\sit
     ) [\s-]+ )* ["“']?"""
 )

@@ -12,7 +12,7 @@ VERB = r"\s(?:is|are|come|comes)(?:\s(?:also|all|\w+ly))?"
 NOT = rf"(?:{VERB})?(?:\snot|n['’]t|\snever)"
 # A name such as `pets_allowed` is also answered by "allows pets", and by a bare "no pets".
 PROVIDED, DEMANDED = (
-    "included|supplied|allowed|available|provided|permitted|offered|supported|enabled",
+    "included|supplied|allowed|available|provided|permitted|offered|supported|enabled|accepted|served",
     "required|needed",
 )
 
@@ -27,9 +27,10 @@ _SYNONYMS = {
     "included": "included|supplied|provided",
     "required": DEMANDED,
     "needed": DEMANDED,
+    "out": "out|away",
 }
 # These say little by themselves: it is "pets" that shows that a text speaks of `suitable_for_pets`.
-_GENERAL = re.compile(rf"{PROVIDED}|{DEMANDED}|safe|friendly|suitable|ready|compatible|use|for|in|to|of|with")
+_GENERAL = re.compile(rf"{PROVIDED}|{DEMANDED}|safe|friendly|suitable|good|ready|compatible|use|for|in|to|of|with")
 _ENDINGS = "|s|e|es|ed|ing|er|ly|ally|able|ible|ion|ions|ation".split("|")
 
 
@@ -78,6 +79,9 @@ def _forms(words: list[str]) -> Iterator[str]:
     yield rf"{head}-,?\s(?:and|or|&)\s\w+?{tail}"  # "wind- and waterproof"
     if first == ["in"]:
         yield rf"(?P<not_in>out[\s-]of[\s-]){tail}"
+    if first == ["good", "for"]:
+        yield rf"(?:great|ideal|perfect|suitable|suited|good)\s(?:for|to)\s(?:(?:large|big|small|young)\s)?{tail}"
+        yield rf"{tail}{_JOINT}friendly"
     if last == "safe":
         yield _GOES_IN + head
     if re.fullmatch(f"{PROVIDED}|{DEMANDED}", last):
@@ -102,7 +106,8 @@ def _anchors(word: str, words: list[str]) -> frozenset[str]:
     """List the terms that may hold `word`: itself, its first part, or itself joined to its neighbours."""
     lines = [[*words[:-1], last] for last in _SYNONYMS.get(words[-1], words[-1]).split("|")]
     runs = {"".join(line[start:end]) for line in lines for end in range(len(line) + 1) for start in range(end)}
-    stems = [_stem(run) for run in runs if word in run]
+    own = {word, *(line[-1] for line in lines if word == words[-1])}
+    stems = [_stem(run) for run in runs if any(each in run for each in own)]
     endings = ("", "s", "es", "y", "ies", "less", "free")
     forms = [prefix + stem + ending for stem in stems for prefix in ("", "un", "non") for ending in endings]
     forms += [word[:cut] for cut in range(1 if word[0].isdigit() else 2, len(word) + 1)]

@@ -22,7 +22,9 @@ _DENIED_AFTERWARDS = re.compile(
 _CONFIRMED_AFTERWARDS = re.compile(rf"(?i)\s?[:?=–—]\s?(?:yes|true)\b|(?:{VERB})?\s(?:{PROVIDED})\b")
 # A thing is only said to be there after a word such as "has", and not in "near the garden" or "has garden views".
 _LAST_GOVERNOR = re.compile(
-    r"(?is).*\b(?:(ha(?:s|ve|ving)|with|(?:includ|featur|offer|boast|contain|provid|support)\w+|is|are|s|plus)"
+    r"(?is).*\b(?<!good\s)(?<!great\s)(?<!ideal\s)(?<!perfect\s)"
+    r"(?:(ha(?:s|ve|ving)|with|(?:includ|featur|offer|boast|contain|provid|support|accept)\w+|is|are|s|plus"
+    r"|offer|accept|takes|serves|(?:good|great|ideal|perfect)\sfor)"
     r"|near|to|from|for|in|on|at|by|of|as|like|\w+ing(?=\s(?:an?|the)\s))\b"
 )
 _ENDS_A_NOUN = re.compile(
@@ -60,9 +62,9 @@ def statements(name: str, text: str) -> tuple[Statement, ...]:
         [(False, "isn't safe in the dishwasher")]
     """
     topic = topic_of(name)
-    found = _in_own_words(topic, is_quality(name), text)
+    found = _in_own_words(topic, is_quality(name), text, _heads(name))
     if not found and (lacks := _LACKS.fullmatch(topic)):  # "contains gluten" answers `gluten_free`
-        for each in _in_own_words(lacks[1] or lacks[2], False, text):
+        for each in _in_own_words(lacks[1] or lacks[2], False, text, _heads(name)):
             if each.sure and (lacks[1] or not each.says):  # a wireless mouse may well have a wire
                 found.append(each._replace(says=not each.says))
             else:
@@ -75,18 +77,29 @@ def is_literal(text: str, span: Span) -> bool:
     return not _NOT_LITERAL.match(text, span[0])
 
 
-def _in_own_words(topic: str, quality: bool, text: str) -> list[Statement]:
+@lru_cache(maxsize=4096)
+def _heads(name: str) -> re.Pattern[str]:
+    """Match a noun after the column's words that names the same thing, as in "valet parking" for `parking.valet`."""
+    record = topic_of(name.rstrip(".").rpartition(".")[0]).split()[-1:]
+    if record in (["ambience"], ["ambiance"], ["atmosphere"]):
+        record = ["ambience", "ambiance", "atmosphere", "vibe", "setting"]
+    return re.compile(rf"(?i)\s(?:{'|'.join([*record, 'service'])})s?\b")
+
+
+def _in_own_words(topic: str, quality: bool, text: str, heads: re.Pattern[str]) -> list[Statement]:
     if not (phrase := phrase_of(topic)):
         return []
     matches: dict[Span, re.Match[str]] = {}
     for start, end in min(map(search_in(text).find_any, phrase.anchors), key=len):
         nearby = phrase.pattern.finditer(text, max(0, start - _REACH), end + _REACH)
         matches |= {match.span(): match for match in nearby if match.start() <= start < match.end()}
-    return [statement for span in sorted(matches) for statement in _read(topic, quality, matches[span])]
+    return [statement for span in sorted(matches) for statement in _read(topic, quality, matches[span], heads)]
 
 
-def _read(topic: str, quality: bool, match: re.Match[str]) -> Iterator[Statement]:
+def _read(topic: str, quality: bool, match: re.Match[str], heads: re.Pattern[str]) -> Iterator[Statement]:
     text, (start, end) = match.string, match.span()
+    if not quality and (head := heads.match(text, end)):
+        end = head.end()
     marks = {group.partition("_")[0] for group, found in match.groupdict().items() if found is not None}
     denial = _DENIED_AFTERWARDS.match(text, end)
     comment = denial or _CONFIRMED_AFTERWARDS.match(text, end)
@@ -102,7 +115,7 @@ def _read(topic: str, quality: bool, match: re.Match[str]) -> Iterator[Statement
     elif quality:
         sure = bool(comment) or _is_said_of_the_subject(topic, match, says)
     else:
-        sure = bool(comment) or _is_said_to_be_there(match, says)
+        sure = bool(comment) or _is_said_to_be_there(text, start, end, says)
     yield Statement(says, sure, span, (start, end))
 
 
@@ -116,9 +129,9 @@ def _is_said_of_the_subject(topic: str, match: re.Match[str], says: bool) -> boo
     return not _ANOTHER_THING.match(text, end) and bool(_OPENS_THE_SUBJECT.search(clause))
 
 
-def _is_said_to_be_there(match: re.Match[str], says: bool) -> bool:
-    governor = _LAST_GOVERNOR.match(clause_before(match.string, match.start()))
-    return bool(_ENDS_A_NOUN.match(match.string, match.end())) and (not says or bool(governor and governor[1]))
+def _is_said_to_be_there(text: str, start: int, end: int, says: bool) -> bool:
+    governor = _LAST_GOVERNOR.match(clause_before(text, start))
+    return bool(_ENDS_A_NOUN.match(text, end)) and (not says or bool(governor and governor[1]))
 
 
 def _paraphrases(topic: str, text: str) -> Iterator[Statement]:

@@ -10,6 +10,23 @@ from typing import Any, NamedTuple
 
 MONEY = "money"
 
+_PREFIXES = {"µ": "micro", "m": "milli", "h": "hecto", "k": "kilo", "M": "mega", "G": "giga", "T": "tera"}
+# In another case these mean something else: "8 gb" is bytes, "50 mbps" is bits, and a GPA is no pressure.
+_ONLY_AS_WRITTEN = re.compile(r"[kMGT]b|[kMG]Bps|[mG]?Pa|mHz|MV")
+
+
+def _prefixed(prefixes: str, name: str, spellings: str, *more_symbols: str) -> dict[str, str]:
+    """Spell a unit with each SI prefix. The first of its `spellings` is its symbol, and the others are words."""
+    symbol, *words = spellings.split(",")
+    return {
+        _PREFIXES[prefix] + name: ",".join(
+            [sign + each for sign in ("µμ" if prefix == "µ" else prefix) for each in (symbol, *more_symbols)]
+            + [_PREFIXES[prefix] + word for word in words]
+        )
+        for prefix in prefixes
+    }
+
+
 # By dimension and by pint's name, the spellings of each unit. A word may also end in an s, a space may be a hyphen,
 # and "meter" and "liter" may end in -re. A spelling that stands under several units may mean any of them.
 _SPELLINGS = {
@@ -51,15 +68,14 @@ _SPELLINGS = {
         "degC": "°C,° C,ºC,℃,C,celsius,degrees C,degree celsius,degrees celsius,degrees centigrade,degree,°",
         "degF": "°F,° F,ºF,℉,F,fahrenheit,degrees F,degree fahrenheit,degrees fahrenheit,degree,°", "kelvin": "kelvin",
     },
-    "power": {
-        "watt": "W,w,watt", "kilowatt": "kW,kilowatt", "megawatt": "MW,megawatt", "horsepower": "hp,bhp,horsepower",
-    },
+    "power": {"watt": "W,w,watt", "horsepower": "hp,bhp,horsepower", **_prefixed("µmkMGT", "watt", "W,watt")},
     "energy": {
-        "kilojoule": "kJ,kilojoule", "kilocalorie": "kcal,cal,calorie,kilocalorie", "watt_hour": "Wh,watt hour",
-        "kilowatt_hour": "kWh,kilowatt hour",
+        "kilocalorie": "kcal,cal,calorie,kilocalorie", "watt_hour": "Wh,watt hour", "joule": "joule",
+        **_prefixed("mkMG", "joule", "J,joule"), **_prefixed("mkMGT", "watt_hour", "Wh,watt hour"),
     },
-    "voltage": {"volt": "V,v,volt", "kilovolt": "kV,kilovolt"},
-    "current": {"milliampere": "mA,milliamp", "ampere": "A,amp,amps,ampere"},
+    "voltage": {"volt": "V,v,volt", **_prefixed("µmkM", "volt", "V,volt")},
+    "current": {"ampere": "A,amp,amps,ampere", **_prefixed("µmk", "ampere", "A,amp,ampere")},
+    "resistance": {"ohm": "Ω,ohm,ohms", **_prefixed("mkM", "ohm", "Ω,ohm")},
     "torque": {"newton*meter": "Nm,newton meter", "foot*force_pound": "ft lb,ft lbs,lb ft,foot pound"},
     "light": {"lumen": "lm,lumen"},
     "loudness": {"decibel": "dB,dBA,decibel"},
@@ -67,14 +83,19 @@ _SPELLINGS = {
     "rotation": {"rpm": "rpm,revolutions per minute"},
     "grammage": {"gram/meter**2": "gsm,g/m2,g/m²"},
     "charge": {"milliampere_hour": "mAh,milliamp hour,milliampere hour", "ampere_hour": "Ah,amp hour"},
-    "frequency": {
-        "hertz": "Hz,hertz", "kilohertz": "kHz,kilohertz", "megahertz": "MHz,megahertz", "gigahertz": "GHz,gigahertz",
+    "frequency": {"hertz": "Hz,hertz", **_prefixed("mkMGT", "hertz", "Hz,hertz")},
+    "pressure": {
+        "bar": "bar", "millibar": "mbar,millibar", "psi": "psi", "inHg": "inHg", "mmHg": "mmHg", "pascal": "Pa,pascal",
+        **_prefixed("mhkMG", "pascal", "Pa,pascal"),
     },
-    "pressure": {"bar": "bar", "psi": "psi", "kilopascal": "kPa"},
     "data": {
         "kilobyte": "kB,kilobyte", "megabyte": "MB,megabyte", "gigabyte": "GB,gigabyte", "terabyte": "TB,terabyte",
         "kibibyte": "KiB,kB,kilobyte", "mebibyte": "MiB,MB,megabyte", "gibibyte": "GiB,GB,gigabyte",
-        "tebibyte": "TiB,TB,terabyte",
+        "tebibyte": "TiB,TB,terabyte", **_prefixed("kMGT", "bit", "b,bit", "bit"),
+    },
+    "bandwidth": {
+        **_prefixed("kMG", "bit/second", "bps,bits per second,bit per second", "b/s", "bit/s"),
+        **_prefixed("kMG", "byte/second", "Bps,bytes per second,byte per second", "B/s"),
     },
     "share": {"percent": "%,percent,per cent,pct"},
     MONEY: {
@@ -106,21 +127,35 @@ def _key(spelling: str) -> str:
     return re.sub(r"(met|lit)re", r"\1er", words)
 
 
+def _forms(spelling: str) -> tuple[str, ...]:
+    if _ONLY_AS_WRITTEN.fullmatch(spelling):
+        return ()
+    key = _key(spelling)
+    return (key, key + "s") if re.search("[a-z]{4}$|^(?:day|ton)$", key) else (key,)
+
+
 @cache
-def _by_spelling() -> dict[str, Units]:
+def _by_spelling(in_any_case: bool) -> dict[str, Units]:
     found: dict[str, Units] = {}
     for dimension, units in _SPELLINGS.items():
         for name, spellings in units.items():
-            for key in map(_key, spellings.split(",")):
-                for form in (key, key + "s") if re.search("[a-z]{4}$|^(?:day|ton)$", key) else (key,):
+            for spelling in spellings.split(","):
+                for form in _forms(spelling) if in_any_case else (spelling,):
                     found[form] = found.get(form, frozenset()) | {Unit(name, dimension)}
     return found
+
+
+def is_cased_symbol(spelling: str) -> bool:
+    """Tell whether a spelling is a symbol whose capitals say which unit it is, as those of mW and Gb do."""
+    return spelling != spelling.lower() and spelling in _by_spelling(False)
 
 
 @lru_cache(maxsize=4096)
 def units_of(spelling: str) -> Units:
     """Return the units that a spelling may mean, which are none if it is no unit."""
-    return _by_spelling().get(_key(spelling), frozenset())
+    if is_cased_symbol(spelling):
+        return _by_spelling(False)[spelling]
+    return _by_spelling(True).get(_key(spelling), frozenset())
 
 
 @lru_cache(maxsize=4096)

@@ -76,12 +76,12 @@ def influences(*names: str) -> Rows:
 
 
 def house_style(name: str, *runs: str) -> Rows:
-    """Yield each run's share of texts in each style, and its recall, with a figure for each seed."""
+    """Yield each run's share of texts in each style, with a figure for each seed."""
     results = load(name)
-    yield ["run", *results, *(f"recall, {style}" for style in results)]
+    yield ["run", *results]
     for run in runs:
         by_style = [_best(own, run).values() for own in results.values()]
-        cells = [", ".join(f"{each[key]:.2f}" for each in own) for key in ("share", "recall") for own in by_style]
+        cells = [", ".join(f"{each['share']:.2f}" for each in own) for own in by_style]
         yield [f"`{run}`", *cells]
 
 
@@ -95,6 +95,12 @@ def house_weights(name: str) -> Rows:
     yield ["run", *rewards, "expert first", "by equal weights"]
     for title, run in runs.items():
         yield [title, *_influences(run["weights"], run["evidence"], rewards)]
+
+
+def judged(name: str) -> Rows:
+    yield ["weights", "agreement", "pick"]
+    for title, own in load(name).items():
+        yield [title if title == "equal" else f"from {title}", f"{own['agreement']:.3f}", f"{own['pick']:.2f}"]
 
 
 def chat(name: str, style: str) -> Rows:
@@ -172,7 +178,7 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
 
 
 KINDS = [scores, beside, weights, intervals, adaptation, influences]
-KINDS += [house_style, house_weights, chat, steps, extractor, energy]
+KINDS += [house_style, house_weights, judged, chat, steps, extractor, energy]
 
 
 def filled(page: str) -> str:

@@ -15,20 +15,26 @@ from pathlib import Path
 from statistics import correlation, fmean
 from typing import Any, get_args
 
+from agreement import auc, caught
+from damage import borrowed, swapped
+from judged_sets import part_of
+
 from irltt import Judge
 from irltt.cli.process import prepare_process
 from irltt.faithfulness.checks import Case, check_text
 from irltt.faithfulness.claims import precision, unsupported_claims
 from irltt.faithfulness.judging import DEFAULT_JUDGE
-from irltt.faithfulness.judging.damage import borrowed, swapped
 from irltt.faithfulness.judging.entailment import JudgeDType
-from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import recall
-from irltt.metrics.agreement import auc, caught
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
 
 OWN_DATA = Path(__file__).parent / "data"
+OUTDOOR_FACTS = [
+    "Field-tested by our own crew.",
+    "Order by noon and it ships today.",
+    "Backed by our no-fuss repair promise.",
+]
 Results = list[dict[str, Any]]
 
 
@@ -47,14 +53,6 @@ def both(judge: Judge, cases: Sequence[Case]) -> dict[str, Results]:
 
 def cases_of(examples: Sequence[Example]) -> list[Case]:
     return [Case(example.table, example.references[0]) for example in examples]
-
-
-def part_of(path: Path, part: str) -> list[Example]:
-    """Take the texts of every other table, so that no table is in both parts."""
-    examples = read_examples(path)
-    tables = sorted({int(example.id.partition("-")[0]) for example in examples})
-    own = set(tables[part == "report" :: 2])
-    return [example for example in examples if int(example.id.partition("-")[0]) in own]
 
 
 def split(results: Sequence[Any], is_faulty: Sequence[bool]) -> list[list[Any]]:
@@ -89,11 +87,15 @@ def webnlg2020(judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
     return {"texts": len(examples)} | {name: correlation(own, ratings) for name, own in scores.items()}
 
 
-def shop(checked: Path, approved: Path, judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
+def shop(
+    checked: Path, approved: Path, always_true: list[str], judge: Judge, args: argparse.Namespace
+) -> dict[str, Any]:
     """Count the texts for review by the kind of fault that their id names, with and without the shop's house style."""
     examples = read_examples(args.data / checked)
     kinds = [example.id.rstrip("0123456789") for example in examples]
-    styled = Judge(judge.entailment, HouseStyle.learn(read_examples(args.data / approved)), judge.shortcuts)
+    options = {"house_style": args.data / approved, "always_true": always_true, "dtype": args.judge_dtype}
+    styled = Judge.from_pretrained(args.judge, **options)
+    styled.shortcuts = judge.shortcuts
     systems = both(judge, cases_of(examples)) | {"judge_with_house_style": both(styled, cases_of(examples))["judge"]}
     counts = {
         name: Counter(kind for kind, result in zip(kinds, results, strict=True) if result["verdict"] == "review")
@@ -137,8 +139,10 @@ def references(judge: Judge, args: argparse.Namespace) -> dict[str, Any]:
 
 SETS: dict[str, Any] = {
     "references": references,
-    "shop": partial(shop, Path("shop/checked.csv"), Path("shop/products.csv")),
-    "outdoor": partial(shop, OWN_DATA.resolve() / "outdoor_checked.csv", OWN_DATA.resolve() / "outdoor_products.csv"),
+    "shop": partial(shop, Path("shop/checked.csv"), Path("shop/products.csv"), []),
+    "outdoor": partial(
+        shop, OWN_DATA.resolve() / "outdoor_checked.csv", OWN_DATA.resolve() / "outdoor_products.csv", OUTDOOR_FACTS
+    ),
     "wikidata": wikidata,
     "webnlg2020": webnlg2020,
     "webnlg_swaps": partial(swaps, {"development": "webnlg2017/dev", "report": "webnlg2017/test"}),

@@ -13,6 +13,7 @@ from tokenizers import ByteLevelBPETokenizer, processors
 
 from irltt import IRLConfig, IRLTrainer
 from irltt.faithfulness.checks import FINDINGS, check_text
+from irltt.faithfulness.judging.quality import Quality
 from irltt.policies.loading import policy_of
 from irltt.policies.pointer import PointerPolicy
 from irltt.prepare.synthetic import synthetic_towns
@@ -152,4 +153,19 @@ def tiny_judge(folder, says=None, labels=NLI_LABELS, window=512, logit=6.0):
         "<s> $A </s>", "<s> $A </s> $B </s>", marks
     )
     tokenizer.save_pretrained(folder)
+    shipped = Quality.load()
+    weights = dict.fromkeys(shipped.weights, 0.0) | {"entailment": 0.2, "coverage": 1.0}
+    Quality(weights, 0.0, 0.5, shipped.usual, fluency_model=tiny_reader(Path(folder, "reader"))).save(Path(folder))
     return str(folder)
+
+
+def tiny_reader(folder):
+    """Save a language model that finds all words equally likely, and always expects a stop."""
+    policy = tiny_policy("gpt2")
+    for parameter in policy.model.parameters():
+        parameter.data.zero_()
+    policy.model.transformer.ln_f.bias.data[0] = 5
+    policy.model.get_output_embeddings().weight.data[policy.tokenizer.convert_tokens_to_ids("."), 0] = 1
+    policy.model.save_pretrained(folder)
+    policy.tokenizer.save_pretrained(folder)
+    return str(folder.resolve())

@@ -71,7 +71,7 @@ def test_the_page_on_trl_runs(folder, capsys):
 
 
 def test_the_guides_commands_fill_in_a_csv(folder, cli, monkeypatch):
-    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
+    for name in ("_SURE_SUPPORT", "_SURE_COVERAGE"):
         monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     tiny_judge("judge", "entailment", logit=LUKEWARM)
     judged = ["--scoring.judge", "judge", "--ignore-columns", "cost", "--max_completion_length", 24]
@@ -86,7 +86,7 @@ def test_the_guides_commands_fill_in_a_csv(folder, cli, monkeypatch):
         with (folder / name).open(newline="") as file:
             rows = list(csv.DictReader(file))
         assert (rows[0]["description"], rows[0]["missing"]) == ("Lamp 0 is of oak.", "price: 0.50; shelf: B4")
-        assert (rows[9]["verdict"], "9.50" in rows[9]["description"]) == ("ready", True)
+        assert (rows[9]["problems"], "9.50" in rows[9]["description"]) == ("template", True)
     assert "3.20" not in (folder / "runs/products/report.html").read_text()
 
 

@@ -33,7 +33,8 @@ def pairs_of(work: Workload, device: str) -> list[Input]:
     """The distinct pairs of these texts, from the shortest to the longest. Later ones depend on earlier answers."""
     recorder = _Recorder(work.model)
     recorder.to(device)
-    Judge(recorder, shortcuts=False).check(cases(work))
+    tables, texts, _ = zip(*cases(work), strict=True)
+    Judge(recorder, shortcuts=False).support(tables, texts)
     return sorted(recorder.pairs, key=lambda pair: len(recorder.tokenizer(*pair)["input_ids"]))
 
 
@@ -49,7 +50,8 @@ def pipeline(work: Workload, turns: Turns, settings: dict) -> None:
 
 
 def judge(work: Workload, turns: Turns, settings: dict) -> None:
-    own, texts = Judge.from_pretrained(work.model, device=turns.device), cases(work)
+    own = Judge.from_pretrained(work.model, device=turns.device)
+    tables, texts, _ = zip(*cases(work), strict=True)
     for _ in turns:
         own.entailment.forget_answers()
-        own.check(texts)
+        own.support(tables, texts)

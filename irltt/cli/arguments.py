@@ -61,12 +61,15 @@ def _add_train(commands: Commands) -> None:
 
 
 def _add_fit(commands: Commands) -> None:
-    fit = _command(commands, "fit:fit", "learn reward weights from choices, labels, ratings or a reviewed sheet")
-    fit.add_argument("--rewards", **_NAMES, required=True, help="built-in ones, reward models, or file.py:function")
+    fit = _command(
+        commands, "fit:fit", "learn a reward, or the judge's verdict, from choices, labels, ratings or a review"
+    )
+    fit.add_argument("--rewards", **_NAMES, help="built-in ones, reward models, or file.py:function")
     fit.add_argument("--more", **_NAMES, default=[], help="those of your own for which a higher score is better")
     fit.add_argument("--less", **_NAMES, default=[], help="those for which a lower score is better")
     fit.add_argument("--output", type=Path, metavar="FOLDER", help="save the reward here")
     fit.add_argument("--overwrite", action="store_true", help="replace a reward that is there")
+    _add_judge(fit, "the sheet's own descriptions")
     _add_data(fit)
 
 
@@ -214,8 +217,10 @@ def _add_judge(command: argparse.ArgumentParser, usual_style: str) -> None:
     group.add_argument("--judge", nargs="?", const=DEFAULT_JUDGE, type=_model, metavar="MODEL", help=about)
     about = "int8 is faster on a CPU with AVX-512 VNNI, and a little less exact (default: float32)"
     group.add_argument("--judge-dtype", choices=["float32", "bfloat16", "int8"], help=about)
-    about = f"approved descriptions or a model, whose recurring phrases are no claims; or none (default: {usual_style})"
+    about = f"approved descriptions or a model, whose recurring pitch is excused; or none (default: {usual_style})"
     group.add_argument("--house-style", metavar="SOURCE", help=about)
+    about = "a sentence that holds for every row, and so is no invention; repeat the flag for more"
+    group.add_argument("--always-true", action="append", metavar="SENTENCE", help=about)
 
 
 def _model(text: str) -> str:

@@ -15,8 +15,19 @@ from irltt.cli.allocator import collecting_rarely
 from irltt.cli.options import load_judge, open_sheet, output_of
 from irltt.cli.output import write_records
 from irltt.errors import InputError
-from irltt.faithfulness.checks import FINDINGS, Case, Check, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.checks import (
+    FINDINGS,
+    Case,
+    Check,
+    Finding,
+    check_cases,
+    labels_of,
+    summarize_findings,
+    worst_of,
+)
 from irltt.faithfulness.streaming import check_stream, usable_cores
+from irltt.sheets.audit import Audit
+from irltt.sheets.drafts import State
 from irltt.sheets.entries import Entry
 from irltt.sheets.predictions import iter_predictions, with_predictions
 from irltt.sheets.results import Additions, Results, sheet_output, with_changes, write_results
@@ -28,8 +39,6 @@ from irltt.tables.markup import plain_texts
 
 logger = logging.getLogger(__name__)
 
-# The descriptions that are being checked are not approved, so a phrase of theirs must be far more common to count.
-_SHARE_IN_CHECKED_TEXTS = 0.1
 _MOST_PROCESSES = 8  # one process reads and writes for them all, and cannot keep more at work
 
 
@@ -49,19 +58,17 @@ def check(args: argparse.Namespace) -> int:
     if output and is_sheet_name(output.path, sheet):
         output = sheet_output(output, sheet)
         output.check()
-    counts: Counter[str] = Counter()
+    counts, audit = Counter[str](), Audit()
     with nullcontext() if args.judge else collecting_rarely():
-        _write(_checked(sheet, args, counts), sheet, output, args)
-    logger.info("%s%s", f"Wrote {args.output}. " if args.output else "", summarize_findings(counts))
+        _write(_checked(sheet, args, counts, audit), sheet, output, args)
+    logger.info("%s%s", f"Wrote {args.output}. " if args.output else "", summarize_findings(counts, audit.in_words()))
     return int(args.fail and any(counts[label] for label in (*FINDINGS, "review")))
 
 
-def _checked(sheet: Sheet, args: argparse.Namespace, counts: Counter[str]) -> Checked:
+def _checked(sheet: Sheet, args: argparse.Namespace, counts: Counter[str], audit: Audit) -> Checked:
     """Yield each table with the results of its texts, and count their labels. Only a judge needs all tables at once."""
     tasks = list(_tasks(sheet, args)) if args.judge else _tasks(sheet, args)
-    examples = [task.example for task in tasks] if args.judge else []
-    are_checked = not args.predictions and not sheet.own.drafts
-    judge = load_judge(args, None, examples, _SHARE_IN_CHECKED_TEXTS * are_checked)
+    judge = _judge(args, sheet, [task.example for task in tasks] if args.judge else [])
     tasks, ahead = tee(tasks)
     cases = (Case(task.example.table, text, _is_cut_off(task.entry, text)) for task in ahead for text in task.texts)
     if judge:
@@ -70,10 +77,32 @@ def _checked(sheet: Sheet, args: argparse.Namespace, counts: Counter[str]) -> Ch
         results = check_stream(cases, args.processes or min(usable_cores(), _MOST_PROCESSES))
     for task in tasks:
         own = list(islice(results, len(task.texts)))
-        own = own if args.predictions else [with_changes(task.entry, check) for check in own]
+        own = own if args.predictions else [_with_its_history(task.entry, check) for check in own]
+        audit.add(task.entry)
         counts.update([label for record in _records(task, own) for label in labels_of(record)])
         yield task, own
     consume(results)  # which ends the other processes
+
+
+def _judge(args: argparse.Namespace, sheet: Sheet, examples: list[Example]) -> Any:
+    """The texts that are being checked excuse no claim. They only set the scale of wording."""
+    judge = load_judge(args, None, examples if args.predictions or sheet.own.drafts else [])
+    if judge:
+        from irltt.irl.reviewing import learn_from_review
+
+        if args.house_style is None:
+            judge.use_descriptions(examples)
+        learn_from_review(judge, examples)
+    return judge
+
+
+def _with_its_history(entry: Entry, check: Check) -> Check:
+    """How a draft came about counts against it until a person has reviewed it."""
+    is_unreviewed = check.verdict and any(draft.state is State.UNREVIEWED for draft in entry.review.drafts)
+    for kind in ("template", "borderline"):
+        if is_unreviewed and kind in entry.review.cell("problems").split("; "):
+            check = check.with_finding(Finding(kind))
+    return with_changes(entry, check)
 
 
 def _records(task: _Task, checks: Sequence[Check]) -> list[dict[str, Any]]:

@@ -27,15 +27,13 @@ def decoding_settings(args: argparse.Namespace) -> dict[str, Any]:
     return settings | {name: False for name in ("block_loops", "repair") if vars(args).get(f"no_{name}")}
 
 
-def load_judge(
-    args: argparse.Namespace, saved_style: Any, examples: Any = (), least_share: float = 0, device: Any = None
-) -> Any:
+def load_judge(args: argparse.Namespace, saved_style: Any, examples: Any = (), device: Any = None) -> Any:
     """Return the `Judge` that the flags ask for, or `None`.
 
-    Without `--house-style`, its style is `saved_style` or, failing that, is learned from `examples`.
+    Without `--house-style`, its style is `saved_style` or, failing that, is learned from the approved `examples`.
     """
     if not args.judge:
-        for name in ("house_style", "judge_dtype", "budget", "no_repair"):
+        for name in ("house_style", "judge_dtype", "always_true", "budget", "no_repair"):
             if vars(args).get(name):
                 raise InputError(f"--{name.replace('_', '-')} is for the judge; add --judge")
         return None
@@ -45,12 +43,16 @@ def load_judge(
 
     prepare_process()
     if (style := args.house_style) is None:
-        style = saved_style or HouseStyle.learn(examples, least_share)
+        style = saved_style or HouseStyle.learn(examples)
     elif style == "none":
         style = None
     elif Path(style).is_file() and "data" in args:  # it has the same columns as the data
         style = read_examples(style, saved=read_roles(**vars(args)), purpose="as written")
-    return Judge.from_pretrained(args.judge, house_style=style, device=device, dtype=args.judge_dtype or "float32")
+    options = {"always_true": args.always_true or (), "device": device, "dtype": args.judge_dtype or "float32"}
+    judge = Judge.from_pretrained(args.judge, house_style=style, **options)
+    if args.house_style is None:
+        judge.use_descriptions(examples)
+    return judge
 
 
 def output_of(args: argparse.Namespace, path: Path | None = None) -> Output | None:

@@ -26,7 +26,7 @@ def train(args: argparse.Namespace) -> None:
     elif task in ENERGY_KINDS:
         _train_energy_network(task, path, document, args)
     else:
-        _tune_scoring_model(task, path, document, args)
+        _tune_extractor(path, document, args)
 
 
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
@@ -41,12 +41,12 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
         on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
 
 
-def _tune_scoring_model(task: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
-    from irltt.recipe.tuning import TUNING_TASKS, run_tuning, tuning_recipe
+def _tune_extractor(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
+    from irltt.recipe.tuning import describe_tuning, run_tuning, tuning_recipe
 
-    recipe = tuning_recipe(TUNING_TASKS[task], path, document)
+    recipe = tuning_recipe(path, document)
     results = run_tuning(recipe, load_splits(recipe.base), args.overwrite)
-    on_main(print, recipe.task.describe(recipe.base.output_dir, results))
+    on_main(print, describe_tuning(recipe.base.output_dir, results))
 
 
 def _train_energy_network(kind: str, path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:

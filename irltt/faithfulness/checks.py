@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any, NamedTuple, Protocol
 
 from irltt.faithfulness.claims import claims_in
@@ -14,15 +15,21 @@ from irltt.faithfulness.typed import answer_of
 from irltt.tables.example import Slot, Table
 
 FINDINGS = ("missing", "unsupported", "problems")
-PROBLEMS = ("empty", "cut_off", "loops", "stutter", "outdated")
+PROBLEMS: tuple[str, ...] = ("empty", "cut_off", "loops", "stutter", "outdated")
+PROBLEMS += ("truncated", "broken", "language", "low_quality", "template", "borderline")  # these need a judge
+SENTENCES = ("contradicted", "doubtful", "pitch")  # the kinds of sentence that a table does not bear out
+SCORES = ("support", "coverage", "fluency", "quality")
 CAVEAT = "An empty list of unsupported values does not prove a text right: a value in the wrong role is not seen."
-_JUDGES_CAVEAT = "The judge misses some faults, and it does not judge grammar, so read a sample of the ready texts."
+_JUDGES_CAVEAT = "How many of the ready texts are faulty is unmeasured, until you have read a random sample of them."
 _OTHER_ROWS = {
     "kept": "text(s) that you wrote or approved were kept",
     "outdated": "text(s) that you accepted are outdated, as their rows have changed",
     "blank": "row(s) have no text",
     "error": "row(s) could not be described",
+    "language": "text(s) cannot be ready, as the judge reads only English",
 }
+_CLAIM = "claim: "
+_RECURS, _MOST_LISTED = 3, 10
 
 _TOGETHER = 32  # texts; the caches of `search_in` and `readings` must hold them all
 
@@ -40,11 +47,12 @@ class Finding:
     """One thing that is wrong with a text.
 
     Attributes:
-        kind: "missing", "unsupported" or one of `PROBLEMS`. A judge adds "doubtful" for a sentence, and "misplaced"
-            for a value that the text has, but not in its column's role.
+        kind: "missing", "unsupported" or one of `PROBLEMS`. A judge adds one of `SENTENCES`, and "misplaced" for
+            a value that the text has, but not in its column's role. Only "pitch" is no fault.
         column: The column whose value is missing or contradicted. The subject of a triple has none.
         value: That value, as the table has it.
         words: The words at fault, which are `text[start:end]`.
+        source: The row from whose description those words were copied.
     """
 
     kind: str
@@ -53,6 +61,7 @@ class Finding:
     words: str | None = None
     start: int | None = None
     end: int | None = None
+    source: str | None = None
 
     @property
     def message(self) -> str:
@@ -60,8 +69,10 @@ class Finding:
         if self.kind in ("missing", "misplaced"):
             fact = f"{self.column}: {self.value}" if self.column else str(self.value)
             return fact if self.kind == "missing" else f"{fact} (misplaced)"
-        if self.kind == "outdated":
-            return f"outdated: {self.value}"
+        if self.kind in PROBLEMS and self.value:
+            return f"{self.kind}: {self.value}"
+        if self.kind in SENTENCES:
+            return f"{self.words} (copied from {self.source})" if self.source else str(self.words)
         if self.kind in PROBLEMS:
             return f'{self.kind}: "{self.words}"' if self.words else self.kind
         return f'"{self.words}" ({self.column} is {self.value})' if self.column else f'"{self.words}"'
@@ -78,6 +89,23 @@ class Check:
     findings: tuple[Finding, ...] = ()
     support: float | None = None
     coverage: float | None = None
+    fluency: float = 0.0
+    chance: float = 0.0  # that people accept a text with these signals
+    pass_mark: float = 0.0
+    signals: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that rule a text out, whatever its signals."""
+        return [each for each in self.findings if each.kind not in ("pitch", "low_quality")]
+
+    @property
+    def quality(self) -> float:
+        """A fault keeps it under the pass mark, and leaves faulty texts in their order."""
+        return round(min(self.chance, self.pass_mark * (0.9 + self.chance / 11)) if self.faults else self.chance, 6)
+
+    def with_finding(self, finding: Finding) -> "Check":
+        return replace(self, findings=(*self.findings, finding))
 
     @property
     def missing(self) -> list[str | None]:
@@ -93,16 +121,26 @@ class Check:
 
     @property
     def doubtful(self) -> list[str | None]:
-        return [each.words for each in self.findings if each.kind == "doubtful"]
+        return [each.words for each in self.findings if each.kind in ("doubtful", "contradicted")]
+
+    @property
+    def contradicted(self) -> list[str | None]:
+        """The sentences, and the values in other sentences, that the table says otherwise."""
+        is_one = (each.kind == "contradicted" or (each.kind == "unsupported" and each.column) for each in self.findings)
+        return [each.words for each in compress(self.findings, is_one)]
+
+    @property
+    def pitch(self) -> list[str | None]:
+        return [each.words for each in self.findings if each.kind == "pitch"]
 
     @property
     def verdict(self) -> str | None:
         """Only a judge gives one."""
-        return None if self.support is None else "review" if self.findings else "ready"
+        return None if self.support is None else "review" if self.faults or self.chance < self.pass_mark else "ready"
 
     def to_dict(self, explain: bool = True) -> dict[str, Any]:
         """Give the record that users get. `explain` adds each finding's column and place, as a judge always does."""
-        keys = ["text", *FINDINGS, *(("doubtful", "support", "coverage", "verdict") if self.verdict else ())]
+        keys = ["text", *FINDINGS, *((*SENTENCES, *SCORES, "verdict") if self.verdict else ())]
         record = {key: getattr(self, key) for key in keys}
         return record | {"findings": [each.to_dict() for each in self.findings]} if explain or self.verdict else record
 
@@ -177,9 +215,9 @@ def check_cases(cases: Sequence[Case], judge: Checker | None = None, progress: b
 
 def worst_of(checks: Sequence[Check]) -> Check:
     """Join the checks of one table's texts: the first text with all the findings, and the worst scores."""
-    scores = ([each.support for each in checks], [each.coverage for each in checks])
-    support, coverage = (min((score for score in own if score is not None), default=None) for own in scores)
-    return Check(checks[0].text, tuple(each for check in checks for each in check.findings), support, coverage)
+    names = ("support", "coverage", "fluency", "chance") if checks[0].verdict else ()
+    worst: dict[str, Any] = {name: min(getattr(each, name) for each in checks) for name in names}
+    return replace(checks[0], findings=tuple(each for check in checks for each in check.findings), **worst)
 
 
 def labels_of(result: Mapping[str, Any]) -> list[str]:
@@ -193,6 +231,8 @@ def labels_of(result: Mapping[str, Any]) -> list[str]:
         return ["outdated" if "outdated" in result["problems"] else "kept"]
     found = [key for key in (*FINDINGS, "doubtful") if result.get(key)]
     found += ["outdated"] * ("outdated" in result["problems"])
+    found += ["language"] * ("language" in result["problems"])
+    found += {_CLAIM + words for words in result.get("doubtful", ())}
     return ["texts", *found, *([result["verdict"]] if "verdict" in result else [])]
 
 
@@ -201,17 +241,27 @@ def count_in_words(counts: Counter[str]) -> str:
     is_judged = counts["ready"] or counts["review"]
     verdicts = f"{counts['ready']} are ready and {counts['review']} need review: " if is_judged else ""
     doubtful = f"{counts['doubtful']} have a doubtful sentence, " if is_judged else ""
+    others = "have another problem, such as their wording" if is_judged else "stutter, loop, are cut off or are empty"
     return (
         f"{verdicts}{counts['missing']} leave a value out, {counts['unsupported']} make an unsupported claim, "
-        f"{doubtful}and {counts['problems']} stutter, loop, are cut off or are empty"
+        f"{doubtful}and {counts['problems']} {others}"
     )
 
 
 def caveat_for(counts: Counter[str]) -> str:
-    return _JUDGES_CAVEAT if counts["ready"] or counts["review"] else CAVEAT
+    return _JUDGES_CAVEAT if counts["ready"] else "" if counts["review"] else CAVEAT
 
 
-def summarize_findings(counts: Counter[str]) -> str:
+def summarize_findings(counts: Counter[str], audit: str = "") -> str:
     """Sum up a check for the terminal. `counts` counts what `labels_of` gives."""
     others = "".join(f" {counts[label]} {words}." for label, words in _OTHER_ROWS.items() if counts[label])
-    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{others} {caveat_for(counts)}"
+    ending = f"{audit or caveat_for(counts)}{recurring_claims(counts)}"
+    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{others}{' ' * ending[:1].isalpha()}{ending}"
+
+
+def recurring_claims(counts: Counter[str]) -> str:
+    """List once the claims of fact that many texts make and their rows lack, for the user to confirm."""
+    claims = Counter({label.removeprefix(_CLAIM): n for label, n in counts.items() if label.startswith(_CLAIM)})
+    lines = [f"\n  {n} times: {words}" for words, n in claims.most_common(_MOST_LISTED) if n >= _RECURS]
+    advice = "If one holds for every row, give it as --always-true, or under scoring.always_true in a recipe"
+    return f"\nThese claims recur, and their rows do not bear them out. {advice}:{''.join(lines)}" if lines else ""

@@ -12,6 +12,7 @@ _INITIAL = r"(?<!\d )\b[A-Z]"  # which the unit of "40 W." is not
 _NOT_AFTER_ONE = "".join(rf"(?<!\b{word}\.)" for word in (_INITIAL, *_ABBREVIATIONS))
 _SENTENCE_END = re.compile(rf"(?:\.{_NOT_AFTER_ONE}|[!?](?! [a-z]))[\"”’')\]]{{0,3}}(?=\s)|[。！？؟۔।॥။។\n]")
 _PRONOUN = re.compile(r"(?i)\b(?:(?P<own>its|his|their)|(?P<short>it|he|she)['’]s|it|he|she|they|(?<![\w,] )her)\b")
+_BULLET = re.compile(r"[-–•*]\s+")
 _GREETING = re.compile(r"(?i)(?:oh,? )?(?:meet|introducing|presenting|discover|say hello to|hello,?)\s+")
 
 
@@ -38,6 +39,9 @@ def as_statement(sentence: str, subject: str) -> str:
         >>> as_statement("It's red.", "Mira"), as_statement("Meet Mira.", "Mira")
         ('Mira is red.', 'This is Mira.')
     """
+    if bullet := _BULLET.match(sentence):
+        item = as_statement(sentence[bullet.end() :], subject)
+        return item if subject in item else f"{subject}: {item.rstrip('.')}."
     if greeting := _GREETING.match(sentence):
         sentence = f"This is {sentence[greeting.end() :]}"
     if not (pronoun := _PRONOUN.search(sentence)) or subject in sentence[: pronoun.end() + len(subject)]:

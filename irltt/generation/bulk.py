@@ -16,13 +16,16 @@ from tqdm import tqdm
 
 from irltt.errors import InputError
 from irltt.faithfulness.checks import FINDINGS, Case, Check, check_cases, labels_of, summarize_findings, worst_of
+from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue, describe_sameness
 from irltt.generation.table_to_text import TableToText
+from irltt.irl.reviewing import MOST_REVIEWED, learn_from_review
 from irltt.policies.prompts.examples import MOST_EXAMPLES
 from irltt.processes import exclusive, on_main
+from irltt.sheets.audit import Audit, audit_sample
 from irltt.sheets.entries import Entry
-from irltt.sheets.own_columns import KEPT
+from irltt.sheets.own_columns import AUDIT, KEPT
 from irltt.sheets.results import Additions, sheet_output, with_changes, write_results
 from irltt.sheets.saving import is_sheet_name
 from irltt.sheets.sheet import Sheet
@@ -62,7 +65,7 @@ class Job:
         survey = self._survey()
         for window in _windows(self.sheet, survey):
             sys.stdout.buffer.write(
-                json_lines(result for _, result in tally.of(window, self._describe(window))).encode()
+                json_lines(result for _, result in tally.of(zip(window, self._describe(window), strict=True))).encode()
             )
             sys.stdout.flush()
         logger.info("%s", tally.summary(self.generator))
@@ -86,17 +89,27 @@ class Job:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
         self.generator.columns = self.sheet.columns  # the user's roles win over those that the model saved
         hashed, size, described = hashlib.sha256(), 0, list[Example]()
+        reviewed, audit = list[Example](), Audit()
         for entry in self.sheet:
             hashed.update(repr((entry.example, entry.error, entry.texts_to_keep(self.only_missing))).encode())
             size += 1
             if entry.example and entry.example.references and len(described) < MOST_EXAMPLES:
                 described.append(entry.example)
+            if entry.example and entry.example.feedback and len(reviewed) < MOST_REVIEWED:
+                reviewed.append(entry.example)
+            audit.add(entry)
+        if audit.read:
+            logger.info("Of the last round's drafts: %s", audit.in_words())
         self._learn_from(described)
+        if judge := self.generator.judge:
+            learn_from_review(judge, reviewed)
         return _Survey(size, hashed.hexdigest())
 
     def _learn_from(self, described: list[Example]) -> None:
-        """The file's own descriptions can be examples in the prompts, and show the voice if the model knows none."""
+        """The file's own descriptions are the judge's scale and the prompts' examples, and may show the voice."""
         generator = self.generator
+        if generator.judge and self.learns_style:
+            generator.judge.use_descriptions(described)
         if described and generator.policy.prompt_format.num_examples:
             generator.use_examples(described)
             if generator.judge and not generator.judge.house_style and self.learns_style:
@@ -110,16 +123,20 @@ class Job:
             "the input": survey.digest,
             "the model": digest([_sums(generator.model), generator.reward_weights, *prompt]),
             "the options": digest([self.settings, self.only_missing, self.explain]),
-            "the judge": digest(judge and [_sums(judge.entailment.model), judge.house_style.phrases]),
+            "the judge": digest(judge and [_sums(judge.entailment.model), judge.house_style.phrases, *_own(judge)]),
             "the back end": digest(generator.engine and generator.engine.backend),
         }
 
     def _write(self, parts: SavedParts, output: Output, survey: _Survey) -> None:
         tally = _Tally(self.on_new_text)
-        results = (
-            pair
-            for number, window in enumerate(_windows(self.sheet, survey))
-            for pair in tally.of(window, self._results(parts, number, window))
+
+        def all_results() -> Iterator[tuple[Entry, dict[str, Any]]]:
+            for number, window in enumerate(_windows(self.sheet, survey)):
+                yield from zip(window, self._results(parts, number, window), strict=True)
+
+        sample = audit_sample(each for _, each in all_results()) if output.is_sheet and self.generator.judge else set()
+        results = tally.of(
+            (entry, each | {AUDIT: True} if at in sample else each) for at, (entry, each) in enumerate(all_results())
         )
         if output.is_sheet:
             additions = Additions(True, self.only_missing, bool(self.generator.judge))
@@ -127,7 +144,7 @@ class Job:
         else:
             with output.writing() as partial, partial.open("w", encoding="utf-8") as file:
                 file.writelines(json_lines([result]) for _, result in results)
-        logger.info("Wrote %s. %s", output.path, tally.summary(self.generator))
+        logger.info("Wrote %s. %s", output.path, tally.summary(self.generator, len(sample)))
 
     def _results(self, parts: SavedParts, number: int, window: list[Entry]) -> Records:
         def is_whole(results: Records) -> bool:
@@ -169,14 +186,22 @@ class Job:
             except InputError as error:
                 entry.error = str(error)
         logger.warning("%s: %s", entry.place, entry.error)
-        judged = {"support": 0.0, "coverage": 0.0} if self.generator.judge else {}
-        record = Check("", (), **judged).to_dict(self.explain) | {"error": entry.error}
-        return record | {"verdict": "review"} if judged else record
+        judge = self.generator.judge
+        record = (Check("", support=0.0, coverage=0.0) if judge else Check("")).to_dict(self.explain) | {
+            "error": entry.error
+        }
+        return record | {"verdict": "review"} if judge else record
+
+
+def _own(judge: Judge) -> list[Any]:
+    """Rounded, since the last digits of what it learned from a review depend on the batches."""
+    return [judge.always_true, [round(each, 2) for each in judge.quality.weights.values()], judge.quality.pass_mark]
 
 
 def _sums(model: nn.Module) -> list[str]:
-    # On the CPU, because Apple's GPU has no float64.
-    return [f"{parameter.detach().cpu().double().sum().item():.6g}" for parameter in model.parameters()]
+    # On the CPU, because Apple's GPU has no float64, and in parts, because a copy of the embeddings would be large.
+    parts = (parameter.detach().flatten().split(2**20) for parameter in model.parameters())
+    return [f"{sum(part.cpu().double().sum().item() for part in own):.6g}" for own in parts]
 
 
 def _windows(sheet: Sheet, survey: _Survey) -> Iterator[list[Entry]]:
@@ -193,14 +218,15 @@ class _Tally:
     def __init__(self, on_new_text: Callable[[Example, dict[str, Any]], None]) -> None:
         self.counts, self.catalogue, self.on_new_text = Counter[str](), Catalogue(), on_new_text
 
-    def of(self, window: list[Entry], results: Iterable[dict[str, Any]]) -> Iterator[tuple[Entry, dict[str, Any]]]:
-        for entry, result in zip(window, results, strict=True):
+    def of(self, results: Iterable[tuple[Entry, dict[str, Any]]]) -> Iterator[tuple[Entry, dict[str, Any]]]:
+        for entry, result in results:
             self.counts.update(labels_of(result))
             if entry.example and not result.get("kept"):
                 self.catalogue.add(entry.example.table, result["text"])
                 self.on_new_text(entry.example, result)
             yield entry, result
 
-    def summary(self, generator: TableToText) -> str:
+    def summary(self, generator: TableToText, sample: int = 0) -> str:
         own = (generator.judge or generator).house_style.sameness
-        return f"{summarize_findings(self.counts)} {describe_sameness(self.catalogue.sameness(), own)}".strip()
+        audit, sameness = Audit(sample=sample).in_words(), describe_sameness(self.catalogue.sameness(), own)
+        return "\n".join(filter(None, [summarize_findings(self.counts, audit), sameness]))

@@ -13,9 +13,10 @@ from irltt.generation.drafting import Candidate
 from irltt.generation.wording import is_garbled, repeats_a_number
 from irltt.tables.example import Example
 
-# The verdict gives a text the benefit of the doubt. A part has few facts and is cheap to write again, so it gets none.
+# The pass mark is for whole texts. A part has few facts and is cheap to write again, so it gets no benefit of a doubt.
 _SURE_SUPPORT, _SURE_COVERAGE = 0.85, 0.85
-_SURE_SUPPORT_OF_A_WHOLE = 0.94  # below this, a ready text is kept only if no better one is found
+# The more texts are tried, the likelier one passes by a blind spot of the judge. It must then pass by a margin.
+_MANY_TRIES, _MARGIN = 4, 0.05
 _SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
 _LEAST_VOICE = 0.5  # the share of house phrases
 
@@ -31,6 +32,7 @@ class Contest:
         voice: If set, only candidates that are mostly in its phrases may enter from then on.
         waiting: The candidates that have not been checked.
         best: The best of those that have.
+        tries: How many those are.
     """
 
     example: Example
@@ -40,6 +42,7 @@ class Contest:
     entered: dict[str, Candidate] = field(default_factory=dict)  # by text
     waiting: list[Candidate] = field(default_factory=list)
     best: Candidate | None = None
+    tries: int = 0
 
     @property
     def is_won(self) -> bool:
@@ -50,10 +53,11 @@ class Contest:
         table = self.example.table
         if check.support is None or check.coverage is None:
             return True
-        if check.verdict != "ready":
+        if check.faults:
             return False
         if not self.is_part:
-            return check.support >= _SURE_SUPPORT_OF_A_WHOLE and not repeats_a_number(table, check.text)
+            is_clear = check.verdict == "ready" and not is_borderline(check, self.tries)
+            return is_clear and not repeats_a_number(table, check.text)
         names = [fact.name for fact in facts_of(table)]
         least = _SURE_COVERAGE_OF_A_LIST if len(names) > len(set(names)) == 1 else _SURE_COVERAGE
         return check.support >= _SURE_SUPPORT and check.coverage >= least and not is_garbled(table, check.text)
@@ -116,9 +120,12 @@ class Ranking:
             yield lambda own: rewards(contest.example, own)
 
 
+def is_borderline(check: Check, tries: int) -> bool:
+    return tries > _MANY_TRIES and check.pass_mark <= check.quality < check.pass_mark + _MARGIN
+
+
 def _standing(contest: Contest, check: Check) -> tuple[float, ...]:
     """A text that leaves something out is better than a false one. A repeated fact is true, so the judge likes it."""
-    false = len(check.unsupported) + len(check.doubtful) + len(check.problems)
+    false = len(check.unsupported) + len(check.doubtful) + len({*check.problems} - {"low_quality"})
     is_padded = repeats_a_number(contest.example.table, check.text)
-    score = (check.support or 0) * (check.coverage or 0)
-    return contest.is_sure(check), check.verdict == "ready", bool(check.text), -false, not is_padded, score
+    return contest.is_sure(check), check.verdict == "ready", bool(check.text), -false, not is_padded, check.quality

@@ -57,8 +57,10 @@ class Writer:
         for batch in chunked(zip(map(Work, examples), parts_of_each, strict=True), size):
             self._write_whole([work for work, parts in batch if not parts])
             self._write_in_parts([(work, parts) for work, parts in batch if parts])
-            for is_last in (False, True) if self.repairs else ():
-                self._repair([work for work, _ in batch if work.check.verdict == "review"], plainly=is_last)
+            for is_last in (False, True) if self.repairs and self.judge else ():
+                self._repair([work for work, _ in batch if _can_be_repaired(work.check)], plainly=is_last)
+            for work, _ in batch:
+                work.finish()
             done += [work for work, _ in batch]
             on_batch(len(batch))
         return done
@@ -107,6 +109,7 @@ class Writer:
                 so_far.add(contest.example.table, pick.text)
         checks = check_cases([contest.case(pick) for contest, pick in zip(contests, picks, strict=True)], self.judge)
         for contest, pick, check in zip(contests, picks, checks, strict=True):
+            contest.tries += 1
             contest.best = self._ranking.best(contest, [*filter(None, [contest.best]), pick.checked(check)], so_far)
             if self._allowed and contest.is_won and not contest.is_part:
                 self._chosen.add(contest.example.table, contest.best.text)
@@ -115,7 +118,7 @@ class Writer:
         contests = [Contest(work.example) for work in works]
         self._choose(contests, self.budget)
         for work, contest in zip(works, contests, strict=True):
-            work.check, work.spare = _best(contest), list(contest.entered.values())
+            work.check, work.spare, work.tries = _best(contest), list(contest.entered.values()), contest.tries
             if work.check.text != work.spare[0].text:
                 work.repairs.append(f"chose among {len(work.spare)} candidates")
         self.passed += [(contest.example.table, _best(contest).text) for contest in contests if contest.is_won]
@@ -125,6 +128,7 @@ class Writer:
         for work, own in zip(works, told, strict=True):
             work.repairs += [f"told in {len(own)} parts"] * (len(own) > 1)
             work.repairs += [each.repair for each in own if each.is_plain]
+            work.has_a_template = any(each.is_plain for each in own)
         texts = [joined(work.example.table, (each.text for each in own)) for work, own in zip(works, told, strict=True)]
         self._check(works, texts, (any(each.cut_off for each in own) for own in told))
 
@@ -139,13 +143,14 @@ class Writer:
             told = self._tell(planned, subject_first=not self._allowed)
         for work, own in zip(works, told, strict=True):
             work.repairs += [each.repair for each in own]
+            work.has_a_template |= any(each.is_plain for each in own)
             kept, added = [work.check.text], [each.text for each in own]
             texts.append(joined(work.example.table, added[:1] + kept + added[1:] if work.lacks_name else kept + added))
         self._check(works, texts)
         for old, new in zip(faulty, works, strict=True):
             both = [Candidate(work.check.text).checked(work.check) for work in (old, new)]
             if self._ranking.best(Contest(old.example), both, self._chosen) is both[1]:
-                old.check, old.repairs = new.check, new.repairs
+                old.check, old.repairs, old.has_a_template = new.check, new.repairs, new.has_a_template
 
     def _tell(self, planned: list[tuple[Work, list[Table]]], subject_first: bool) -> list[list[Told]]:
         """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
@@ -183,6 +188,10 @@ class Writer:
         cases = list(map(Case, (work.example.table for work in works), texts, chain(cut_off, repeat(False))))
         for work, check in zip(works, check_cases(cases, self.judge), strict=True):
             work.check = check
+
+
+def _can_be_repaired(check: Check) -> bool:
+    return bool(check.faults) and "language" not in check.problems  # the repairs are in English
 
 
 def _best(contest: Contest) -> Check:

@@ -132,6 +132,7 @@ class WeightLearner(ABC):
 
     samples_per_table = 1
     needs_decoded_texts = needs_equal_references = needs_held_out_tests = standardizes = takes_feedback = False
+    is_quiet = False  # whether it keeps its remarks to itself
     prior: Prior
     args: Settings
 
@@ -169,7 +170,7 @@ class WeightLearner(ABC):
 
     def remark(self, message: str, topic: str = "") -> None:
         """Warn once of each `topic`, which is by default the message."""
-        if (topic or message) not in self._topics:
+        if not self.is_quiet and (topic or message) not in self._topics:
             logger.warning("%s", message)
             self._topics.add(topic or message)
 

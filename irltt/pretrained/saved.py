@@ -14,6 +14,7 @@ from irltt.tables.linearize import LINEARIZATION_VERSION
 MODEL_FILE = "irltt_config.json"
 WEIGHTS_FILE = "reward_weights.json"
 STYLE_FILE = "house_style.json"
+JUDGE_FILE = "judge.json"
 EXAMPLES_FILE = "prompt_examples.json"
 RESULTS_FILE = "results.json"
 STAGE_FILE = "stage.json"  # what trained a stage of a recipe
@@ -167,4 +168,9 @@ class SavedReward:
         """Undo `to_dict`, after its way through JSON."""
         scaling = {name: (low, high) for name, (low, high) in content.get("scaling", {}).items()}
         known: dict[str, Any] = {each.name: content[each.name] for each in fields(cls) if each.name in content}
-        return replace(cls(**known), scaling=scaling)
+        saved = replace(cls(**known), scaling=scaling)
+        if not saved.directions:  # in version 1, these two were not built in
+            saved.namesakes += [
+                name for name in ("fluency", "quality") if name in saved.weights.keys() - saved.namesakes
+            ]
+        return saved

@@ -142,7 +142,9 @@ class Scorer:
     @functools.cached_property
     def _judge(self) -> Judge:
         style = self._all_splits.house_style
-        return Judge.from_pretrained(self.scoring.judge, house_style=style, device=PartialState().device)
+        return Judge.from_pretrained(
+            self.scoring.judge, house_style=style, always_true=self.scoring.always_true, device=PartialState().device
+        )
 
 
 def _cases(records: list[dict[str, Any]], examples: list[Example]) -> list[Case]:

@@ -98,6 +98,7 @@ def _judge(recipe: Recipe, generator: TableToText) -> Judge:
         "house_style": generator.house_style,
         "device": generator.model.device,
         "dtype": recipe.scoring.judge_dtype,
+        "always_true": recipe.scoring.always_true,
     }
     return Judge.from_pretrained(recipe.scoring.judge, **options)
 

@@ -28,7 +28,7 @@ DERIVING_KEYS = ("swapped_copies", "self_training")  # they add examples to a st
 _STAGE_KEYS = ("reward_funcs", "peft_config", *DERIVING_KEYS, *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
-TASKS = ("generator", "extractor", "judge", *ENERGY_KINDS)
+TASKS = ("generator", "extractor", *ENERGY_KINDS)
 BASE_MODEL = "model"  # `from: model` starts a stage from the recipe's own model
 
 
@@ -39,6 +39,7 @@ class Scoring:
     metrics: list[Literal["parent", "perplexity", "omissions", "support", "coverage"]] = field(default_factory=list)
     judge: str = DEFAULT_JUDGE  # the model for support and coverage, and for choosing texts
     judge_dtype: JudgeDType = "float32"  # for choosing texts
+    always_true: list[str] = field(default_factory=list)  # sentences that hold for every row
     decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
     compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
 

@@ -51,7 +51,7 @@ def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> No
     _print_ending(recipe, results)
     if recipe.describe:
         latest = sheets_of(recipe, splits)[-2]
-        print(f"The new texts are in {latest}. Read those marked review, and a sample of the others.")
+        print(f"The new texts are in {latest}. Read those marked 'read first', and then those marked review.")
 
 
 def print_weights(title: str, weights: dict[str, float], evidence: dict[str, Any]) -> None:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from irltt.faithfulness.checks import FINDINGS, caveat_for, count_in_words, labels_of
+from irltt.faithfulness.checks import FINDINGS, caveat_for, count_in_words, labels_of, recurring_claims
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.typed import is_required
 from irltt.faithfulness.variety import Catalogue, Sameness, describe_sameness
 from irltt.tables.example import Slot
+
+_EXPLAINED = ("truncated", "broken", "language", "low_quality")
 
 Record = dict[str, Any]  # a text's result with its findings, its "id" and its "table"
 
@@ -46,7 +48,9 @@ def worst_first(records: Sequence[Record], most: int, own: Sameness | None = Non
     counts = Counter(label for record in records for label in labels_of(record))
     shown = list(map(_marked, sorted(records, key=_goodness)[:most]))
     is_judged = any("verdict" in record for record in records)
-    return TextList(len(records), count_in_words(counts), caveat_for(counts), variety, is_judged, shown)
+    return TextList(
+        len(records), count_in_words(counts), caveat_for(counts) + recurring_claims(counts), variety, is_judged, shown
+    )
 
 
 def _goodness(record: Record) -> tuple[float, ...]:
@@ -54,7 +58,8 @@ def _goodness(record: Record) -> tuple[float, ...]:
     if "verdict" not in record:
         return (-found,)
     # An undescribed row has nothing to read, so it comes after the texts that need review.
-    return record["verdict"] == "ready", "empty" in record["problems"], record["support"] * record["coverage"], -found
+    quality = record.get("quality", record["support"] * record["coverage"])  # an earlier release's run has none
+    return record["verdict"] == "ready", "empty" in record["problems"], quality, -found
 
 
 def _marked(record: Record) -> MarkedText:
@@ -65,12 +70,16 @@ def _marked(record: Record) -> MarkedText:
 
     words = {place: "covered" for each in mentions(table, text) for span in each.spans for place in range(*span)}
     words |= dict.fromkeys(places("stutter"), "problem") | dict.fromkeys(places("unsupported"), "unsupported")
-    doubtful = places("doubtful")
-    marks = [f"{words.get(place, '')} {'doubtful' * (place in doubtful)}".strip() for place in range(len(text))]
+    sentences = dict.fromkeys(places("pitch"), "pitch") | dict.fromkeys(
+        places("doubtful") | places("contradicted"), "doubtful"
+    )
+    marks = [f"{words.get(place, '')} {sentences.get(place, '')}".strip() for place in range(len(text))]
     pieces = [
         ("".join(text[place] for place in run), mark) for mark, run in groupby(range(len(text)), marks.__getitem__)
     ]
     notes = [each["message"] for each in findings if each["kind"] != "missing" and "column" in each]
+    notes += [f"contradicted: {each['words']}" for each in findings if each["kind"] == "contradicted"]
+    notes += [each["message"] for each in findings if "source" in each or each["kind"] in _EXPLAINED]
     notes += record.get("repairs", [])
     return MarkedText(record, [_marked_slot(slot, record) for slot in table], pieces, notes)
 

@@ -1,8 +1,14 @@
-"""The rewards that ask the judge what a text means: `support` and `coverage`."""
+"""The rewards that ask the judge about a text: `support`, `coverage`, `fluency` and `quality`."""
 
-from irltt.faithfulness.judging import DEFAULT_JUDGE
-from irltt.faithfulness.judging.entailment import JudgeDType, shared_entailment
+import torch
+
+from irltt.faithfulness.checks import Case
+from irltt.faithfulness.judging import DEFAULT_FLUENCY_MODEL, DEFAULT_JUDGE
+from irltt.faithfulness.judging.entailment import JudgeDType
+from irltt.faithfulness.judging.fluency import mean_log_prob, shared_fluency
 from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.quality import Quality as Weights
+from irltt.faithfulness.judging.quality import sigmoid
 from irltt.tables.example import Table
 
 
@@ -16,7 +22,10 @@ class JudgedReward:
         dtype: JudgeDType = "float32",
         revision: str | None = None,
     ) -> None:
-        self.judge = Judge(shared_entailment(model, batch_size, dtype, revision))
+        self.judge = Judge.from_pretrained(model, device="cpu", batch_size=batch_size, dtype=dtype, revision=revision)
+
+    def to(self, device: torch.device) -> None:
+        self.judge.entailment.to(device)
 
 
 class Support(JudgedReward):
@@ -59,3 +68,33 @@ class Coverage(JudgedReward):
 
     def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
         return self.judge.coverage(tables, completions)
+
+
+class Quality(JudgedReward):
+    """Rewards a text that people would accept. This is the judge's `quality`. It takes the options of `Support`."""
+
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
+        return [check.quality for check in self.judge.check(list(map(Case, tables, completions)))]
+
+
+class Fluency:
+    """Rewards a text that a language model finds likely after its table. A loop is likely, so add `repetition`.
+
+    Args:
+        model: A causal language model's folder or name on the Hub.
+
+    Example:
+        >>> table = [{"slot": "name", "value": "Alva", "row": 1}, {"slot": "material", "value": "oak", "row": 2}]
+        >>> sound, broken = Fluency()(["Alva is made of oak.", "Alva are made oak of and"], [table, table])
+        >>> sound > 2 * broken
+        True
+    """
+
+    def __init__(self, model: str = DEFAULT_FLUENCY_MODEL) -> None:
+        self.reader, self._usual = shared_fluency(model, torch.device("cpu")), Weights.load().usual["fluency"]
+
+    def to(self, device: torch.device) -> None:
+        self.reader.to(device)
+
+    def __call__(self, completions: list[str], tables: list[Table], **_: object) -> list[float]:
+        return [sigmoid(mean_log_prob(tokens) - self._usual) for tokens in self.reader.read(tables, completions)]

@@ -19,7 +19,7 @@ from torch import Tensor
 from irltt.errors import InputError, located
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.pretrained.scoring_model import ScoringModel
-from irltt.rewards.judged import JudgedReward
+from irltt.rewards.judged import Fluency, JudgedReward
 from irltt.rewards.lexical import Voice
 from irltt.rewards.reward_model import RewardModel
 from irltt.rewards.specs import Reward, is_built_in
@@ -101,10 +101,8 @@ class RewardSet:
 
     def to(self, device: torch.device) -> None:
         for reward in self.rewards.values():
-            if isinstance(reward, ScoringModel):
+            if isinstance(reward, ScoringModel | JudgedReward | Fluency):
                 reward.to(device)
-            elif isinstance(reward, JudgedReward):
-                reward.judge.entailment.to(device)
 
     def use_house_style(self, style: HouseStyle) -> None:
         """Tell `voice`, and the rewards that hold a judge, which phrases are the user's own."""

@@ -16,7 +16,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from irltt.errors import InputError, check_known, located, unknown
-from irltt.rewards.judged import Coverage, Support
+from irltt.rewards.judged import Coverage, Fluency, Quality, Support
 from irltt.rewards.lexical import Bleu, Concision, Parent, Placement, Precision, Recall, Repetition, Voice
 from irltt.rewards.perplexity import Perplexity
 from irltt.rewards.reconstruction import Reconstruction
@@ -41,6 +41,8 @@ BUILT_IN: dict[str, type] = {
     "support": Support,
     "coverage": Coverage,
     "voice": Voice,
+    "fluency": Fluency,
+    "quality": Quality,
 }
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from more_itertools import unique_everseen
 
 from irltt.errors import InputError
+from irltt.sheets.audit import Audit
 from irltt.sheets.drafts import Draft, State
 from irltt.sheets.entries import Entry
 from irltt.sheets.own_columns import GENERATED_TEXT
@@ -52,11 +53,13 @@ class _Exporter:
         self._sheet, self._with_ready, self._takes_html = sheet, with_ready, takes_html(sheet)
         self._column = position(sheet.grid, sheet.reference_columns[0], is_own=False)
         self._taken, self._left, self._ready = Counter[State](), Counter[str](), 0
+        self._audit = Audit()
 
     def edits(self, entry: Entry) -> Iterator[tuple[int, Cells]]:
         drafts = [draft for taken in entry.review.rows for draft in taken.drafts]
         if entry.example is None and any(draft.is_edited is not False or entry.review.mark for draft in drafts):
             raise InputError(f"{entry.place}: {entry.error}")  # there is no telling whether its text is still true
+        self._audit.add(entry)
         cells: dict[int, dict[int, Value]] = defaultdict(dict)
         for row, column, left in cleared(entry, self._sheet):
             cells[row.number][column] = left
@@ -100,4 +103,5 @@ class _Exporter:
         ready = f" and {self._taken[State.UNREVIEWED]} ready" * self._with_ready
         words = f"It has {self._taken[State.ACCEPTED]} approved or edited{ready} text(s)."
         words += f" Left out: {left_out(self._left)}." * bool(self._left)
-        return words + f" --ready would add the {self._ready} that the judge passed." * bool(self._ready)
+        words += f" --ready would add the {self._ready} that the judge passed." * bool(self._ready)
+        return f"{words} {self._audit.in_words()}".strip()

@@ -18,10 +18,13 @@ from irltt.tables.io.roles import read_roles
 GENERATED_TEXT, STAMP = "generated_text", STAMP_COLUMN
 CHECK_COLUMNS = ("missing", "unsupported", "problems", "error")
 JUDGE_COLUMNS = ("doubtful", "support", "coverage", "verdict")
+_QUALITY_COLUMNS = ("contradicted", "pitch", "fluency", "quality")  # a group by itself, as older sheets lack them
+JUDGED_COLUMNS = (*JUDGE_COLUMNS, *_QUALITY_COLUMNS)
+AUDIT = "audit"
 REVIEW_COLUMNS = REPAIRS, APPROVED, DRAFT = "repairs", "approved", "draft"
 KEPT = "kept"  # the verdict on a text that a person wrote or approved
 
-_GROUPS = ((GENERATED_TEXT, *CHECK_COLUMNS), JUDGE_COLUMNS, REVIEW_COLUMNS)
+_GROUPS = ((GENERATED_TEXT, *CHECK_COLUMNS), JUDGE_COLUMNS, (*_QUALITY_COLUMNS, AUDIT), REVIEW_COLUMNS)
 _KEYS = [key for group in _GROUPS for key in group]
 _PREFIX = "irltt_"
 _ROWS_TO_JUDGE = 1000
@@ -127,7 +130,7 @@ def _without_stamps(items: Iterable[Item], header: Mapping[str, str], head: list
     """Find irltt's columns in a sheet that has lost its stamps, or is older than they are."""
     plain = {key: header[column_key(key)] for key in _KEYS if column_key(key) in header}
     found = {key: header[column_key(_PREFIX + key)] for key in _KEYS if column_key(_PREFIX + key) in header}
-    checks, judged, reviewed = (
+    checks, judged, qualities, reviewed = (
         {} if found.keys() & {*group} - {REPAIRS} else {key: plain[key] for key in group if key in plain}
         for group in _GROUPS
     )
@@ -135,6 +138,8 @@ def _without_stamps(items: Iterable[Item], header: Mapping[str, str], head: list
     verdicts = {last_text(record.get(judged.get("verdict"))) for record in head} - {""}
     if len(judged) > 1 and ("doubtful" in judged or (verdicts and verdicts <= {"ready", "review", KEPT})):
         found = judged | found
+    if len(qualities.keys() & {"contradicted", "fluency"}) == 2:
+        found = qualities | found
     is_vouched_for = (has_drafts or found.keys() & {*JUDGE_COLUMNS}) and not checks.keys() <= {"problems", "error"}
     if is_vouched_for or _are_findings(checks, head):
         found = checks | found

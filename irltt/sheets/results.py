@@ -7,17 +7,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from irltt.errors import InputError
-from irltt.faithfulness.checks import Check, Finding
+from irltt.faithfulness.checks import SENTENCES, Check, Finding
+from irltt.sheets.audit import READ_FIRST
 from irltt.sheets.changes import facts_in
 from irltt.sheets.drafts import State
 from irltt.sheets.entries import Entry
 from irltt.sheets.fingerprints import FINGERPRINT, digest_of, fingerprint_of
 from irltt.sheets.own_columns import (
     APPROVED,
+    AUDIT,
     CHECK_COLUMNS,
     DRAFT,
     GENERATED_TEXT,
-    JUDGE_COLUMNS,
+    JUDGED_COLUMNS,
     REPAIRS,
     REVIEW_COLUMNS,
     STAMP,
@@ -39,7 +41,7 @@ from irltt.tables.markup import is_html, without_words
 Result = dict[str, Any]
 Results = Iterable[tuple[Entry, Sequence[Result]]]  # one result for a table, or one for each of its rows
 
-_KINDS = {"missing": ("missing", "misplaced"), "unsupported": ("unsupported",)}  # of findings, by their column
+_KINDS = {kind: (kind,) for kind in ("unsupported", *SENTENCES)} | {"missing": ("missing", "misplaced")}  # by column
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ class Additions:
 
     @property
     def keys(self) -> list[str]:
-        for_texts = [GENERATED_TEXT, APPROVED, DRAFT, *[REPAIRS] * self.judged] if self.texts else []
-        return [*CHECK_COLUMNS, *(JUDGE_COLUMNS if self.judged else ()), *for_texts]
+        for_texts = [GENERATED_TEXT, APPROVED, DRAFT, *[REPAIRS, AUDIT] * self.judged] if self.texts else []
+        return [*CHECK_COLUMNS, *(JUDGED_COLUMNS if self.judged else ()), *for_texts]
 
 
 def sheet_output(output: Output, sheet: Sheet) -> Output:
@@ -134,7 +136,7 @@ class _ResultWriter:
         cells: dict[int, dict[int, Value]] = defaultdict(dict)
         lead = next((taken.row for taken in entry.review.rows if taken.stamp and taken.row), entry.rows[0])
         own = dict(zip((row.number for row in (entry.rows if results[1:] else [lead])), results, strict=True))
-        findings = [key for key in (*CHECK_COLUMNS, *JUDGE_COLUMNS) if key != "error" or self.additions.texts]
+        findings = [key for key in (*CHECK_COLUMNS, *JUDGED_COLUMNS) if key != "error" or self.additions.texts]
         for row in entry.rows:
             result = own.get(row.number, {})
             cells[row.number] = {self.places[key]: _as_cell(result, key) for key in findings if key in self.places}
@@ -177,13 +179,15 @@ class _ResultWriter:
         for row, column, left in cleared(entry, self.sheet):
             cells[row.number][column] = left
         for row in entry.rows:
-            cells[row.number] |= {self.places[key]: "" for key in REVIEW_COLUMNS if key in self.places}
+            cells[row.number] |= {self.places[key]: "" for key in (*REVIEW_COLUMNS, AUDIT) if key in self.places}
         own = cells[lead.number]
         # A description without words may still hold something of the user's, such as a picture in HTML.
         stamp.was = "" if self._is_beside else str(own.get(self._text_at, lead.text(self._text_at)))
         text = stamp.was + (html.escape(result["text"], quote=False) if self._escapes or stamp.was else result["text"])
         own[self._text_at] = own[self.places[DRAFT]] = text
         own |= {self.places[REPAIRS]: "; ".join(result.get(REPAIRS, ()))} if REPAIRS in self.places else {}
+        stamp.ready, stamp.sampled = result.get("verdict") == "ready", bool(result.get(AUDIT))
+        own |= {self.places[AUDIT]: READ_FIRST} if stamp.sampled else {}
         stamp.draft, stamp.exact, stamp.held = fingerprint_of(text, self._is_beside), digest_of(text), ""
         names = [*self.grid.names, *[""] * (self.grid.width - len(self.grid.names)), *self.new.values()]
         stamp.column = "" if self._is_beside else column_key(names[self._text_at])
@@ -193,6 +197,9 @@ class _ResultWriter:
         """The stamp now has the row's present facts, so an approval of the old ones must be given again."""
         if FINGERPRINT.fullmatch(fingerprint := entry.review.cell(DRAFT)):
             stamp.draft = fingerprint.lower()
+        if self.additions.texts:  # the other drafts are new, so the earlier audit is over
+            stamp.ready = stamp.sampled = False
+            cells[lead.number] |= {self.places[AUDIT]: ""} if AUDIT in self.places else {}
         outdated = [draft for draft in entry.review.drafts if draft.state is State.OUTDATED]
         if entry.example and not any(draft.state is State.DISPUTED for draft in entry.review.drafts):
             stamp.held = digest_of(outdated[0].cell) if outdated else ""
@@ -213,10 +220,10 @@ def _as_saved_in_csv(entry: Entry) -> dict[str, str]:
 def _as_cell(result: Result, key: str) -> Value:
     """Give one part of a result. Findings are worded with their columns and their words, where the result has those."""
     value = result.get(key, "")
-    if isinstance(value, list) and key != "doubtful":
+    if isinstance(value, list):
         kinds = _KINDS.get(key, value)
         messages = (each["message"] for each in result.get("findings", ()) if each["kind"] in kinds)
-        value = list(dict.fromkeys(messages)) or value
+        value = list(dict.fromkeys(messages)) or ([] if key in SENTENCES else value)
     return "; ".join(value) if isinstance(value, list) else value
 
 
@@ -225,4 +232,4 @@ def with_changes(entry: Entry, check: Check) -> Check:
     if not any(draft.state is State.OUTDATED and draft.is_edited is not None for draft in entry.review.drafts):
         return check
     finding = Finding("outdated", value=", ".join(entry.outdated_by) or "approve or edit it")
-    return replace(check, findings=(*check.findings, finding))
+    return check.with_finding(finding)

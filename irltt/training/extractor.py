@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from transformers import TrainingArguments
+from transformers import DataCollatorWithPadding, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 
 from irltt.errors import InputError
 from irltt.faithfulness.matching import find_value
 from irltt.rewards.reconstruction import Reconstruction, answer_overlap
+from irltt.runtime.progress import Progress
 from irltt.tables.example import Example
-from irltt.training.fine_tuning import train_on_rows
 
 
 def _answerable(reader: Reconstruction, examples: Sequence[Example]) -> Iterator[tuple[str, str, list[str], Any]]:
@@ -50,4 +50,14 @@ def fine_tune(
 ) -> None:
     if not (rows := labelled_windows(reader, examples)):
         raise InputError("no training description mentions a value of the slots that are asked about; check slots")
-    train_on_rows(reader, rows, args, checkpoint, "extractor")
+    model, tokenizer = reader.model, reader.tokenizer
+    collator = DataCollatorWithPadding(tokenizer)
+    trainer = Trainer(model, args, data_collator=collator, train_dataset=rows, processing_class=tokenizer)
+    trainer.remove_callback(ProgressCallback)
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(Progress("extractor"))
+    trainer.train(checkpoint)
+    model.eval()
+    if args.should_save:  # not `save_model`, whose `training_args.bin` would hold a token
+        model.save_pretrained(args.output_dir)
+        tokenizer.save_pretrained(args.output_dir)

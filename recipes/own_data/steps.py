@@ -43,7 +43,9 @@ def generator_for(step: str, run: Path, recipe: Recipe, described: list[Example]
 def figures(examples: list[Example], results: list[dict[str, Any]], judges: list[Judge]) -> dict[str, Any]:
     cases = [Case(e.table, r["text"], "cut_off" in r["problems"]) for e, r in zip(examples, results, strict=True)]
     judged, witnessed = (judge.check(cases) for judge in judges)
-    of_ready = [other.verdict == "ready" for own, other in zip(judged, witnessed, strict=True) if not own.findings]
+    of_ready = [
+        other.verdict == "ready" for own, other in zip(judged, witnessed, strict=True) if own.verdict == "ready"
+    ]
     repairs = [" ".join(result.get("repairs", [])) for result in results]
     return {
         "rows": len(cases),

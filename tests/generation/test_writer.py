@@ -29,7 +29,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def easily_sure(monkeypatch):
-    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE", "_SURE_COVERAGE_OF_A_LIST"):
+    for name in ("_SURE_SUPPORT", "_SURE_COVERAGE", "_SURE_COVERAGE_OF_A_LIST"):
         monkeypatch.setattr(contest, name, 0)
 
 
@@ -92,7 +92,8 @@ def test_a_false_sentence_is_dropped_and_a_losing_candidates_sentence_is_added(m
 
 def test_a_lost_name_comes_first_and_a_plain_sentence_is_the_last_resort(models):
     [result], _, passed = edit(models, lambda *_: ["It is oak."])
-    assert (result["text"], result["verdict"]) == ("The price of Alva is £9. It is oak.", "ready")
+    assert (result["text"], result["verdict"]) == ("The price of Alva is £9. It is oak.", "review")
+    assert result["problems"] == ["template"]
     assert (result["repairs"], passed) == (["added a plain sentence for price"], [])
 
 
@@ -107,12 +108,13 @@ def test_a_model_with_a_voice_repairs_only_in_its_own_phrases(models, sentence, 
         return ["Alva is oak." if len(values) == 2 else sentence]
 
     [result], _, _ = edit(models, write, style=HouseStyle.learn(read_examples(rows)))
-    assert (result["text"], result["verdict"]) == (f"Alva is oak. {expected}", "ready")
+    assert (result["text"], result["verdict"]) == (
+        f"Alva is oak. {expected}",
+        "ready" if expected == sentence else "review",
+    )
 
 
-@pytest.mark.parametrize("least_support", [0, 0.99])
-def test_a_text_that_repeats_a_number_loses_to_one_that_does_not(models, monkeypatch, least_support):
-    monkeypatch.setattr(contest, "_SURE_SUPPORT_OF_A_WHOLE", least_support)
+def test_a_text_that_repeats_a_number_loses_to_one_that_does_not(models):
     padded, sound = "Alva is oak and costs £9, so pay £9.", "Alva is oak, and Alva costs £9."
     [result], _, _ = edit(models, lambda kind, *_: [sound if kind == "beams" else padded])
     assert result["text"] == sound
@@ -162,11 +164,13 @@ def test_a_part_needs_more_than_the_benefit_of_the_doubt(models, monkeypatch):
     assert (result["text"], passed) == ("The wood of Alva is oak.", [])
 
 
-def test_a_text_that_is_only_just_ready_is_kept_after_a_search_but_not_learned(models, monkeypatch):
-    monkeypatch.setattr(contest, "_SURE_SUPPORT_OF_A_WHOLE", 0.99)
-    [result], calls, passed = edit(models, lambda *_: ["Alva is oak and costs £9."])
-    assert (result["text"], result["verdict"], result["repairs"]) == ("Alva is oak and costs £9.", "ready", [])
-    assert (calls, passed) == ({"usual": 1, "beams": 1, "samples": 2}, [])
+@pytest.mark.parametrize(("kind", "problems"), [("usual", []), ("samples", ["borderline"])])
+def test_a_text_that_only_just_passes_is_ready_unless_it_took_many_tries(models, monkeypatch, kind, problems):
+    monkeypatch.setattr(contest, "_MARGIN", 0.5)
+    monkeypatch.setattr(contest, "_MANY_TRIES", 2)
+    sound, lacking = ["Alva is oak and costs £9."], ["Alva is oak.", "Alva costs £9.", "It is Alva."]
+    [result], _, passed = edit(models, lambda own, *_: sound if own == kind else lacking)
+    assert ([result["text"]], result["problems"], len(passed)) == (sound, problems, 1 - len(problems))
 
 
 def test_texts_vary_as_much_as_the_users_own(models):
@@ -252,7 +256,8 @@ def test_a_real_model_leaves_out_less_with_a_judge_and_a_rerun_gives_the_same(wa
     assert any(result["missing"] for result in generator(examples))
     generator.judge = Judge.from_pretrained(models["entailment"], house_style=generator.house_style)
     results = generator(examples)
-    assert {result["verdict"] for result in results} == {"ready"}
+    assert not any(result["missing"] for result in results)
+    assert {result["verdict"] for result in results if "template" not in result["problems"]} == {"ready"}
     assert results == generator(examples, batch_size=3)
     again = generator.judge(examples, [result["text"] for result in results])
     assert [result["coverage"] for result in again] == [result["coverage"] for result in results]

@@ -25,9 +25,9 @@ def saying(tmp_path):
 def test_a_text_with_no_finding_is_ready(saying):
     result = saying("entailment")(MIRA, SOUND)
     assert min(result.pop("support"), result.pop("coverage")) > 0.9
-    assert result == dict.fromkeys(["missing", "unsupported", "problems", "doubtful", "findings"], []) | {
-        "verdict": "ready"
-    }
+    assert result.pop("fluency") < 0.1 < 0.8 < result.pop("quality")
+    lists = ["missing", "unsupported", "problems", "contradicted", "doubtful", "pitch", "findings"]
+    assert result == dict.fromkeys(lists, []) | {"verdict": "ready"}
 
 
 def test_a_sentence_that_is_not_entailed_is_doubtful(saying):
@@ -70,8 +70,9 @@ def test_a_house_phrase_is_excused_unless_it_is_contradicted(saying):
         for label, style in [("neutral", None), ("neutral", APPROVED), ("contradiction", APPROVED)]
     )
     assert (plain["doubtful"], plain["unsupported"]) == ([text], ["Hearth"])
-    assert (styled["doubtful"], styled["unsupported"]) == ([], [])
-    assert opposed["doubtful"] == [text]
+    assert (styled["doubtful"], styled["unsupported"]) == ([], ["Hearth"])  # a name is a claim of fact
+    assert opposed["doubtful"] == opposed["contradicted"] == [text]
+    assert saying("neutral", always_true=text)(row, f"Mira. {text}")["findings"] == []
 
 
 @pytest.mark.parametrize(("twin", "missing"), [(4.0, ["oak", "red"]), (-1.0, [])])

@@ -5,7 +5,6 @@ import random
 import pytest
 from helpers import table
 
-from irltt.faithfulness.judging import damage
 from irltt.faithfulness.judging.reading import Reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.sentences import as_statement, sentence_spans
@@ -111,27 +110,3 @@ def test_a_saved_style_comes_back_and_holds_no_words(style, tmp_path):
     style.save(tmp_path)
     assert HouseStyle.from_pretrained(tmp_path).phrases == style.phrases != {}
     assert not any(word in (tmp_path / "house_style.json").read_text() for word in ("happily", "oak", "Alva"))
-
-
-ELIN = table(name="Elin", colour="red", material="oak")
-
-
-@pytest.mark.parametrize(
-    ("kind", "texts"),
-    [
-        ("swapped", ["Elin is oak. It is made of red."]),
-        ("borrowed", ["Elin is blue. It is made of oak."]),
-        ("negated", ["Elin is not red. It is made of oak.", "Elin is red. It is not made of oak."]),
-        ("dropped_from_the_text", ["Elin is red."]),
-    ],
-)
-def test_each_kind_of_damage_to_a_text(kind, texts):
-    others = [table(name="Dag", colour="blue", material="oak")]
-    assert getattr(damage, kind)(ELIN, "Elin is red. It is made of oak.", others, random.Random(0)).text in texts
-
-
-def test_damage_to_a_table():
-    rng = random.Random(0)
-    assert damage.dropped_from_the_table(ELIN, "Elin is red.", [], rng).table == [ELIN[0], ELIN[2]]
-    assert damage.negated(MIRA, "Mira is handmade.", [], rng).table[-1]["value"] == "no"
-    assert [kind(ELIN, "Elin is here.", [ELIN], rng) for kind in damage.DAMAGES] == [None] * 5

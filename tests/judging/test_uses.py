@@ -13,7 +13,6 @@ from irltt.faithfulness.judging.style import HouseStyle
 from irltt.rewards.specs import resolve_rewards
 from irltt.sheets.sheet import read_examples
 from irltt.storage.files import json_lines, read_json
-from irltt.training.judge import labelled_questions
 
 SHEET = """name,material,coverage,description
 Alva,oak,full,Alva is oak with full coverage.
@@ -165,7 +164,7 @@ def test_the_rewards_share_a_model_train_and_rerank(warm_start, folder):
     trainer = train(warm_start, folder / "irl", rewards=rewards, data=towns(4), max_steps=1, logging_steps=1)
     assert rewards["support"].judge.house_style
     assert 0 < logged(trainer, "rewards/coverage/mean")[0] < 1
-    assert read_json(folder / "irl/reward_weights.json")["options"] == specs
+    assert read_json(folder / "irl/reward_weights.json", newest=2)["options"] == specs
     assert TableToText.from_pretrained("irl")(towns(1)[0].table, candidates=2)["text"]
 
 
@@ -181,28 +180,3 @@ def test_evaluate_and_a_recipe_report_the_judges_scores(cli, warm_start, folder)
     (folder / "texts.txt").write_text("Alva is oak with full coverage.\nBrio is from Sweden.\n")
     out = cli("evaluate", "in.csv", "--predictions", "texts.txt", "--judge", "entailment", "--json")[1]
     assert json.loads(out)["ready"] == 0.5
-
-
-def test_damaged_copies_are_labelled_by_what_is_wrong_with_them(folder):
-    rows = [{"name": "Elin", "colour": "red", "text": "Elin is red."}, {"name": "Dag", "colour": "blue"}]
-    labelled = labelled_questions(Judge.from_pretrained("neutral"), read_examples(rows), seed=0)
-    assert {(*question.premise, question.hypothesis): labels for question, labels in labelled.items()} == {
-        ("Its colour is red.", "Elin is red."): [1, 0, 0],
-        ("Elin is red.", "The colour of Elin is red."): [1, 0, 0],
-        ("Its colour is red.", "Elin is blue."): [0, 0, 1],
-        ("Elin is blue.", "The colour of Elin is red."): [0, 0, 1],
-        ("Its colour is red.", "Elin is not red."): [0, 0, 1],
-        ("Elin is not red.", "The colour of Elin is red."): [0, 0, 1],
-        ("Its name is Elin.", "Elin is red."): [0, 1, 1],
-    }
-
-
-@pytest.mark.parametrize(("rate", "kept"), [(0.02, True), (0.0, False)])
-def test_a_tuned_judge_is_kept_only_if_it_is_better(cli, folder, rate, kept):
-    words = ["train", "your_judge", "--data.train", "towns.jsonl", "--output_dir", "tuned", "--learning_rate", rate]
-    words += ["--model", tiny_judge("start", "contradiction"), "--num_train_epochs", 3]
-    status, out, _ = cli(*words)
-    assert (status, read_json(folder / "tuned/results.json")["kept"]) == (0, kept)
-    assert ("--judge tuned" in out, (folder / "tuned/model.safetensors").exists()) == (kept, kept)
-    written = (folder / "tuned/results.json").stat().st_mtime_ns
-    assert (cli(*words)[1], (folder / "tuned/results.json").stat().st_mtime_ns) == (out, written)

@@ -12,7 +12,7 @@ from irltt.recipe.run import run_recipe
 from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.recipe.structured import energy_recipe
-from irltt.recipe.tuning import TUNING_TASKS, tuning_recipe
+from irltt.recipe.tuning import tuning_recipe
 from irltt.storage.files import json_lines
 from irltt.structured.config import OBJECTIVES
 
@@ -46,10 +46,10 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", SHIPPED, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_shipped_recipe_parses(path):
-    takes_any_data = path.stem.endswith(("your_data", "your_judge", "compare", "house_style", "_descriptions"))
+    takes_any_data = path.stem.endswith(("your_data", "compare", "house_style", "_descriptions"))
     task, _, document = load_document(str(path), {"data.train": "mine.csv"} if takes_any_data else {})
-    if task in TUNING_TASKS:
-        assert tuning_recipe(TUNING_TASKS[task], path, document).settings["num_train_epochs"] == 1
+    if task == "extractor":
+        assert tuning_recipe(path, document).settings["num_train_epochs"] == 1
     elif task != "generator":
         recipe = energy_recipe(task, path, document).base
         assert all(recipe.config(stage).objective in OBJECTIVES for stage in recipe.stages)

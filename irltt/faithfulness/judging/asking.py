@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from irltt.faithfulness.judging.entailment import Answer, Entailment, Question
+from irltt.faithfulness.judging.pitch import leanings
 from irltt.faithfulness.judging.reading import Reading, Sentence, StatedFact
 from irltt.faithfulness.judging.settling import SETTLED, settled_facts
 from irltt.faithfulness.typed import answer_of
 
 _SURE = 2.5  # log-odds above which nothing more is asked
 _HIGHEST = 6.0  # log-odds that a twin seldom gets
+_PLAINLY_PITCH = 1.0  # log-odds; a phrase that the user has approved needs only to be no likelier a feature
 _SUSPECTS, _PARTNERS = 2, 3  # for one text
 
 
@@ -20,7 +22,7 @@ class Answers:
     """The model's answers on one text: one for each of the reading's sentences, and one for each of its statements.
 
     `leads` holds, for the statements that were compared with a twin, the log-odds by which the fact beats the twin.
-    `settled` holds the statements that the matcher answered.
+    `settled` holds the statements that the matcher answered, and `pitch` the sentences that are harmless pitch.
     """
 
     reading: Reading
@@ -28,6 +30,7 @@ class Answers:
     statements: list[Answer]
     leads: dict[int, float] = field(default_factory=dict)
     settled: set[int] = field(default_factory=set)
+    pitch: set[int] = field(default_factory=set)
 
 
 def gather(entailment: Entailment, readings: Sequence[Reading], shortcuts: bool = True) -> list[Answers]:
@@ -43,6 +46,7 @@ def gather(entailment: Entailment, readings: Sequence[Reading], shortcuts: bool 
     for own in found if shortcuts else ():
         own.settled = settled_facts(own.reading, own.sentences)
     _ask_about_statements(entailment, found)
+    _tell_pitch_from_facts(entailment, found)
     _retry_with_house_phrases(entailment, found)
     _compare_with_twins(entailment, found, _HIGHEST if shortcuts else math.inf)
     return found
@@ -61,6 +65,23 @@ def _ask_about_statements(entailment: Entailment, found: list[Answers]) -> None:
     for own, answers in zip(found, _ask(entailment, questions), strict=True):
         for at, answer in answers.items():
             own.statements[at] = answer
+
+
+def _tell_pitch_from_facts(entailment: Entailment, found: list[Answers]) -> None:
+    """Of the sentences that the table does not bear out, take the excuse from any that states a fact."""
+    unsure = [
+        (own, at, each)
+        for own in found
+        for at, each in enumerate(own.reading.sentences)
+        if _is_only_unsure(own.sentences[at]) and (each.may_be_pitch or each.house_phrases or not each.is_a_claim)
+    ]
+    answers = iter(leanings(entailment, [remark for *_, sentence in unsure for remark in sentence.remarks]))
+    for own, at, sentence in unsure:
+        leaning = min(islice(answers, len(sentence.remarks)), default=0.0)
+        if leaning < 0:
+            own.reading.sentences[at] = sentence._replace(is_a_claim=True, house_phrases=())
+        elif leaning > _PLAINLY_PITCH and sentence.is_a_claim and sentence.may_be_pitch:
+            own.pitch.add(at)
 
 
 def _retry_with_house_phrases(entailment: Entailment, found: list[Answers]) -> None:

@@ -98,10 +98,6 @@ class Entailment(ScoringModel):
         answers = iter(self._best_of_windows(asked))
         return [min(islice(answers, len(own))) for own in pieces]
 
-    def fits(self, hypothesis: str) -> bool:
-        """Tell whether a hypothesis is short enough to be judged in one piece."""
-        return self._length(hypothesis) <= self.room // 3
-
     def windows(self, question: Question) -> Iterator[str]:
         """Yield the premise in parts that fit beside the hypothesis, the most promising part first."""
         opening = self._pieces(question.opening, self.room // 4)[0]  # it only names the subject, so a part will do

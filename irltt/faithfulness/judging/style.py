@@ -71,8 +71,8 @@ class HouseStyle:
         )
 
     @classmethod
-    def learn(cls, examples: Iterable[Example], least_share: float = 0) -> "HouseStyle":
-        """Find the phrases in the references of at least three different tables, and of 2% or `least_share` of all."""
+    def learn(cls, examples: Iterable[Example]) -> "HouseStyle":
+        """Find the phrases in the references of at least three different tables, and of 2% of all."""
         described = list({repr(each.table): each for each in examples if _shows_a_voice(each)}.values())
         described = described[:: -(-len(described) // _MOST_TABLES) or 1]
         rows: dict[str, set[int]] = defaultdict(set)
@@ -82,7 +82,7 @@ class HouseStyle:
         traits = [_traits(each.table) for each in described]
         overall = Counter(trait for own in traits for trait in own)
         condition = functools.cache(lambda own: _condition([traits[number] for number in own], overall, len(traits)))
-        fewest = max(_FEWEST_TABLES, max(_LEAST_SHARE, least_share) * len(described))
+        fewest = max(_FEWEST_TABLES, _LEAST_SHARE * len(described))
         phrases = {_digest(words): [condition(frozenset(own))] for words, own in rows.items() if len(own) >= fewest}
         return cls(phrases, Catalogue((each.table, each.references[0]) for each in described).sameness())
 

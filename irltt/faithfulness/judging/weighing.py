@@ -79,9 +79,11 @@ def _claims(evidence: Answers) -> list[tuple[Sentence, Answer]]:
 
 def _doubtful(evidence: Answers) -> Iterator[Finding]:
     """Yield the sentences that the table does not bear out, the worst first."""
-    for log_odds, (start, end) in sorted((answer.log_odds, sentence.span) for sentence, answer in _claims(evidence)):
-        if log_odds < _DOUBTFUL_BELOW:
-            yield Finding("doubtful", words=evidence.reading.text[start:end], start=start, end=end)
+    pitch = {evidence.reading.sentences[at].span for at in evidence.pitch}
+    for answer, span in sorted((answer, sentence.span) for sentence, answer in _claims(evidence)):
+        if answer.log_odds < _DOUBTFUL_BELOW:
+            kind = "contradicted" if answer.is_contradicted else "pitch" if span in pitch else "doubtful"
+            yield Finding(kind, None, None, evidence.reading.text[slice(*span)], *span)
 
 
 def _is_misplaced(evidence: Answers, at: int) -> bool:
@@ -106,10 +108,10 @@ def _unstated(evidence: Answers) -> Iterator[Finding]:
 
 
 def _is_excused(finding: Finding, evidence: Answers) -> bool:
-    """Tell whether a fault is none: a name or number in a house phrase, or a value that is there in other words."""
+    """Tell whether a fault is none: a name or number that is always true, or a value that is there in other words."""
     reading = evidence.reading
-    if finding.kind == "unsupported" and finding.start is not None and finding.end is not None:
-        return finding.column is None and reading.is_house_style((finding.start, finding.end))
+    if finding.kind == "unsupported":
+        return finding.column is None and reading.is_always_true(finding.words or "")
     if finding.kind != "missing":
         return False
     odds = [

@@ -119,7 +119,7 @@ def _number(cell: str) -> float | None:
 
 def _rate_texts(records: Sequence[Mapping[str, Any]], found: Mapping[str, Any], texts: Sequence[str]) -> bool:
     """If most tables come with several ratings, those are about their texts."""
-    others = {found["rating"], *texts}
+    others = {*found.values(), *texts}
 
     def table(record: Mapping[str, Any]) -> str:
         return repr([cell for name, cell in record.items() if name not in others and column_key(str(name)) != "id"])

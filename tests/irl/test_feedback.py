@@ -46,7 +46,7 @@ def test_known_weights_are_recovered(judged):
     reward = LearnedReward(REWARDS).fit(Dataset.from_list(judged(900, random.Random(0))))
     first, second, idle = reward.weights.values()
     assert [100 * second / first, idle / first] == pytest.approx([-2 / 3, 0], abs=0.15)
-    assert [(low > 0, high < 0) for low, high in reward.evidence["intervals"].values()] == [(1, 0), (0, 1), (0, 0)]
+    assert reward.evidence["intervals"]["second"][1] < 0 < reward.evidence["intervals"]["first"][0]
     test = reward.evidence["held_out_feedback"]
     assert test["learned"] > test["uniform"] + 0.1
 

@@ -14,7 +14,9 @@ from irltt.sheets.sheet import read_examples
 
 MIRA = {"name": "Mira", "material": "oak", "colour": "red"}
 SOUND = "Mira is made of oak. Its colour is red."
-APPROVED = [{"name": name, "text": f"{name} is here. Made with love by Hearth."} for name in ("Alva", "Brio", "Cora")]
+APPROVED = [
+    {"name": name, "text": f"{name} is here. Made with so much love by Hearth."} for name in ("Alva", "Brio", "Cora")
+]
 
 
 @pytest.fixture
@@ -64,7 +66,7 @@ def test_a_value_in_other_words_is_missing_only_if_the_model_does_not_find_it(sa
 
 
 def test_a_house_phrase_is_excused_unless_it_is_contradicted(saying):
-    row, text = {"name": "Mira", "handmade": "no"}, "Made with love by Hearth."
+    row, text = {"name": "Mira", "handmade": "no"}, "Made with so much love by Hearth."
     plain, styled, opposed = (
         saying(label, house_style=style)(row, text)
         for label, style in [("neutral", None), ("neutral", APPROVED), ("contradiction", APPROVED)]
@@ -91,7 +93,11 @@ def test_a_house_phrase_in_a_longer_sentence_does_not_overrule_the_table():
         def ask(self, questions):
             return [Answer(5.0) if "Hearth" in each.premise[-1] else Answer(-5.0, self.opposes) for each in questions]
 
-    text, style, model = "Mira is red, made with love by Hearth.", HouseStyle.learn(read_examples(APPROVED)), Literal()
+    text, style, model = (
+        "Mira is red, made with so much love by Hearth.",
+        HouseStyle.learn(read_examples(APPROVED)),
+        Literal(),
+    )
     for model.opposes, doubtful in [(0.0, []), (1.0, [text])]:
         [evidence] = gather(model, [Reading(table(**MIRA), text, style)])
         assert weigh(evidence, []).doubtful == doubtful

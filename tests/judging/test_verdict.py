@@ -29,7 +29,7 @@ def judge():
         SOUND,
         SOUND[:-1],
         f"Nova\n{SOUND}",
-        "Nova\n- a desk\n- steel\n- costs £120",
+        "Nova\n- steel desk\n- costs £120",
         f"{SOUND[:-1]}, which is under £200.",
     ],
 )

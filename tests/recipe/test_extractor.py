@@ -70,7 +70,7 @@ def test_damage_is_mended_or_named_and_other_test_data_is_only_scored(folder, cl
     assert cli(*command, "--overwrite")[0] == 0
 
     before = (run / "model.safetensors").read_bytes()
-    monkeypatch.delattr("irltt.training.extractor.train_on_rows")
+    monkeypatch.delattr("irltt.training.extractor.Trainer")
     (folder / "test.jsonl").write_text(json_lines(example.to_dict() for example in towns(3, seed=5)))
     status, out, _ = cli(*command, "--data.test", "test.jsonl")
     assert (status, "test, 3 questions" in out, (run / "model.safetensors").read_bytes()) == (0, True, before)

@@ -22,7 +22,7 @@ WOODS = ["oak", "pine", "ash", "elm", "teak", "yew", "fir", "larch"]
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
+    for name in ("_SURE_SUPPORT", "_SURE_COVERAGE"):
         monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     tiny_judge("judge", "entailment", logit=LUKEWARM)
     return tmp_path
@@ -53,7 +53,7 @@ def test_few_descriptions_fills_the_sheet_and_a_second_round_learns_only_from_wh
     assert "first/described.csv" in cli(*first)[1]
     rows = rows_of("first/described.csv")
     assert [row["description"] for row in rows[5:7]] == ["Meet L5 in yew.", "The wood of L6 is fir."]
-    assert (rows[6]["verdict"], "added a plain sentence for wood" in rows[6]["repairs"]) == ("ready", True)
+    assert (rows[6]["verdict"], "added a plain sentence for wood" in rows[6]["repairs"]) == ("review", True)
     assert "The wood of " in (folder / "first/report.html").read_text()
 
     rows[6]["approved"] = "yes"

@@ -67,8 +67,13 @@ def test_the_report_shows_runs_side_by_side_and_marks_the_worst_text_first(cli, 
     assert texts(page, ".//table[@id='validation']/thead/tr/th") == ["validation", "a: irl", "b: rl"]
     assert texts(page, ".//table[@id='weights']/tbody/tr/td")[0] == f"{trainer.reward_weights['recall']:.3f}"
     charts = {figure.findtext("figcaption"): figure for figure in page.iter("figure")}
-    assert {"Validation f1", "Reward weights", "<b>: expert and policy", "Effective sample size"} <= charts.keys()
-    assert [len(line) for line in drawn_lines(charts["Reward weights"])] == [4, 4]
+    assert {
+        "Validation f1",
+        "Influence of the rewards",
+        "<b>: expert and policy",
+        "Effective sample size",
+    } <= charts.keys()
+    assert [len(line) for line in drawn_lines(charts["Influence of the rewards"])] == [4, 4]
 
     worst, best = page.find(".//details").iter("article")
     marked = {

@@ -224,7 +224,7 @@ def test_a_model_of_triples_takes_a_relation_that_it_has_not_seen():
 
 @pytest.mark.parametrize("start", ["first", "t5"])
 def test_a_second_round_keeps_the_roles_and_tells_no_new_column(cli, monkeypatch, start):
-    for name in ("_SURE_SUPPORT", "_SURE_SUPPORT_OF_A_WHOLE", "_SURE_COVERAGE"):
+    for name in ("_SURE_SUPPORT", "_SURE_COVERAGE"):
         monkeypatch.setattr(f"irltt.generation.contest.{name}", 0)
     policy = tiny_policy("t5")
     policy.model.save_pretrained("t5")

@@ -126,7 +126,7 @@ def test_a_pretrained_models_decoding_settings_are_dropped(tmp_path):
         ({"data": BARE, "stage": "rl", "rewards": ["bleu"]}, "'bleu' needs references"),
         ({"held_out": BARE}, "metric_for_best_model='f1' needs references"),
         ({"held_out": BARE, "metric_for_best_model": "recal"}, "did you mean 'recall'"),
-        ({"rewards": ["fluency"]}, "unknown reward 'fluency'"),
+        ({"rewards": ["eloquence"]}, "unknown reward 'eloquence'"),
         ({"rewards": []}, "at least one reward"),
         ({"rewards": {"mine": lambda completions: [math.nan] * len(completions)}}, "'mine': returned NaN"),
         ({"rewards": {"mine": lambda: [0]}, "stage": "rl"}, "'mine': returned the wrong length"),

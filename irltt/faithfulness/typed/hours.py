@@ -46,6 +46,8 @@ class Clock(NamedTuple):
 
 
 class Period(NamedTuple):
+    """The times between which a place is open."""
+
     opens: int
     closes: frozenset[int]  # 9:00-5:00 may end in the afternoon
 

@@ -9,6 +9,7 @@ from irltt.pretrained.saved import ADAPTER, JUDGE_FILE, WEIGHTS_FILE, WHOLE_MODE
 from irltt.storage.files import check_writable
 from irltt.storage.resuming import refusal
 from irltt.tables.example import Example
+from irltt.tables.feedback import WITH_SAMPLES
 
 
 def fit(args: argparse.Namespace) -> None:
@@ -20,7 +21,7 @@ def fit(args: argparse.Namespace) -> None:
         if files_of(args.output, (JUDGE_FILE if args.judge else WEIGHTS_FILE,)) and not args.overwrite:
             raise refusal(args.output, "holds a reward already", "--output")
         check_writable(args.output / WEIGHTS_FILE)
-    examples = open_sheet(args, purpose="train", finds_prompts=True, expects_feedback=True).examples()
+    examples = open_sheet(args, WITH_SAMPLES, purpose="train", finds_prompts=True, expects_feedback=True).examples()
     if judge := load_judge(args, None, examples):
         _fit_the_judge(judge, examples, args)
     else:

@@ -256,7 +256,7 @@ def summarize_findings(counts: Counter[str], audit: str = "") -> str:
     """Sum up a check for the terminal. `counts` counts what `labels_of` gives."""
     others = "".join(f" {counts[label]} {words}." for label, words in _OTHER_ROWS.items() if counts[label])
     ending = f"{audit or caveat_for(counts)}{recurring_claims(counts)}"
-    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{others}{' ' * ending[:1].isalpha()}{ending}"
+    return f"Of {counts['texts']} texts, {count_in_words(counts)}.{others}{' ' * ending[:1].isalnum()}{ending}"
 
 
 def recurring_claims(counts: Counter[str]) -> str:

@@ -136,7 +136,8 @@ class Job:
 
         sample = audit_sample(each for _, each in all_results()) if output.is_sheet and self.generator.judge else set()
         results = tally.of(
-            (entry, each | {AUDIT: True} if at in sample else each) for at, (entry, each) in enumerate(all_results())
+            (entry, each | {AUDIT: len(sample)} if at in sample else each)
+            for at, (entry, each) in enumerate(all_results())
         )
         if output.is_sheet:
             additions = Additions(True, self.only_missing, bool(self.generator.judge))
@@ -228,5 +229,8 @@ class _Tally:
 
     def summary(self, generator: TableToText, sample: int = 0) -> str:
         own = (generator.judge or generator).house_style.sameness
-        audit, sameness = Audit(sample=sample).in_words(), describe_sameness(self.catalogue.sameness(), own)
+        audit, sameness = (
+            Audit(sample=sample, present=sample).in_words(),
+            describe_sameness(self.catalogue.sameness(), own),
+        )
         return "\n".join(filter(None, [summarize_findings(self.counts, audit), sameness]))

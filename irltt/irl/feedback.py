@@ -38,7 +38,8 @@ def judged_texts(examples: Sequence[Example]) -> list[Judged]:
     for number in sorted(tables):
         if len(texts) >= MOST_TEXTS:
             break
-        for example in tables[number]:
+        own = tables[number]
+        for example in random.Random(0).sample(own, MOST_TEXTS) if len(own) > MOST_TEXTS else own:
             for each in example.feedback:
                 texts.append(Judged(example, each["text"], each["kind"], each["value"], number, len(texts)))
     return texts

@@ -17,7 +17,9 @@ from irltt.irl.learner import matrix
 from irltt.irl.learners.conditional import ConditionalLearner
 from irltt.irl.maths.conditional import Logit
 from irltt.irl.reward import LearnedReward
+from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
+from irltt.tables.io.notes import Notes
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +29,16 @@ MOST_REVIEWED = 300  # rows; the judge reads each of their texts again
 FEWEST_REVIEWED = 10  # texts
 # How far a review may move the log-odds of a usual text, and the factor on the shipped ones: standard deviations.
 _DOUBTS = (1.0, 0.3)
+# With this many noes and as many yeses, a review counts as much as the weights that it starts from. A few noes for a
+# reason that no signal shows must not erase those.
+_TRUST = 20
+
+
+class _Silence(Notes):
+    """What there is to say of the fit's own rows would mean nothing to a user."""
+
+    def __call__(self, *_: Any, **__: Any) -> None:
+        pass
 
 
 def learn_from_review(judge: Judge, examples: Sequence[Example]) -> int:
@@ -53,15 +65,24 @@ def refitted(quality: Quality, checks: Sequence[Check], accepted: Sequence[bool]
     signals = [check.signals for check in checks if not check.faults]
     counts = [not check.faults for check in checks]
     accepted, tables = list(compress(accepted, counts)), list(compress(tables, counts))
-    if len(set(accepted)) > 1:
+    if rarer := min(accepted.count(True), accepted.count(False)):
         rows = [{"prompt": str(table), "label": own} for table, own in zip(tables, accepted, strict=True)]
         reward = fitted_reward(signals, rows, quality.weights)
-        new = replace(quality, weights=reward.weights, evidence=reward.evidence)
-        old_totals, totals = (matrix([each.total(own) for own in signals]) for each in (quality, new))
-        factor = (old_totals.std() / totals.std()).nan_to_num(1.0, 1.0).item()
-        offset = quality.offset + (old_totals - factor * totals).mean().item()
-        quality = replace(new, weights={name: factor * own for name, own in new.weights.items()}, offset=offset)
+        quality = _moved(quality, reward.weights, signals, share=rarer / (rarer + _TRUST))
+        quality = replace(quality, evidence=reward.evidence)
     return calibrated(quality, signals, accepted, _DOUBTS)
+
+
+def _moved(quality: Quality, weights: Mapping[str, float], signals: Sequence[Signals], share: float) -> Quality:
+    """Go a `share` of the way to these weights, and leave the texts' mean log-odds as they are."""
+    old, new = (
+        matrix([each.total(own) for own in signals]) for each in (quality, replace(quality, weights=dict(weights)))
+    )
+    if not (old.std() and new.std()):
+        return quality
+    factor = (old.std() / new.std()).item()
+    mixed = {name: (1 - share) * own + share * factor * weights[name] for name, own in quality.weights.items()}
+    return replace(quality, weights=mixed, offset=quality.offset + share * (old - factor * new).mean().item())
 
 
 def fitted_reward(signals: Sequence[Signals], rows: Sequence[dict[str, Any]], start: Any = None) -> LearnedReward:
@@ -74,7 +95,8 @@ def fitted_reward(signals: Sequence[Signals], rows: Sequence[dict[str, Any]], st
     learner = ConditionalLearner()
     learner.is_quiet = True  # a signal that never varies is nothing that a user can mend
     reward = LearnedReward(rewards, start, weight_learner=learner, reward_directions=dict.fromkeys(SIGNALS, 1))
-    return reward.fit([row | {"completion": str(number)} for number, row in enumerate(rows)])
+    judged = [row | {"completion": str(number)} for number, row in enumerate(rows)]
+    return reward.fit(read_examples(judged, purpose="train", finds_prompts=True, note=_Silence()))
 
 
 def calibrated(

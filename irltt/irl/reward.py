@@ -158,8 +158,10 @@ class LearnedReward:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write `reward_weights.json` and any house style, for `from_pretrained` and `IRLConfig.reward_weights`."""
-        self.to_saved().save(Path(folder))
-        self.rewards.house_style.save(Path(folder))
+        if not self.learning:
+            self.check_has_weights()
+        self.to_saved().save(Path(folder).expanduser())
+        self.rewards.house_style.save(Path(folder).expanduser())
 
     def push_to_hub(
         self, name: str, *, token: str | None = None, private: bool | None = None, revision: str | None = None

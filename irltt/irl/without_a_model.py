@@ -18,7 +18,7 @@ from irltt.irl.trl_batch import samples_of
 from irltt.rewards.reward_set import NO_TRAINER, Completion, RewardSet
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
-from irltt.tables.feedback import has_demonstration
+from irltt.tables.feedback import WITH_SAMPLES, has_demonstration
 from irltt.tables.linearize import linearize
 from irltt.tables.prompts import completion_for, demonstrations, last_words, prompt_of
 from irltt.tables.records import to_example
@@ -35,8 +35,8 @@ _NOTHING_TO_COMPARE = (
 
 
 def fit(reward: "LearnedReward", dataset: Any, tokenizer: Any) -> None:
-    examples = read_examples(dataset, purpose="train", finds_prompts=True, expects_feedback=True)
-    texts, shown = judged_texts(examples), [each for each in examples if each.references and each.extra.get("samples")]
+    examples = read_examples(dataset, saved=WITH_SAMPLES, purpose="train", finds_prompts=True, expects_feedback=True)
+    texts, shown = judged_texts(examples), [each for each in examples if each.references and _samples(each)]
     if reward.is_new and reward.rewards.uses_house_style and not reward.rewards.house_style:
         reward.rewards.use_house_style(HouseStyle.learn([*filter(has_demonstration, examples)] or examples))
     before = reward.to_saved(), reward.learning
@@ -53,9 +53,13 @@ def fit(reward: "LearnedReward", dataset: Any, tokenizer: Any) -> None:
     reward.learning = before[1] and learning  # without one, the weights are now fixed
 
 
-def _fit_demonstrations(learning: Learning, examples: Sequence[Example], scorer: "_Scorer") -> None:
+def _samples(example: Example) -> list[str]:
     with located("the column 'samples'"):
-        groups = [[each.references[0], *demonstrations(each.extra["samples"])] for each in examples]
+        return demonstrations(example.extra.get("samples"))
+
+
+def _fit_demonstrations(learning: Learning, examples: Sequence[Example], scorer: "_Scorer") -> None:
+    groups = [[each.references[0], *_samples(each)] for each in examples]
     size = min(map(len, groups))
     rows = [(example, text) for example, group in zip(examples, groups, strict=True) for text in group[:size]]
     texts = scorer(rows).unflatten(0, (len(groups), size))
@@ -135,4 +139,6 @@ def _as_lists(given: Mapping[str, Any]) -> dict[str, list[Any]]:
             raise InputError(f"{name} must be a list with an entry for each text")
         if len(given[name]) != len(given["completions"]):
             raise InputError(f"{name} has {len(given[name])} entries for {len(given['completions'])} completions")
-    return {name: list(values) for name, values in given.items()}
+    for text in (text for text in given["completions"] if not isinstance(text, str | list)):
+        raise InputError(f"a completion must be a text, or a list of messages; got {text!r:.40}")
+    return {name: own.to_dict("records") if hasattr(own, "columns") else list(own) for name, own in given.items()}

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from math import comb
 from typing import Any
@@ -43,6 +43,7 @@ class Audit:
 
     ready: int = 0
     sample: int = 0
+    present: int = 0  # the rows of the sample that the sheet still has
     read: int = 0
     faulty: int = 0
     later: int = 0  # the drafts that a later check has passed
@@ -54,7 +55,7 @@ class Audit:
         self.later += bool(stamp and not stamp.ready and review.drafts and review.cell("verdict") == "ready")
         if stamp and stamp.sampled:
             is_faulty = not review.drafts or review.mark is False or any(each.is_edited for each in review.drafts)
-            self.sample += 1
+            self.sample, self.present = stamp.sampled, self.present + 1
             self.read += is_faulty or review.mark is True
             self.faulty += is_faulty
 
@@ -62,7 +63,12 @@ class Audit:
         """A bound on a part of the sample would not hold, since people read on while they like what they see."""
         if not self.sample:
             return ""
-        if left := self.sample - self.read:
+        if (gone := self.sample - self.present) > 0:  # a row was likeliest deleted for its text
+            whole = replace(
+                self, ready=self.ready + gone, present=self.sample, read=self.read + gone, faulty=self.faulty + gone
+            )
+            return f"{gone} row(s) of the sample are gone, and count as faulty. {whole.in_words()}"
+        if (left := self.sample - self.read) > 0:
             so_far = f" So far {self.faulty} of {self.read} were faulty." * bool(self.read)
             return f"{_UNMEASURED} until you put a yes or a no to {left} more of those marked '{READ_FIRST}'.{so_far}"
         verb = "were" if self.faulty > 1 else "was"

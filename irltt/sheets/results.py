@@ -186,7 +186,7 @@ class _ResultWriter:
         text = stamp.was + (html.escape(result["text"], quote=False) if self._escapes or stamp.was else result["text"])
         own[self._text_at] = own[self.places[DRAFT]] = text
         own |= {self.places[REPAIRS]: "; ".join(result.get(REPAIRS, ()))} if REPAIRS in self.places else {}
-        stamp.ready, stamp.sampled = result.get("verdict") == "ready", bool(result.get(AUDIT))
+        stamp.ready, stamp.sampled = result.get("verdict") == "ready", result.get(AUDIT, 0)
         own |= {self.places[AUDIT]: READ_FIRST} if stamp.sampled else {}
         stamp.draft, stamp.exact, stamp.held = fingerprint_of(text, self._is_beside), digest_of(text), ""
         names = [*self.grid.names, *[""] * (self.grid.width - len(self.grid.names)), *self.new.values()]
@@ -198,7 +198,7 @@ class _ResultWriter:
         if FINGERPRINT.fullmatch(fingerprint := entry.review.cell(DRAFT)):
             stamp.draft = fingerprint.lower()
         if self.additions.texts:  # the other drafts are new, so the earlier audit is over
-            stamp.ready = stamp.sampled = False
+            stamp.ready, stamp.sampled = False, 0
             cells[lead.number] |= {self.places[AUDIT]: ""} if AUDIT in self.places else {}
         outdated = [draft for draft in entry.review.drafts if draft.state is State.OUTDATED]
         if entry.example and not any(draft.state is State.DISPUTED for draft in entry.review.drafts):

@@ -110,9 +110,12 @@ class Sheet:
             return FeedbackColumns({})
         records = (item.fields for item in islice(self._items, None if purpose == "train" else _ROWS_TO_SURVEY))
         judged = (each for each in records if any(is_feedback_name(n) and each[n] not in (None, "") for n in each))
-        found = FeedbackColumns.find(list(islice(judged, _ROWS_TO_SURVEY)), self._columns, is_expected)
+        found = FeedbackColumns.find(rows := list(judged), self._columns, is_expected)
         if names := [str(name) for key, name in found.names.items() if key != "completion"]:
             self._note(self._place, f"takes {' and '.join(names)} as what people made of the texts", logging.INFO)
+        for name in ("label", "rating") if purpose == "train" and "prompt" in first else ():
+            if name not in found.names and any(name in each and "completion" in each for each in rows):
+                self._note(self._place, f"{name} holds no judgements that irltt knows, so every completion is imitated")
         return found
 
     def _make_plan(self, saved: Columns, purpose: Purpose) -> Plan | None:

@@ -28,7 +28,7 @@ class Stamp:
         exact: A digest of that text, which any change alters.
         was: What the draft's cell held before, such as a picture in HTML.
         held: The digest of a text that needs a new approval, or an edit, before it counts.
-        ready, sampled: Whether the judge passed the draft, and whether it is in the sample for the audit.
+        ready, sampled: Whether the judge passed the draft, and the size of the audit's sample if it is in that.
         encoding, delimiter: Those of the user's own CSV file, where this sheet has others.
         seal: In the first stamp of a CSV file, the proof that nobody has changed the file; see `irltt/outputs.py`.
     """
@@ -44,7 +44,7 @@ class Stamp:
     was: str = ""
     held: str = ""
     ready: bool = False
-    sampled: bool = False
+    sampled: int = 0
     encoding: str = ""
     delimiter: str = ""
     seal: str = ""

@@ -4,6 +4,7 @@ A text that people liked also becomes a reference, to be imitated. One that they
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -20,8 +21,12 @@ from irltt.tables.example import Example, Feedback, column_key
 from irltt.tables.prompts import demonstrations, is_conversation
 from irltt.tables.records import is_canonical
 
+WITH_SAMPLES = Columns(reward_columns=["samples"])  # for a fit, in which other texts for a row are no facts
 _NAMES = ("chosen", "rejected", "label", "rating")
-_LABELS = dict.fromkeys(["true", "yes", "1", "1.0"], 1.0) | dict.fromkeys(["false", "no", "0", "0.0"], 0.0)
+_LABELS = dict.fromkeys(["true", "yes", "good", "1", "1.0"], 1.0)
+_LABELS |= dict.fromkeys(["false", "no", "bad", "0", "0.0", "-1", "-1.0"], 0.0)
+_MOSTLY = 0.75  # the share of a column's cells that must be labels; a column of classes has fewer
+_OUT_OF = re.compile(r"\s*(?:/|out of)\s*\d+$")
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,9 @@ class FeedbackColumns:
         is_flat = not (is_canonical(records[0]) or "completion" in found or {"prompt", "messages"} & every.keys())
         cells = {key: _filled(records, found.get(key)) for key in ("label", "rating")}
         keys = ["chosen", "rejected"] if {"chosen", "rejected"} <= found.keys() else []
-        if texts and cells["label"] and (is_expected or all(cell.lower() in _LABELS for cell in cells["label"])):
-            keys += ["label"] * any(cell.lower() in _LABELS for cell in cells["label"])
+        labels = sum(cell.lower() in _LABELS for cell in cells["label"])
+        if texts and labels and (is_expected or labels >= _MOSTLY * len(cells["label"])):
+            keys.append("label")
         ratings = [rating for rating in map(_number, cells["rating"]) if rating is not None]
         if texts and ratings and (not is_flat or (is_expected and not keys) or _rate_texts(records, found, texts)):
             keys.append("rating")
@@ -73,7 +79,8 @@ class FeedbackColumns:
             example.feedback += [Feedback(text=text, kind=kind, value=value) for text in texts]
         chosen, rejected = (demonstrations(cells.get(key)) for key in ("chosen", "rejected"))
         example.feedback += choice(chosen, rejected)
-        example.references = list(dict.fromkeys([*(texts if self.is_liked(cells) else []), *chosen]))
+        liked = [text for text in texts if text not in rejected] if self.is_liked(cells) else []
+        example.references = list(dict.fromkeys([*liked, *chosen]))
 
     def is_liked(self, cells: Mapping[str, Any]) -> bool:
         least = {"label": 1, "rating": self.mean_rating - 1e-9}
@@ -85,7 +92,7 @@ def _verdicts(cells: Mapping[str, Any]) -> dict[str, float]:
     for kind, expected in (("label", "true or false"), ("rating", "a number")):
         if cell := as_text(cells.get(kind)):
             if (value := _LABELS.get(cell.lower()) if kind == "label" else _number(cell)) is None:
-                raise InputError(f"the {kind} {cell!r:.40} is not {expected}; mend it, or empty it")
+                raise InputError(f"the {kind} {cell!r:.40} is not {expected}; mend it, empty it, or rename the column")
             verdicts[kind] = value
     return verdicts
 
@@ -111,7 +118,7 @@ def _filled(records: Sequence[Mapping[str, Any]], name: Any) -> list[str]:
 
 def _number(cell: str) -> float | None:
     try:
-        number = float(cell.replace(",", "."))
+        number = float(_OUT_OF.sub("", cell).replace(",", "."))
     except ValueError:
         return None
     return number if math.isfinite(number) else None

@@ -111,7 +111,8 @@ def last_words(completion: Prompt) -> str:
 
 def completion_for(prompt: Prompt, text: str) -> Prompt:
     """Put `text` in the form that TRL's reward functions get: after a conversation, it is the assistant's message."""
-    return text if isinstance(prompt, str) else [{"role": "assistant", "content": text}]
+    beside = {REASONING_KEYS[0]: text.reasoning} if isinstance(text, Demonstration) else {}
+    return text if isinstance(prompt, str) else [{"role": "assistant", "content": text, **beside}]
 
 
 def _content(message: Mapping[str, Any]) -> str:

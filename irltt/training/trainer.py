@@ -301,9 +301,8 @@ class IRLTrainer(BaseTrainer):
         facts = {"steps": self._model_step, "sizes": {"validation": len(self.held_out or ())}} | self.setback
         self._writer.write_description(folder, self.validation_scores, facts, self.card)
         if self.reward_learning:
-            self.reward.save_pretrained(folder)
-        else:
-            self.reward.rewards.house_style.save(folder)
+            self.reward.to_saved().save(folder)
+        self.reward.rewards.house_style.save(folder)
 
 
 def _is_changed_by_its_plan(train: Examples) -> bool:

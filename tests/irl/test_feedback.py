@@ -10,6 +10,7 @@ from datasets import Dataset
 from helpers import make_trainer, towns, train
 
 from irltt import InputError, LearnedReward, TableToText, load_tables
+from irltt.sheets.sheet import read_examples
 
 TRUE = {"first": 1.5, "second": -0.01, "idle": 0.0}  # the second has 100 times the spread of the others
 
@@ -106,9 +107,56 @@ def test_data_that_teaches_nothing_is_refused_and_changes_nothing(rows, message)
     assert reward.weights == {"first": 1, "second": 2, "idle": 3}
 
 
+def references(rows):
+    return [text for each in read_examples(rows, purpose="train", finds_prompts=True) for text in each.references]
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"), [("label", 1, -1), ("label", "Good", "bad"), ("rating", "5/5", "1 out of 5")]
+)
+def test_a_disliked_text_is_no_reference_however_it_is_marked_and_wherever_it_stands(column, good, bad):
+    rows = [{"prompt": f"p{n}", "completion": "Bad.", column: bad} for n in range(1100)]
+    assert references([*rows, {"prompt": "q", "completion": "Good.", column: good}]) == ["Good."]
+
+
+def test_a_rejected_text_is_no_reference_and_an_odd_label_is_named(caplog):
+    assert references([{"prompt": "q", "completion": "Bad.", "chosen": "Good.", "rejected": "Bad."}]) == ["Good."]
+    with pytest.raises(InputError, match="'unsure' is not true or false"):
+        references([{"prompt": "q", "completion": "A.", "label": cell} for cell in ("true", "false") * 3 + ("unsure",)])
+    assert references([{"prompt": "q", "completion": "A.", "label": "sport"}]) == ["A."]
+    assert "so every completion is imitated" in caplog.text
+
+
+def test_a_reward_that_the_choices_say_nothing_of_keeps_a_weight():
+    rows = [
+        {"name": f"N{n}", "colour": "red", "chosen": f"N{n} is red.", "rejected": f"N{n} is nice."} for n in range(20)
+    ]
+    for start in (None, [1, 1]):
+        assert min(LearnedReward(["recall", "precision"], start).fit(rows).weights.values()) > 0
+
+
+def test_a_choices_reasoning_reaches_the_rewards():
+    def reasons(completions):
+        return [float("reasoning_content" in each[0]) for each in completions]
+
+    plain = {"role": "assistant", "content": "Lima."}
+    answers = {"chosen": [plain | {"reasoning_content": "Andes."}], "rejected": [plain]}
+    rows = [{"prompt": [{"role": "user", "content": f"Where {n}?"}], **answers} for n in range(8)]
+    assert LearnedReward([reasons]).fit(rows).weights["reasons"] > 0
+
+
+def test_demonstrations_in_flat_rows_are_compared_with_their_samples():
+    rows = [
+        {"name": f"N{n}", "text": "Hi.", "samples": ["Good day.", "A fine morning."] if n else [""]} for n in range(9)
+    ]
+    assert LearnedReward([length]).fit(rows).weights["length"] < 0
+
+
 def test_a_reward_without_weights_does_not_score():
     with pytest.raises(InputError, match="has no weights yet"):
         LearnedReward(REWARDS).score(["p"], ["a"])
+    with pytest.raises(InputError, match="has no weights yet"):
+        LearnedReward(REWARDS).save_pretrained("nowhere")
 
 
 def write_csv(path, rows):

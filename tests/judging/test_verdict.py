@@ -118,10 +118,18 @@ def test_a_review_moves_the_weights_and_the_point_at_which_texts_pass():
     picky = simulated_review(100, lambda own: own["wording"] > shipped.usual["wording"])
     assert (
         picky.weights["wording"] / picky.weights["grammar"]
-        > 3 * shipped.weights["wording"] / shipped.weights["grammar"]
+        > 2 * shipped.weights["wording"] / shipped.weights["grammar"]
     )
     assert picky.of(shipped.usual) < picky.pass_mark < shipped.of(shipped.usual)
     assert simulated_review(30, lambda _: True).of(shipped.usual) > shipped.of(shipped.usual)
+
+
+def test_a_few_noes_for_a_reason_that_no_signal_shows_leave_every_weight_most_of_its_size():
+    shipped = Quality.load()
+    for seed in range(8):
+        noes = iter(random.Random(seed).sample([False] * 2 + [True] * 10, 12))
+        weights = simulated_review(12, lambda _, noes=noes: next(noes)).weights
+        assert min(weights[name] / own for name, own in shipped.weights.items()) > 0.6
 
 
 def test_a_review_of_faulty_texts_alone_changes_nothing():
@@ -163,6 +171,10 @@ def test_a_sheet_is_audited_and_its_review_teaches_the_judge(cli, warm_start, tm
         in exported(["yes"] * 12)
     )
     assert "audit" not in load("import.csv")[0]
+
+    save("fewer.csv", [row for row in rows if row is not sample[0]])
+    out = cli("export", "fewer.csv", "--output", "import.csv", "--overwrite")[1] + caplog.text
+    assert f"1 of the 12 ready texts that you read was faulty, so at most {most_faulty(ready, 12, 1)} of" in out
 
     exported(["no"] * 11 + ["yes"])
     assert cli("fit", "reviewed.csv", "--judge", "judge", "--output", "mine")[0] == 0

@@ -105,7 +105,9 @@ class Judge:
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights of `quality` and the names of the two models, as `judge.json`."""
         name = self.entailment.model.name_or_path
-        replace(self.quality, model=os.path.abspath(name) if os.path.isdir(name) else name).save(Path(folder))
+        replace(self.quality, model=os.path.abspath(name) if os.path.isdir(name) else name).save(
+            Path(folder).expanduser()
+        )
 
     def use_descriptions(self, examples: Sequence[Example]) -> None:
         """Take approved descriptions as the scale for wording, and as what a sentence may have been copied from."""

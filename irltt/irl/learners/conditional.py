@@ -59,7 +59,9 @@ class ConditionalLearner(WeightLearner):
         accuracy = self._held_out_accuracy(pairs)
         self.ascent.judge(pairs)
         for name in (name for name, spread in zip(self.names, self.ascent.spreads, strict=True) if not spread):
-            self.remark(f"the reward {name!r} is the same for the better and the worse texts, so they teach it nothing")
+            self.remark(f"the reward {name!r} is the same for the better and the worse texts, so it stays as it began")
+        if not self.ascent.weights.any():
+            self.remark("no reward tells the better texts from the worse, so every weight is 0; add other rewards")
         update = self._update()
         update.evidence |= {"held_out_feedback": accuracy} if accuracy else {}
         return update

@@ -56,7 +56,7 @@ def fit_pairs(pairs: Pairs, start: Tensor, signs: Tensor, unit: Tensor, best: Te
     free = unaided.fit(torch.zeros_like(start))
     resampled = torch.cat([free[None], free + unaided.errors(free, pairs.tables, seed)])
     is_unseen = ~unaided.features.flatten(0, 1).any(0)
-    weights = (weights * problem.unit).masked_fill(is_unseen & (start == 0), 0.0)
+    weights = (weights * problem.unit).where(~is_unseen, start)  # the pairs say nothing of a reward that never varies
     return Preferred(weights, resampled * problem.unit, problem.best)
 
 

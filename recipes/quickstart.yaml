@@ -23,7 +23,8 @@ stages:
     learning_rate: 1e-2
   irl:
     reward_funcs: [recall, precision, concision, voice]
-    max_steps: 200
-    eval_steps: 100
+    max_steps: 300
+    eval_steps: 300
+    load_best_model_at_end: false
     learning_rate: 2e-3
     temperature: 0.7

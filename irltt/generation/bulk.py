@@ -188,9 +188,8 @@ class Job:
                 entry.error = str(error)
         logger.warning("%s: %s", entry.place, entry.error)
         judge = self.generator.judge
-        record = (Check("", support=0.0, coverage=0.0) if judge else Check("")).to_dict(self.explain) | {
-            "error": entry.error
-        }
+        check = Check("", support=0.0, coverage=0.0) if judge else Check("")
+        record = check.to_dict(self.explain) | {"error": entry.error}
         return record | {"verdict": "review"} if judge else record
 
 
@@ -229,8 +228,6 @@ class _Tally:
 
     def summary(self, generator: TableToText, sample: int = 0) -> str:
         own = (generator.judge or generator).house_style.sameness
-        audit, sameness = (
-            Audit(sample=sample, present=sample).in_words(),
-            describe_sameness(self.catalogue.sameness(), own),
-        )
+        audit = Audit(sample=sample, present=sample).in_words()
+        sameness = describe_sameness(self.catalogue.sameness(), own)
         return "\n".join(filter(None, [summarize_findings(self.counts, audit), sameness]))

@@ -62,8 +62,8 @@ def refitted(quality: Quality, checks: Sequence[Check], accepted: Sequence[bool]
 
     A review that accepts all of them, or none, moves only the point at which texts pass.
     """
-    signals = [check.signals for check in checks if not check.faults]
     counts = [not check.faults for check in checks]
+    signals = [check.signals for check in compress(checks, counts)]
     accepted, tables = list(compress(accepted, counts)), list(compress(tables, counts))
     if rarer := min(accepted.count(True), accepted.count(False)):
         rows = [{"prompt": str(table), "label": own} for table, own in zip(tables, accepted, strict=True)]

@@ -50,7 +50,8 @@ class TrlFeedback:
         return not self._columns.names or "completion" in self._rows[0] or self._columns.is_liked(self._cells(row))
 
     def _cells(self, row: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: self._record(row).get(name) for key, name in self._columns.names.items()}
+        record = self._record(row)
+        return {key: record.get(name) for key, name in self._columns.names.items()}
 
     def _record(self, row: Mapping[str, Any]) -> dict[str, Any]:
         """Without a `completion`, a `label` that is not true or false is likelier to be the right answer."""

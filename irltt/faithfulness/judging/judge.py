@@ -94,7 +94,7 @@ class Judge:
             described = read_examples(house_style) if _are_descriptions(house_style) else []
             style = as_house_style(described or house_style)
         own = Path(name or "", JUDGE_FILE).expanduser()
-        quality = Quality.load(own) if name and own.is_file() else replace(Quality.load(), model=None)
+        quality = Quality.load(own) if name and own.is_file() else Quality.load()
         entailment = shared_entailment(quality.model or os.fspath(name or DEFAULT_JUDGE), batch_size, dtype, revision)
         entailment.to(torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu"))
         judge = cls(entailment, style)

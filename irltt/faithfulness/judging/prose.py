@@ -7,7 +7,7 @@ from irltt.faithfulness.checks import Finding
 from irltt.faithfulness.judging.fluency import Token, mean_log_prob
 from irltt.faithfulness.judging.reading import Reading
 
-# These were chosen on the development parts of the data in benchmarks/judged_sets.py.
+# These were set on a few broken texts, and flag no good one in the development parts of benchmarks/judged_sets.py.
 _UNFINISHED = -4.0  # the log-probability of a pause where a sentence ends
 _DISAGREES = 4.0  # the log-odds by which "is" beats "are", say
 
@@ -43,9 +43,7 @@ class Prose:
     def findings(self) -> Iterator[Finding]:
         for start, end in (sentence.span for sentence in self.reading.sentences):
             has_a_stop = self.text[end - 1] in ".!?"
-            last = next(
-                (each for each in self._own if each.end >= end - has_a_stop and each.start >= end - has_a_stop), None
-            )
+            last = next((each for each in self._own if each.start >= end - has_a_stop), None)
             is_unfinished = last and last.pause < _UNFINISHED and end - 1 - has_a_stop not in self.reading.in_values
             if is_unfinished or any(start <= each.end <= end and each.rival > _DISAGREES for each in self._own):
                 is_the_end = is_unfinished and not has_a_stop and not self.text[end:].strip()

@@ -63,11 +63,12 @@ class Reading:
         self.mentions = mentions(table, text)
         self._by_value = {each.value: each for each in self.mentions}
         self._by_slot = {(each.slot["slot"], each.value): each for each in self.mentions}
-        self.in_values = {place for each in self.mentions for span in each.spans for place in range(*span)}
+        values = [span for each in self.mentions for span in each.spans]
+        self.in_values = {place for span in values for place in range(*span)}
         names = (each for each in self.mentions if each.value == self.subject or is_kind(each.slot))
         self._in_names = {place for each in names for span in each.spans for place in range(*span)}
         self._always_true = [_words(each) for each in always_true]
-        self._spans = sentence_spans(without_markers(text), [span for each in self.mentions for span in each.spans])
+        self._spans = sentence_spans(without_markers(text), values)
         self._numbers = {place: number for number, span in enumerate(self._spans) for place in range(*span)}
         facts = list(map(self._as_the_text_spells_it, facts_of(table)))
         self._premise = (*as_premise(facts, self.subject), *always_true)

@@ -6,6 +6,9 @@ output_dir: runs/few_descriptions
 # No row is held out, since so few descriptions are all needed, and the judge checks every new text.
 data: {train: null}
 describe: true
+# Unless the descriptions restate their columns, a chat model writes. The stages below then run only for a large
+# catalogue, where they train the small model on that one's checked texts.
+writer: auto
 scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0

@@ -75,7 +75,9 @@ def _add_fit(commands: Commands) -> None:
 
 def _add_generate(commands: Commands) -> None:
     generate = _command(commands, "inference:generate", "describe tables, in their order, and check the texts")
-    generate.add_argument("model", help="a saved model's folder, or its name on the Hub")
+    generate.add_argument("model", help="a run's folder, a model's name on the Hub, or its name at --base-url")
+    about = "a server with OpenAI's chat API, such as http://localhost:11434/v1; its key is read from IRLTT_API_KEY"
+    generate.add_argument("--base-url", "--base_url", metavar="URL", help=about)
     generate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
@@ -86,7 +88,7 @@ def _add_generate(commands: Commands) -> None:
     _add_decoding(generate)
     _add_judge(generate, "the one saved with the model")
     group = generate.add_argument_group("choosing and repairing, with --judge")
-    about = "write up to about N candidates for a row until one is ready; 0 for none (default: 12)"
+    about = "write up to about N candidates for a row until one is ready; 0 for none (default: 12, or 4 for a writer)"
     group.add_argument("--budget", type=_count, metavar="N", help=about)
     group.add_argument("--no-repair", action="store_true", help="neither drop nor add sentences")
 
@@ -200,7 +202,7 @@ def _add_decoding(command: argparse.ArgumentParser) -> None:
     group.add_argument("--num-beams", type=_positive, metavar="N", help="default: as saved with the model")
     group.add_argument("--early-stopping", action="store_true", help="end a beam search once N texts are finished")
     group.add_argument("--max-new-tokens", type=_positive, metavar="N", help="default: as saved with the model")
-    group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: %(default)s tables")
+    group.add_argument("--batch-size", type=_positive, metavar="N", default=16, help="default: 16 tables or requests")
     group.add_argument("--backend", choices=BACKENDS, default="torch", help="what decodes (default: %(default)s)")
     about = "tell a longer table in parts of N facts; 0 for never (default: as saved with the model)"
     group.add_argument("--facts-per-part", type=_count, metavar="N", help=about)

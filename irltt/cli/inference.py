@@ -17,7 +17,7 @@ def generate(args: argparse.Namespace) -> None:
     from irltt.generation.bulk import Job
 
     output, generator = output_of(args), load_generator(args)
-    generator.judge = load_judge(args, generator.house_style, device=generator.model.device)
+    generator.judge = load_judge(args, generator.house_style, device=generator.device)
     sheet, settings = open_sheet(args, generator.columns), decoding_settings(args)
     job = Job(generator, sheet, settings, args.batch_size, args.only_missing, args.explain, not args.house_style)
     if output and not output.path.is_char_device():
@@ -46,7 +46,13 @@ def load_generator(args: argparse.Namespace) -> Any:
     prompt["chat_template_kwargs"] = _chat_options(args.chat_template_kwargs)
     reward = {"reward": args.reward, "reward_funcs": args.rewards}
     return TableToText.from_pretrained(
-        args.model, device=device, revision=args.revision, backend=args.backend, **prompt, **reward
+        args.model,
+        base_url=vars(args).get("base_url"),
+        device=device,
+        revision=args.revision,
+        backend=args.backend,
+        **prompt,
+        **reward,
     )
 
 

@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from irltt.cli.options import load_judge, output_of
-from irltt.pretrained.saved import ADAPTER, MODEL_FILE, WEIGHTS_FILE, WHOLE_MODEL, files_of
+from irltt.errors import InputError
+from irltt.pretrained.saved import ADAPTER, MODEL_FILE, WEIGHTS_FILE, WHOLE_MODEL, SavedWriter, files_of
 from irltt.storage.outputs import Output
 
 
@@ -15,7 +16,7 @@ def report(args: argparse.Namespace) -> None:
     output = output_of(args) or Output(
         (args.runs[0] if is_one_run else Path()) / REPORT_FILE, is_one_run or args.overwrite
     )
-    page = report_page(args.runs, load_judge(args, args.runs[0]))
+    page = report_page(args.runs, load_judge(args, SavedWriter.folder_in(args.runs[0]) or args.runs[0]))
     with output.writing(checks_last=True) as partial:
         partial.write_text(page, encoding="utf-8")
     print(output.path)
@@ -26,6 +27,8 @@ def push(args: argparse.Namespace) -> None:
     from irltt.hub.repository import Repository
     from irltt.pretrained.model_files import require_whole
 
+    if SavedWriter.is_all_of(args.folder):
+        raise InputError(f"{args.folder}: has a writer, and no model of its own; to train one, add --distil_from 1")
     if files_of(args.folder, (WEIGHTS_FILE,)) and not files_of(args.folder, (MODEL_FILE, *WHOLE_MODEL, *ADAPTER)):
         print(Repository(args.repository, None, args.private or None, args.revision).push_reward(args.folder))
         return

@@ -31,13 +31,22 @@ def train(args: argparse.Namespace) -> None:
 
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
     from irltt.recipe.dry_run import print_projections, project
+    from irltt.recipe.roads import with_clean_descriptions, writer_for
     from irltt.recipe.run import run_recipe
+    from irltt.recipe.writing import WriterRun
 
-    recipe = generator_recipe(path, document)
+    recipe = generator_recipe(path, document, parse_overrides(args.overrides))
     splits = load_splits(recipe, args.overwrite)
-    if args.dry_run:
+    if writer := writer_for(recipe, splits, args.overwrite):
+        run = WriterRun(recipe, splits, writer, args.overwrite)
+        if args.dry_run:
+            on_main(run.try_briefly)
+        else:
+            on_main(print_summary, recipe, splits, run.run())
+    elif args.dry_run:
         on_main(print_projections, recipe, project(recipe, splits))
     else:
+        splits = with_clean_descriptions(recipe, splits)
         on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
 
 

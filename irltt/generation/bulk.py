@@ -1,4 +1,4 @@
-"""Describe a file a window of tables at a time. Each window is saved, so memory stays flat and a job can resume."""
+"""Describe a file a window at a time. Each row is saved as it is done, so memory stays flat and a job can resume."""
 
 import hashlib
 import logging
@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 from accelerate import PartialState
 from more_itertools import chunked
-from torch import nn
-from tqdm import tqdm
 
 from irltt.errors import InputError
 from irltt.faithfulness.checks import FINDINGS, Case, Check, check_cases, labels_of, summarize_findings, worst_of
 from irltt.faithfulness.judging.judge import Judge
-from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Catalogue, describe_sameness
-from irltt.generation.table_to_text import TableToText
+from irltt.generation.generator import Generator
+from irltt.generation.relay import Relay
+from irltt.generation.watching import Watch
 from irltt.irl.reviewing import MOST_REVIEWED, learn_from_review
 from irltt.policies.prompts.examples import MOST_EXAMPLES
+from irltt.pretrained.model_files import weight_sums
 from irltt.processes import exclusive, on_main
 from irltt.sheets.audit import Audit, audit_sample
 from irltt.sheets.entries import Entry
@@ -31,7 +31,7 @@ from irltt.sheets.saving import is_sheet_name
 from irltt.sheets.sheet import Sheet
 from irltt.storage.files import json_lines
 from irltt.storage.outputs import Output
-from irltt.storage.resuming import Fingerprint, Records, SavedParts, digest
+from irltt.storage.resuming import Fingerprint, Journal, Records, SavedParts, digest
 from irltt.tables.example import Example
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ WINDOW = 128  # tables that are sorted by length together, and saved together
 
 
 class _Survey(NamedTuple):
-    size: int
+    to_write: int
     digest: str
 
 
@@ -48,7 +48,7 @@ class _Survey(NamedTuple):
 class Job:
     """Describes every table of a file, for `irltt generate`. A bad row gets an error, and the job goes on."""
 
-    generator: TableToText
+    generator: Generator | Relay
     sheet: Sheet
     settings: dict[str, Any]  # for `TableToText`
     batch_size: int = 16
@@ -61,29 +61,37 @@ class Job:
         """Print the results as JSON Lines, a window at a time."""
         if PartialState().num_processes > 1:
             raise InputError("several processes need --output")
-        tally = _Tally(self.on_new_text)
-        survey = self._survey()
-        for window in _windows(self.sheet, survey):
-            sys.stdout.buffer.write(
-                json_lines(result for _, result in tally.of(zip(window, self._describe(window), strict=True))).encode()
-            )
-            sys.stdout.flush()
+        tally, self._saved = _Tally(self.on_new_text), Journal()
+        with self._watching(self._survey(), may_stop=False):
+            for window in chunked(self.sheet, WINDOW):
+                results = tally.of(zip(window, self._describe(window), strict=True))
+                sys.stdout.buffer.write(json_lines(result for _, result in results).encode())
+                sys.stdout.flush()
         logger.info("%s", tally.summary(self.generator))
 
     def to_file(self, output: Output) -> None:
-        """Write `output`, and save each window in a hidden folder until it is whole."""
+        """Write `output`, and save each row in a hidden folder until it is whole."""
         output = sheet_output(output, self.sheet) if is_sheet_name(output.path, self.sheet) else output
         output.check()
         survey = self._survey()
         state, parts = PartialState(), SavedParts(output.path.with_name(f".{output.path.name}.work"))
         with exclusive(parts.folder):
             on_main(parts.claim, self._fingerprint(survey), output.overwrite)
-            if state.num_processes > 1:  # they take the windows in turn, and the main one then finds them all saved
-                for number, window in enumerate(_windows(self.sheet, survey)):
-                    if number % state.num_processes == state.process_index:
+            with self._watching(survey, may_stop=state.num_processes == 1):
+                for number, window in enumerate(chunked(self.sheet, WINDOW)):
+                    if number % state.num_processes != state.process_index or parts.has(number):
+                        self._watch.skip(sum(map(self._is_to_write, window)))
+                    else:  # the processes take the windows in turn, and the main one then finds them all saved
                         self._results(parts, number, window)
-            on_main(self._write, parts, output, survey)
+            on_main(self._write, parts, output)
         on_main(shutil.rmtree, parts.folder)
+
+    def _watching(self, survey: _Survey, may_stop: bool) -> Watch:
+        self._watch = Watch(survey.to_write, self.generator.is_slow, may_stop)
+        return self._watch
+
+    def _is_to_write(self, entry: Entry) -> bool:
+        return bool(entry.example and not entry.texts_to_keep(self.only_missing))
 
     def _survey(self) -> _Survey:
         """Count the tables and hash them. This pass also shows a fault of the whole file before any work is done."""
@@ -92,7 +100,8 @@ class Job:
         reviewed, audit = list[Example](), Audit()
         for entry in self.sheet:
             hashed.update(repr((entry.example, entry.error, entry.texts_to_keep(self.only_missing))).encode())
-            size += 1
+            hashed.update("".join(entry.example.rejected if entry.example else ()).encode())
+            size += self._is_to_write(entry)
             if entry.example and entry.example.references and len(described) < MOST_EXAMPLES:
                 described.append(entry.example)
             if entry.example and entry.example.feedback and len(reviewed) < MOST_REVIEWED:
@@ -100,38 +109,27 @@ class Job:
             audit.add(entry)
         if audit.read:
             logger.info("Of the last round's drafts: %s", audit.in_words())
-        self._learn_from(described)
+        self.generator.learn_from(described, self.learns_style)
         if judge := self.generator.judge:
             learn_from_review(judge, reviewed)
         return _Survey(size, hashed.hexdigest())
 
-    def _learn_from(self, described: list[Example]) -> None:
-        """The file's own descriptions are the judge's scale and the prompts' examples, and may show the voice."""
-        generator = self.generator
-        if generator.judge and self.learns_style:
-            generator.judge.use_descriptions(described)
-        if described and generator.policy.prompt_format.num_examples:
-            generator.use_examples(described)
-            if generator.judge and not generator.judge.house_style and self.learns_style:
-                generator.judge.house_style = HouseStyle.learn(described)
-
     def _fingerprint(self, survey: _Survey) -> Fingerprint:
-        generator, judge, policy = self.generator, self.generator.judge, self.generator.policy
-        prompt = [generator.model.generation_config, policy.prompt_format, policy.examples.rows]
-        prompt += filter(None, [policy.chat_template_kwargs])
+        judge = self.generator.judge
         return {
             "the input": survey.digest,
-            "the model": digest([_sums(generator.model), generator.reward_weights, *prompt]),
+            **self.generator.fingerprint(),
             "the options": digest([self.settings, self.only_missing, self.explain]),
-            "the judge": digest(judge and [_sums(judge.entailment.model), judge.house_style.phrases, *_own(judge)]),
-            "the back end": digest(generator.engine and generator.engine.backend),
+            "the judge": digest(
+                judge and [weight_sums(judge.entailment.model), judge.house_style.phrases, *_own(judge)]
+            ),
         }
 
-    def _write(self, parts: SavedParts, output: Output, survey: _Survey) -> None:
+    def _write(self, parts: SavedParts, output: Output) -> None:
         tally = _Tally(self.on_new_text)
 
         def all_results() -> Iterator[tuple[Entry, dict[str, Any]]]:
-            for number, window in enumerate(_windows(self.sheet, survey)):
+            for number, window in enumerate(chunked(self.sheet, WINDOW)):
                 yield from zip(window, self._results(parts, number, window), strict=True)
 
         sample = audit_sample(each for _, each in all_results()) if output.is_sheet and self.generator.judge else set()
@@ -156,19 +154,34 @@ class Job:
                 for entry, result in zip(window, results, strict=True)
             )
 
-        return parts.get(number, lambda: self._describe(window), is_whole)
+        def describe() -> Records:
+            self._saved = parts.journal(number, "rows") if self.generator.is_slow else Journal()
+            self.generator.keep_replies(parts.journal(number, "replies"))
+            return self._describe(window)
+
+        return parts.get(number, describe, is_whole)
 
     def _describe(self, window: list[Entry]) -> list[dict[str, Any]]:
-        results = [self._kept(entry) or self._refusal(entry) for entry in window]
-        examples = [entry.example for entry, result in zip(window, results, strict=True) if result is None]
-        settings = {"batch_size": self.batch_size, "progress": False, "explain": self.explain, **self.settings}
-        written = iter(self.generator(examples, **settings))
-        return [{"id": entry.id, **(result or next(written))} for entry, result in zip(window, results, strict=True)]
+        """The new texts come first, since the user is waiting for those."""
+        results = {at: saved for at in range(len(window)) if (saved := self._saved.get(str(at)))}
+        self._watch.skip(len(results))
+        for at, entry in enumerate(window):
+            if (self._is_to_write(entry) or not entry.example) and (refusal := self._refusal(entry)):
+                results[at] = refusal
+        new = [
+            (at, e.example) for at, e in enumerate(window) if e.example and self._is_to_write(e) and at not in results
+        ]
+        settings = {"batch_size": self.batch_size, "explain": self.explain, **self.settings}
+        for number, result in self.generator.results([example for _, example in new], **settings):
+            at, example = new[number]
+            self._saved.add(str(at), results.setdefault(at, result))
+            self._watch.see(example, result)
+        return [{"id": entry.id, **(results.get(at) or self._kept(entry))} for at, entry in enumerate(window)]
 
-    def _kept(self, entry: Entry) -> dict[str, Any] | None:
+    def _kept(self, entry: Entry) -> dict[str, Any]:
         """Return the result of a table that keeps its description. It is no draft, so it needs no review."""
-        if not ((example := entry.example) and (texts := entry.texts_to_keep(self.only_missing))):
-            return None
+        assert entry.example is not None
+        example, texts = entry.example, entry.texts_to_keep(self.only_missing)
         judge = self.generator.judge
         cases = [Case(example.table, text) for text in texts[: None if judge else 1]]
         check = with_changes(entry, worst_of(check_cases(cases, judge)))
@@ -198,20 +211,6 @@ def _own(judge: Judge) -> list[Any]:
     return [judge.always_true, [round(each, 2) for each in judge.quality.weights.values()], judge.quality.pass_mark]
 
 
-def _sums(model: nn.Module) -> list[str]:
-    # On the CPU, because Apple's GPU has no float64, and in parts, because a copy of the embeddings would be large.
-    parts = (parameter.detach().flatten().split(2**20) for parameter in model.parameters())
-    return [f"{sum(part.cpu().double().sum().item() for part in own):.6g}" for own in parts]
-
-
-def _windows(sheet: Sheet, survey: _Survey) -> Iterator[list[Entry]]:
-    hidden = not PartialState().is_main_process
-    with tqdm(total=survey.size, desc="Describing", unit="table", disable=hidden, delay=2, mininterval=1) as bar:
-        for window in chunked(sheet, WINDOW):
-            yield window
-            bar.update(len(window))
-
-
 class _Tally:
     """Counts the findings of all the texts, and the variety of the new ones."""
 
@@ -226,7 +225,7 @@ class _Tally:
                 self.on_new_text(entry.example, result)
             yield entry, result
 
-    def summary(self, generator: TableToText, sample: int = 0) -> str:
+    def summary(self, generator: Generator | Relay, sample: int = 0) -> str:
         own = (generator.judge or generator).house_style.sameness
         audit = Audit(sample=sample, present=sample).in_words()
         sameness = describe_sameness(self.catalogue.sameness(), own)

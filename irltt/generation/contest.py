@@ -1,16 +1,18 @@
 """The candidates for one table's text, and the one rule by which they are ranked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from irltt.faithfulness.checks import Case, Check, find_faults
+from irltt.faithfulness.checks import Case, Check, check_cases, find_faults
 from irltt.faithfulness.judging.facts import facts_of
+from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.sentences import sentences_of
 from irltt.faithfulness.variety import Catalogue, Sameness
 from irltt.generation.drafting import Candidate
 from irltt.generation.wording import is_garbled, repeats_a_number
+from irltt.sheets.review import was_rejected
 from irltt.tables.example import Example
 
 # The pass mark is for whole texts. A part has few facts and is cheap to write again, so it gets no benefit of a doubt.
@@ -19,6 +21,7 @@ _SURE_SUPPORT, _SURE_COVERAGE = 0.85, 0.85
 _MANY_TRIES, _MARGIN = 4, 0.05
 _SURE_COVERAGE_OF_A_LIST = 0.7  # the model is never quite sure of one value among several
 _LEAST_VOICE = 0.5  # the share of house phrases
+FIRST_BATCH = 8  # tables; a job begins with so few, to show its first texts soon
 
 Rewards = Callable[[Example, Sequence[Candidate]], list[float]]
 
@@ -48,6 +51,16 @@ class Contest:
     def is_won(self) -> bool:
         return bool(self.best and self.best.check and self.is_sure(self.best.check))
 
+    @property
+    def check(self) -> Check:
+        assert self.best is not None
+        assert self.best.check is not None
+        return self.best.check
+
+    def is_thin(self, text: str) -> bool:
+        """Tell whether a text says too little, although it may have no fault."""
+        return False
+
     def is_sure(self, check: Check) -> bool:
         """Tell whether a text is so good that no other need be written. Without a judge, none can be told better."""
         table = self.example.table
@@ -65,7 +78,7 @@ class Contest:
     def enter(self, candidates: Iterable[Candidate]) -> None:
         for each in candidates:
             is_in_voice = self.voice is None or self.voice.share(self.example.table, each.text) >= _LEAST_VOICE
-            if each.text not in self.entered and is_in_voice:
+            if each.text not in self.entered and is_in_voice and not was_rejected(self.example, each.text):
                 self.entered[each.text] = each
                 self.waiting.append(each)
 
@@ -111,13 +124,55 @@ class Ranking:
             yield lambda own: [_standing(contest, each.check) for each in own if each.check]
             return
         if self.has_a_judge:
-            yield lambda own: [-len(find_faults(*contest.case(each))) for each in own]
+            yield lambda own: [-len(find_faults(*contest.case(each))) - contest.is_thin(each.text) for each in own]
         if self.has_a_judge and contest.is_part:
             return
         if allowed:
             yield lambda own: [-so_far.excess(table, each.text, allowed) for each in own]
         if rewards:
             yield lambda own: rewards(contest.example, own)
+
+
+AnyContest = TypeVar("AnyContest", bound=Contest)
+
+
+class Referee:
+    """Has the most promising candidates checked, and remembers the winners so that later texts can differ from them."""
+
+    def __init__(self, judge: Judge | None, rewards: Rewards | None) -> None:
+        self.judge, self.allowed = judge, judge.house_style.sameness if judge else None
+        self._ranking, self._chosen = Ranking(rewards, bool(judge), self.allowed), Catalogue()
+
+    def check_until_won(self, contests: Sequence[AnyContest], most: int) -> Iterator[AnyContest]:
+        """Check up to `most` candidates of each contest, and yield a contest when it is won."""
+        for _ in range(most):
+            self.check_next(going := [contest for contest in contests if contest.waiting and not contest.is_won])
+            yield from (contest for contest in going if contest.is_won)
+
+    def check_next(self, contests: Sequence[Contest]) -> None:
+        """Check the most promising candidate of each contest, and keep it if it is the best so far."""
+        so_far, picks = self._chosen.copy(), []
+        for contest in contests:
+            contest.waiting.remove(pick := self._ranking.best(contest, contest.waiting, so_far))
+            picks.append(pick)
+            if self.allowed:
+                so_far.add(contest.example.table, pick.text)
+        checks = check_cases([contest.case(pick) for contest, pick in zip(contests, picks, strict=True)], self.judge)
+        for contest, pick, check in zip(contests, picks, checks, strict=True):
+            contest.tries += 1
+            contest.best = self._ranking.best(contest, [*filter(None, [contest.best]), pick.checked(check)], so_far)
+            if self.allowed and contest.is_won and not contest.is_part:
+                self._chosen.add(contest.example.table, contest.best.text)
+
+    def close(self, contests: Iterable[Contest]) -> None:
+        """Remember the texts that are ready, although they did not win outright."""
+        for contest in contests:
+            if not contest.is_won and not contest.is_part and contest.check.verdict == "ready":
+                self._chosen.add(contest.example.table, contest.check.text)
+
+    def prefers(self, example: Example, new: Check, old: Check) -> bool:
+        both = [Candidate(check.text).checked(check) for check in (old, new)]
+        return self._ranking.best(Contest(example), both, self._chosen) is both[1]
 
 
 def is_borderline(check: Check, tries: int) -> bool:

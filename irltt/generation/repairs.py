@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from irltt.faithfulness.checks import Check, Finding
 from irltt.faithfulness.judging.facts import name_slot
 from irltt.faithfulness.matching import find_value
-from irltt.faithfulness.sentences import sentences_of
+from irltt.faithfulness.pruning import without_faults
 from irltt.generation.contest import is_borderline
 from irltt.generation.drafting import Candidate
 from irltt.generation.parts import FACTS_PER_PART, parts_of, plain_text
@@ -36,18 +36,20 @@ class Work:
     """A table's text as it stands, and what has been done to it."""
 
     example: Example
+    number: int  # its place among the tables of a call
     check: Check = Check("")
     repairs: list[str] = field(default_factory=list)
     spare: list[Candidate] = field(default_factory=list)  # those that lost, whose sentences may yet serve
     tries: int = 0  # the whole texts that were judged
     has_a_template: bool = False
 
-    def finish(self) -> None:
+    def finish(self) -> "Work":
         """Mark what the judge cannot see in a text, since it lies in how the text came about."""
         if self.has_a_template:
             self.check = self.check.with_finding(Finding("template"))
         elif self.check.verdict == "ready" and is_borderline(self.check, self.tries):
             self.check = self.check.with_finding(Finding("borderline"))
+        return self
 
     @property
     def lacks_name(self) -> bool:
@@ -56,13 +58,9 @@ class Work:
 
     def without_faulty_sentences(self) -> str:
         """Give the text without each sentence that has a finding, and note those in `repairs`."""
-        text, findings = self.check.text, self.check.faults
-        faults = [(each.start, each.end) for each in findings if each.start is not None and each.end is not None]
-        faults += [(len(text) - 1, len(text))] * ("cut_off" in self.check.problems)
-        spans = sentences_of(self.example.table, text)
-        dropped = [(start, end) for start, end in spans if any(start < to and since < end for since, to in faults)]
-        self.repairs += [f'dropped "{text[slice(*span)]}"' for span in dropped]
-        return " ".join(text[slice(*span)] for span in spans if span not in dropped) if dropped else text
+        text, dropped = without_faults(self.example.table, self.check)
+        self.repairs += [f'dropped "{sentence}"' for sentence in dropped]
+        return text
 
     def missing_parts(self) -> list[Table]:
         table = self.example.table

@@ -2,25 +2,26 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import torch
-from tqdm.auto import tqdm
 
 from irltt.errors import InputError
 from irltt.faithfulness.judging.judge import Judge, as_judge
 from irltt.faithfulness.judging.style import HouseStyle
-from irltt.generation.drafting import Candidate, Drafter
+from irltt.generation.chat.generator import ChatGenerator
+from irltt.generation.drafting import Drafter
 from irltt.generation.engine import Engine, check_backend, load_engine
+from irltt.generation.generator import Generator
 from irltt.generation.parts import FACTS_PER_PART, parts_of
+from irltt.generation.repairs import Work
 from irltt.generation.writer import BUDGET, Writer
 from irltt.irl.reward import LearnedReward
 from irltt.policies.base import Policy
 from irltt.policies.chat_decoding import ample_length
-from irltt.policies.decoding import check_tokens, checked_for_a_call, checked_types
+from irltt.policies.decoding import check_tokens
 from irltt.policies.describing import check_room, warn_of_unknown_characters
 from irltt.policies.languages import language_settings
 from irltt.policies.loading import load_policy
@@ -28,24 +29,20 @@ from irltt.policies.prompts.chat import without_thinking
 from irltt.policies.prompts.examples import PromptExamples
 from irltt.policies.spelling import drops_letters
 from irltt.pretrained.loading import hub_arguments, loading
-from irltt.pretrained.model_files import require_whole
-from irltt.pretrained.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward
-from irltt.rewards.reward_set import NO_TRAINER, Completion
-from irltt.rewards.specs import BUILT_IN, RewardSpecs, resolve_rewards
+from irltt.pretrained.model_files import require_whole, weight_sums
+from irltt.pretrained.saved import TOKENIZER, WEIGHTS_FILE, SavedModel, SavedReward, SavedWriter
+from irltt.rewards.specs import RewardSpecs
 from irltt.settings.checking import checked
 from irltt.sheets.sheet import read_examples
+from irltt.storage.resuming import Fingerprint, digest
 from irltt.tables.columns import Columns
 from irltt.tables.example import Example, Table
-from irltt.tables.io.notes import Notes
-from irltt.tables.io.sources import is_one_table
 from irltt.tables.prompts import prompt_of
 
 logger = logging.getLogger(__name__)
 
 _USUAL_INSTRUCTION = "Describe this table in a few plain sentences. State every fact in it, and add nothing."
-_USUAL_REWARDS = ["recall", "precision", "repetition"]
 _CANDIDATES_FOR_A_REWARD = 4
-_NOT_BUILT_IN = "the reward %r is not built in, so candidates are ranked without it (see reward_funcs)"
 _FEW_EXAMPLES = (
     "the prompt should show %d example(s), and there are %d; give the data some described rows, or call use_examples"
 )
@@ -63,7 +60,18 @@ def _set_chat_options(policy: Policy, given: dict[str, Any] | None, is_new: bool
         logger.warning("the model's chat template has no option %r, so it has no effect", name)
 
 
-class TableToText:
+def _writer(
+    name: str, base_url: str | None, instruction: str | None, num_examples: int | None, options: dict[str, Any]
+) -> ChatGenerator:
+    generator = ChatGenerator.load(name, base_url, **options)
+    if instruction is not None:
+        generator.brief.instruction = instruction
+    if num_examples is not None:
+        generator.num_examples, generator.brief.examples = num_examples, generator.brief.examples[:num_examples]
+    return generator
+
+
+class TableToText(Generator):
     """Describes tables with a trained model, and checks each description against its table.
 
     Make one with `from_pretrained`, and call it on one table or on many.
@@ -80,19 +88,21 @@ class TableToText:
     def __init__(
         self, policy: Policy, mix: SavedReward, columns: Columns, reward_funcs: RewardSpecs | None = None
     ) -> None:
-        self.policy, self._mix, self.columns, self._reward_funcs = policy, mix, columns, reward_funcs
-        self.model, self.tokenizer = policy.model, policy.tokenizer
-        self.reward_weights = mix.weights  # those that trained it; empty after maximum likelihood alone
-        self.house_style = self._rewards_style = HouseStyle()
-        self.judge: Judge | None = None
+        super().__init__(mix, columns, reward_funcs)
+        self.policy, self.model, self.tokenizer = policy, policy.model, policy.tokenizer
         self.engine: Engine | None = None  # without one, torch decodes
-        self._has_warned, self._note = False, Notes()
+        self._has_warned = False
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
 
     @classmethod
     def from_pretrained(
         cls,
         name: str | os.PathLike[str],
         *,
+        base_url: str | None = None,
         device: str | torch.device | None = None,
         reward: LearnedReward | str | os.PathLike[str] | None = None,
         reward_funcs: RewardSpecs | None = None,
@@ -103,10 +113,15 @@ class TableToText:
         chat_template_kwargs: dict[str, Any] | None = None,
         backend: str = "torch",
         **kwargs: Any,
-    ) -> "TableToText":
-        """Load from a folder or the Hub.
+    ) -> "TableToText | Any":
+        """Load from a folder or the Hub, or name a model on a server.
+
+        For a server, and for a run that has a writer and no model of its own, the result is a `ChatGenerator`. It is
+        called in the same way.
 
         Args:
+            base_url: The address of a server with OpenAI's chat API. `name` is then a model there, or a run whose
+                writer is. A key is taken from the environment variable `IRLTT_API_KEY`.
             device: By default, a GPU if there is one.
             reward: A fitted `LearnedReward`, its folder or its name on the Hub. It chooses among the candidates in
                 place of the model's own, and there are then 4 of them unless more were saved.
@@ -123,7 +138,34 @@ class TableToText:
             kwargs: For Transformers, such as `revision`, `token` or `dtype`.
         """
         check_backend(backend)
-        name, hub = os.path.expanduser(name), hub_arguments(kwargs)
+        name = os.path.expanduser(name)
+        if base_url is not None or SavedWriter.is_all_of(name):
+            if prompt_format is not None or backend != "torch":
+                raise InputError("prompt_format and backend are for a model that irltt decodes itself; leave them out")
+            options = {"device": device, "reward_funcs": reward_funcs, "chat_template_kwargs": chat_template_kwargs}
+            generator: Generator = _writer(name, base_url, instruction, num_prompt_examples, options | kwargs)
+        else:
+            prompt = prompt_format, instruction, num_prompt_examples, chat_template_kwargs
+            generator = cls._load(name, device, reward_funcs, *prompt, backend, kwargs)
+        generator.judge = as_judge(judge, generator.house_style, generator.device) if judge else None
+        if reward is not None:
+            generator.choose_by(reward)
+        return generator
+
+    @classmethod
+    def _load(
+        cls,
+        name: str,
+        device: str | torch.device | None,
+        reward_funcs: RewardSpecs | None,
+        prompt_format: Any,
+        instruction: str | None,
+        num_prompt_examples: int | None,
+        chat_template_kwargs: dict[str, Any] | None,
+        backend: str,
+        kwargs: dict[str, Any],
+    ) -> "TableToText":
+        hub = hub_arguments(kwargs)
         with loading(name):
             require_whole(name, (WEIGHTS_FILE, *(TOKENIZER if "tokenizer" in kwargs else ())), **hub)
         policy, saved = load_policy(name, **kwargs), SavedModel.find(name, **hub)
@@ -145,20 +187,11 @@ class TableToText:
             logger.warning("%s: %s is missing, so candidates cannot be ranked by its reward", name, WEIGHTS_FILE)
         generator = cls(policy, mix, Columns.from_dict(saved.columns) if saved else Columns(), reward_funcs)
         generator.house_style = HouseStyle.from_pretrained(name, **hub) if saved else HouseStyle()
-        generator.judge = as_judge(judge, generator.house_style, policy.model.device) if judge else None
         generator.engine = load_engine(policy, backend)
-        if reward is not None:
-            generator.choose_by(reward)
         return generator
 
     def choose_by(self, reward: LearnedReward | str | os.PathLike[str]) -> None:
-        """Rank the candidates by this reward from now on."""
-        vars(self).pop("reward", None)
-        if not isinstance(reward, LearnedReward):
-            reward = LearnedReward.from_pretrained(reward, self._reward_funcs)
-        reward.check_has_weights()
-        self._mix, self._reward_funcs, self.reward_weights = reward.to_saved(), reward.rewards.rewards, reward.weights
-        self._rewards_style = reward.rewards.house_style
+        super().choose_by(reward)
         self.model.generation_config.candidates = max(self._setting("candidates", {}) or 1, _CANDIDATES_FOR_A_REWARD)
 
     def use_examples(self, examples: Any) -> None:
@@ -167,51 +200,30 @@ class TableToText:
             PromptExamples.of(read_examples(examples, saved=self.columns, note=self._note)) + self.policy.examples
         )
 
-    def __call__(
-        self,
-        tables: Any,
-        *,
-        candidates: int | None = None,
-        block_loops: bool | None = None,
-        batch_size: int = 16,
-        progress: bool = True,
-        explain: bool = False,
-        facts_per_part: int | None = None,
-        budget: int = BUDGET,
-        repair: bool = True,
-        **settings: Any,
-    ) -> Any:
-        """Give `{"text", "missing", "unsupported", "problems"}` for one table, and a list of those for many.
+    def learn_from(self, described: Sequence[Example], learns_style: bool = True) -> None:
+        """The file's own descriptions are the judge's scale and the prompts' examples, and may show the voice."""
+        if self.judge and learns_style:
+            self.judge.use_descriptions(described)
+        if described and self.policy.prompt_format.num_examples:
+            self.use_examples(described)
+            if self.judge and not self.judge.house_style and learns_style:
+                self.judge.house_style = HouseStyle.learn(described)
 
-        With a judge, texts are chosen and repaired until they are ready. Each result then also has the further keys
-        that `Judge` gives, and "repairs", which says what was done.
+    def fingerprint(self) -> Fingerprint:
+        policy = self.policy
+        prompt = [self.model.generation_config, policy.prompt_format, policy.examples.rows]
+        prompt += filter(None, [policy.chat_template_kwargs])
+        model = digest([weight_sums(self.model), self.reward_weights, *prompt])
+        return {"the model": model, "the back end": digest(self.engine and self.engine.backend)}
 
-        Args:
-            tables: A dict, a list of slots, or anything that `load_tables` takes.
-            candidates: Write this many texts for a table, and keep the best by the learned reward. By default as
-                saved with the model, or else 1.
-            block_loops: Forbid a text to repeat a run of its own words. By default as saved, or else off.
-            batch_size: How many tables are decoded together. It does not change the texts.
-            progress: Show a progress bar when the work takes over a second.
-            explain: Add the key "findings", which gives each finding's column and its place in the text.
-            facts_per_part: Tell a table with more facts than this in parts. By default as saved, or else never.
-            budget: With a judge, about how many further candidates a table may get while none is ready.
-            repair: With a judge, whether to drop doubtful sentences, and to add sentences for what is missing.
-            settings: Changes to the saved decoding settings, such as `num_beams` or `max_new_tokens`.
-        """
-        own = {"candidates": candidates, "block_loops": block_loops, "facts_per_part": facts_per_part}
-        checked_types(own | {"batch_size": batch_size, "budget": budget, "repair": repair})
-        settings = checked_for_a_call(settings) | {key: value for key, value in own.items() if value is not None}
+    def works(
+        self, examples: Sequence[Example], settings: dict[str, Any], batch_size: int, budget: int | None, repair: bool
+    ) -> Iterator[Work]:
         check_tokens(settings, self.policy.vocabulary_size)
-        examples = read_examples(tables, saved=self.columns, note=self._note)  # a `Job` has read its own already
         parts = [self.parts(example, settings) for example in examples]
         self._warn_of_missing_examples()
-        with tqdm(
-            desc="Describing", unit="table", total=len(examples), disable=not progress, leave=False, delay=1
-        ) as bar:
-            works = self.writer(settings, batch_size, budget, repair, examples).write(examples, parts, bar.update)
-        results = [work.check.to_dict(explain) | ({"repairs": work.repairs} if self.judge else {}) for work in works]
-        return results[0] if is_one_table(tables) else results
+        budget = BUDGET if budget is None else budget
+        return self.writer(settings, batch_size, budget, repair, examples).as_done(examples, parts)
 
     def parts(self, example: Example, settings: dict[str, Any]) -> list[Table] | None:
         """Return the parts in which a table is told, or `None` if it is told whole. Refuse one that cannot fit."""
@@ -259,24 +271,5 @@ class TableToText:
             self._has_warned = True
             logger.warning(_FEW_EXAMPLES, wanted, len(self.policy.examples))
 
-    def _rewards_of(self, example: Example, candidates: Sequence[Candidate]) -> list[float]:
-        prompt, rewards = self.policy.prompt(example.table), self.reward.rewards
-        rewards.columns = list(dict.fromkeys([*example.extra, *self.columns.reward_columns]))  # a cell may be empty
-        texts = [Completion(example, each.text, list(each.ids), prompt, []) for each in candidates]
-        return self.reward.totals(rewards.scaled(rewards.raw(texts, **NO_TRAINER))).tolist()
-
-    @cached_property
-    def reward(self) -> LearnedReward:
-        """The saved reward, without its components that need a reference or are the user's own and not passed again."""
-        mix, given = self._mix, resolve_rewards(self._reward_funcs or [])
-        known = {name: kind for name, kind in BUILT_IN.items() if mix.is_built_in(name, BUILT_IN)} | given
-        used = [name for name, weight in mix.weights.items() if weight]
-        for name in (name for name in used if name not in known):
-            logger.warning(_NOT_BUILT_IN, name)
-        if usable := [name for name in used if name in known and not getattr(known[name], "needs_references", False)]:
-            reward = LearnedReward.from_saved(mix, given, usable, house_style=self._rewards_style or self.house_style)
-        else:
-            logger.warning("no learned reward can rank the candidates; using %s", ", ".join(_USUAL_REWARDS))
-            reward = LearnedReward(_USUAL_REWARDS, [1.0] * len(_USUAL_REWARDS))
-        reward.rewards.to(self.model.device)
-        return reward
+    def _prompt(self, table: Table) -> str:
+        return self.policy.prompt(table)

@@ -1,26 +1,28 @@
-"""`Writer`: one loop that drafts, checks, chooses and repairs, with a judge or without. Start at `Writer.write`."""
+"""`Writer`: one loop that drafts, checks, chooses and repairs, with a judge or without. Start at `Writer.as_done`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, repeat
+from itertools import chain, count, repeat, takewhile
 
-from more_itertools import chunked, flatten, split_into, unique_everseen
+from more_itertools import consume, flatten, split_into, unique_everseen
 
 from irltt.faithfulness.checks import Case, Check, check_cases
 from irltt.faithfulness.judging.facts import name_slot, subject_of
 from irltt.faithfulness.judging.judge import Judge
-from irltt.faithfulness.variety import Catalogue
-from irltt.generation.contest import Contest, Ranking, Rewards
+from irltt.generation.contest import FIRST_BATCH, Contest, Referee, Rewards
 from irltt.generation.drafting import Candidate, Drafter
 from irltt.generation.joining import joined
 from irltt.generation.parts import halves_of
 from irltt.generation.repairs import Told, Work
+from irltt.sheets.fingerprints import digest_of
+from irltt.sheets.review import was_rejected
 from irltt.tables.example import Example, Table
 
 BUDGET = 12  # candidates, unless the user says otherwise
 JUDGED_TOGETHER = 32  # tables
 _BUDGET_OF_A_PART = 4  # candidates; a shorter part helps more than further ones do
 _IN_A_ROUND, _CHECKED_IN_A_ROUND = 4, 2  # candidates for a table; judging is slow
+_TURNS_FOR_A_NEW_TEXT = 6  # whatever the budget
 
 Parts = list[Table] | None  # those in which a table is told, unless it is told whole
 
@@ -45,44 +47,46 @@ class Writer:
     passed: list[tuple[Table, str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._allowed = self.judge.house_style.sameness if self.judge else None
-        self._ranking, self._chosen = Ranking(self.rewards, bool(self.judge), self._allowed), Catalogue()
+        self._referee = Referee(self.judge, self.rewards)
+        self._allowed = self._referee.allowed
 
-    def write(
-        self, examples: Sequence[Example], parts_of_each: Sequence[Parts], on_batch: Callable[[int], object] = int
-    ) -> list[Work]:
-        """Write each table whole or in parts, and repair the texts that the judge does not pass."""
-        done = []
-        size = JUDGED_TOGETHER if self.judge else self.drafter.together
-        for batch in chunked(zip(map(Work, examples), parts_of_each, strict=True), size):
-            self._write_whole([work for work, parts in batch if not parts])
-            self._write_in_parts([(work, parts) for work, parts in batch if parts])
-            for is_last in (False, True) if self.repairs and self.judge else ():
-                self._repair([work for work, _ in batch if _can_be_repaired(work.check)], plainly=is_last)
-            for work, _ in batch:
-                work.finish()
-            done += [work for work, _ in batch]
-            on_batch(len(batch))
-        return done
+    def as_done(self, examples: Sequence[Example], parts_of_each: Sequence[Parts]) -> Iterator[Work]:
+        """Write each table whole or in parts, and repair what the judge does not pass. Yield each when it is final."""
+        planned = list(zip(map(Work, examples, count()), parts_of_each, strict=True))
+        sizes = chain([FIRST_BATCH], repeat(JUDGED_TOGETHER)) if self.judge else repeat(self.drafter.together)
+        for batch in takewhile(bool, split_into(planned, sizes)):
+            left = []
+            whole = self._write_whole([work for work, parts in batch if not parts])
+            for work in chain(whole, self._write_in_parts([(work, parts) for work, parts in batch if parts])):
+                if self.repairs and self.judge and _can_be_repaired(work.check):
+                    left.append(work)
+                else:
+                    yield work.finish()
+            for is_last in (False, True):
+                self._repair([work for work in left if _can_be_repaired(work.check)], plainly=is_last)
+            yield from (work.finish() for work in left)
 
     def practise(self, examples: Sequence[Example], parts_of_each: Sequence[Parts]) -> None:
         """Only collect what passes. Nothing is joined or repaired, which saves half of the judging."""
-        pairs = list(zip(map(Work, examples), parts_of_each, strict=True))
-        self._write_whole([work for work, parts in pairs if not parts])
+        pairs = list(zip(map(Work, examples, count()), parts_of_each, strict=True))
+        consume(self._write_whole([work for work, parts in pairs if not parts]))
         self._tell([(work, parts) for work, parts in pairs if parts], subject_first=True)
 
-    def _choose(self, contests: Sequence[Contest], budget: int) -> None:
-        """Run the contests in rounds, until each is won or has had about `budget` further candidates."""
-        for turn in range(1 + -(-budget // _IN_A_ROUND)):
-            if going := [contest for contest in contests if not contest.is_won]:
-                for contest, new in zip(going, self._drafts(going, turn, budget > 0), strict=True):
-                    # A model that knows only whole tables says too much about a part, so each sentence competes too.
-                    contest.enter(contest.with_sentences(new) if contest.is_part and self.judge else new)
-                for _ in range(_CHECKED_IN_A_ROUND):
-                    self._check_next([contest for contest in going if contest.waiting and not contest.is_won])
-        for contest in contests:
-            if not contest.is_won and not contest.is_part and _best(contest).verdict == "ready":
-                self._chosen.add(contest.example.table, _best(contest).text)
+    def _choose(self, contests: Sequence[Contest], budget: int) -> Iterator[Contest]:
+        """Run the contests in rounds, and yield each when it is won or has had about `budget` further candidates."""
+        turns = 1 + -(-budget // _IN_A_ROUND)
+        for turn in range(max(turns, _TURNS_FOR_A_NEW_TEXT)):
+            going = [each for each in contests if not each.is_won and (turn < turns or _needs_a_new_text(each))]
+            for contest, new in zip(going, self._drafts(going, turn, budget > 0) if going else [], strict=True):
+                # A model that knows only whole tables says too much about a part, so each sentence competes too.
+                contest.enter(contest.with_sentences(new) if contest.is_part and self.judge else new)
+            yield from self._referee.check_until_won(going, _CHECKED_IN_A_ROUND)
+        lost = [contest for contest in contests if not contest.is_won]
+        for contest in filter(_needs_a_new_text, lost):
+            contest.enter([Candidate("")])
+            self._referee.check_next([contest] * len(contest.waiting))
+        self._referee.close(lost)
+        yield from lost
 
     def _drafts(self, contests: list[Contest], turn: int, has_a_budget: bool) -> list[list[Candidate]]:
         """Write the usual text, then beams, and then samples."""
@@ -99,38 +103,33 @@ class Writer:
             lists = [own + more for own, more in zip(lists, self.drafter.samples(tables, _IN_A_ROUND, 0), strict=True)]
         return lists
 
-    def _check_next(self, contests: list[Contest]) -> None:
-        """Check the most promising candidate of each contest, and keep it if it is the best so far."""
-        so_far, picks = self._chosen.copy(), []
-        for contest in contests:
-            contest.waiting.remove(pick := self._ranking.best(contest, contest.waiting, so_far))
-            picks.append(pick)
-            if self._allowed:
-                so_far.add(contest.example.table, pick.text)
-        checks = check_cases([contest.case(pick) for contest, pick in zip(contests, picks, strict=True)], self.judge)
-        for contest, pick, check in zip(contests, picks, checks, strict=True):
-            contest.tries += 1
-            contest.best = self._ranking.best(contest, [*filter(None, [contest.best]), pick.checked(check)], so_far)
-            if self._allowed and contest.is_won and not contest.is_part:
-                self._chosen.add(contest.example.table, contest.best.text)
-
-    def _write_whole(self, works: list[Work]) -> None:
+    def _write_whole(self, works: list[Work]) -> Iterator[Work]:
         contests = [Contest(work.example) for work in works]
-        self._choose(contests, self.budget)
-        for work, contest in zip(works, contests, strict=True):
-            work.check, work.spare, work.tries = _best(contest), list(contest.entered.values()), contest.tries
+        owners = {id(contest): work for contest, work in zip(contests, works, strict=True)}
+        for contest in self._choose(contests, self.budget):
+            work = owners[id(contest)]
+            work.check, work.spare, work.tries = contest.check, list(contest.entered.values()), contest.tries
             if work.check.text != work.spare[0].text:
                 work.repairs.append(f"chose among {len(work.spare)} candidates")
-        self.passed += [(contest.example.table, _best(contest).text) for contest in contests if contest.is_won]
+            yield work
+        self.passed += [(contest.example.table, contest.check.text) for contest in contests if contest.is_won]
 
-    def _write_in_parts(self, planned: list[tuple[Work, list[Table]]]) -> None:
-        works, told = [work for work, _ in planned], self._tell(planned, subject_first=True)
-        for work, own in zip(works, told, strict=True):
+    def _write_in_parts(self, planned: list[tuple[Work, list[Table]]], tries: int = 3) -> Iterator[Work]:
+        """If the joined text is one that a person rejected, the table is told again without any of its sentences."""
+        works, told, again = [work for work, _ in planned], self._tell(planned, subject_first=True), []
+        texts = [joined(work.example.table, (each.text for each in own)) for work, own in zip(works, told, strict=True)]
+        texts = ["" if was_rejected(work.example, text) else text for work, text in zip(works, texts, strict=True)]
+        self._check(works, texts, (any(each.cut_off for each in own) for own in told))
+        for (work, parts), own in zip(planned, told, strict=True):
+            if work.example.rejected and not work.check.text and tries > 1:
+                barred = [*work.example.rejected, *(digest_of(each.text) for each in own)]
+                again.append((replace(work, example=replace(work.example, rejected=barred), check=Check("")), parts))
+                continue
             work.repairs += [f"told in {len(own)} parts"] * (len(own) > 1)
             work.repairs += [each.repair for each in own if each.is_plain]
             work.has_a_template = any(each.is_plain for each in own)
-        texts = [joined(work.example.table, (each.text for each in own)) for work, own in zip(works, told, strict=True)]
-        self._check(works, texts, (any(each.cut_off for each in own) for own in told))
+            yield work
+        yield from self._write_in_parts(again, tries - 1) if again else ()
 
     def _repair(self, faulty: list[Work], plainly: bool) -> None:
         """Drop the sentences at fault, add sentences for the facts that are then missing, and keep what is better."""
@@ -148,14 +147,15 @@ class Writer:
             texts.append(joined(work.example.table, added[:1] + kept + added[1:] if work.lacks_name else kept + added))
         self._check(works, texts)
         for old, new in zip(faulty, works, strict=True):
-            both = [Candidate(work.check.text).checked(work.check) for work in (old, new)]
-            if self._ranking.best(Contest(old.example), both, self._chosen) is both[1]:
+            if not was_rejected(old.example, new.check.text) and self._referee.prefers(
+                old.example, new.check, old.check
+            ):
                 old.check, old.repairs, old.has_a_template = new.check, new.repairs, new.has_a_template
 
     def _tell(self, planned: list[tuple[Work, list[Table]]], subject_first: bool) -> list[list[Told]]:
         """Find a text for each part. A part that fails is halved, and a single fact that fails is stated plainly."""
         contests = [(work, self._contest(work, part, subject_first)) for work, parts in planned for part in parts]
-        self._choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART))
+        consume(self._choose([contest for _, contest in contests], min(self.budget, _BUDGET_OF_A_PART)))
         halves = [
             (w, halves_of(each.example.table) if self.repairs and not each.is_won else []) for w, each in contests
         ]
@@ -179,7 +179,7 @@ class Writer:
         part = contest.example.table
         if not contest.is_won and self.repairs and all(each.is_plain for each in halves):
             return [Told.plainly(part)]
-        told = halves or [Told(part, _best(contest).text, cut_off="cut_off" in _best(contest).problems)]
+        told = halves or [Told(part, contest.check.text, cut_off="cut_off" in contest.check.problems)]
         if contest.is_won or (halves and not any(each.is_plain for each in halves)):
             self.passed.append((part, joined(part, (each.text for each in told))))
         return told
@@ -194,7 +194,6 @@ def _can_be_repaired(check: Check) -> bool:
     return bool(check.faults) and "language" not in check.problems  # the repairs are in English
 
 
-def _best(contest: Contest) -> Check:
-    assert contest.best is not None
-    assert contest.best.check is not None
-    return contest.best.check
+def _needs_a_new_text(contest: Contest) -> bool:
+    """Tell whether it may lack a text because a person has rejected all that came."""
+    return contest.best is None and bool(contest.example.rejected)

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 from transformers import PreTrainedModel
 
 from irltt.packed.causal import CausalPath
+from irltt.packed.int8 import without_rounding
 from irltt.packed.interface import CannotPack, PackedMask, PackedModel
 from irltt.packed.language import WeightedSequence
 from irltt.packed.layers import share_weights
@@ -32,7 +33,7 @@ def probe(model: PreTrainedModel) -> bool:
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.autocast(device.type, enabled=False):
         _check_isolation(model)
         linear_head = _has_linear_head(model)
-        with _InFloat32():
+        with _InFloat32(), without_rounding(model):
             _check_results(CausalPath(model, linear_head))
     return linear_head
 

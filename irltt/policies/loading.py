@@ -6,7 +6,15 @@ from typing import Any
 
 import torch
 from peft import PeftModel
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, GenerationConfig
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    GenerationConfig,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 
 from irltt.errors import InputError, located
 from irltt.models import PointerGeneratorConfig
@@ -87,7 +95,27 @@ def vocabulary_size(name: str | os.PathLike[str], **kwargs: Any) -> int:
 def _load_model(name: str, kwargs: dict[str, Any]) -> Any:
     config = AutoConfig.from_pretrained(name, **hub_arguments(kwargs), trust_remote_code=kwargs["trust_remote_code"])
     auto_class = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    if type(config) is T5Config and not config.scale_decoder_outputs:
+        return _load_t5_with_its_own_head(name, kwargs)
     return auto_class.from_pretrained(name, **kwargs)
+
+
+def _load_t5_with_its_own_head(name: str, kwargs: dict[str, Any]) -> Any:
+    """Flan-T5's config says that its output layer is not tied to its embeddings, and Transformers overrules that.
+
+    It would then find two different weights, and warn. So the tie is taken back where the checkpoint has such a layer.
+    """
+
+    def tie_weights(model: Any, missing_keys: set[str] | None = None, **others: Any) -> None:
+        if missing_keys is not None and not {"lm_head.weight", "shared.weight"} & missing_keys:
+            model.all_tied_weights_keys.pop("lm_head.weight", None)
+        stock.tie_weights(model, missing_keys, **others)
+
+    stock: Any = T5ForConditionalGeneration
+    untied: Any = type(stock.__name__, (stock,), {"tie_weights": tie_weights, "__module__": stock.__module__})
+    model = untied.from_pretrained(name, **kwargs)
+    model.__class__ = stock
+    return model
 
 
 def _load_adapter(name: str, config: dict[str, Any], hub: dict[str, Any], kwargs: dict[str, Any]) -> PeftModel:

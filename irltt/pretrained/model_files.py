@@ -156,3 +156,10 @@ def _needed(contents: dict[str, Any], folder: Path) -> Iterator[str]:
         yield "tokenizer.json"
     if any(stage.get("stage") in ("rl", "irl") for stage in saved.get("stages", [])[-1:]):
         yield WEIGHTS_FILE
+
+
+def weight_sums(model: Any) -> list[str]:
+    """Identify a loaded model's weights cheaply."""
+    # On the CPU, because Apple's GPU has no float64, and in parts, because a copy of the embeddings would be large.
+    parts = (parameter.detach().flatten().split(2**20) for parameter in model.parameters())
+    return [f"{sum(part.cpu().double().sum().item() for part in own):.6g}" for own in parts]

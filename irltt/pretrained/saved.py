@@ -19,6 +19,7 @@ EXAMPLES_FILE = "prompt_examples.json"
 RESULTS_FILE = "results.json"
 STAGE_FILE = "stage.json"  # what trained a stage of a recipe
 DESCRIBED_FILE = "described_texts.jsonl"  # what a recipe wrote for the rows without a description, with their tables
+WRITER_FOLDER, WRITER_FILE = "writer", "writer.json"  # the chat model that wrote for a recipe; never uploaded
 CARD_FILE = "README.md"
 CARD_MARK = "<!-- Written by irltt, and rewritten with each save. Remove this line to keep your own changes. -->"
 RUN_STATE_FILE = "irltt_state.json"
@@ -121,6 +122,37 @@ class SavedModel:
         if saved and saved.linearization not in range(1, LINEARIZATION_VERSION + 1):
             raise InputError(f"{name}: has input format {saved.linearization}, which this irltt lacks; upgrade irltt")
         return saved
+
+
+@dataclass
+class SavedWriter:
+    """The content of `writer.json`. It holds no address and no key, so a folder cannot choose where rows are sent."""
+
+    model: str
+    is_served: bool = False
+    instruction: str = ""
+    columns: dict[str, Any] = field(default_factory=dict)  # a `Columns`
+    cleaning: str = ""  # what the user's descriptions lost, in words
+    fingerprint: dict[str, str] = field(default_factory=dict)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / WRITER_FILE, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "SavedWriter":
+        with reading(folder / WRITER_FILE, "irltt's description of a writer"):
+            return cls(**read_json(folder / WRITER_FILE))
+
+    @staticmethod
+    def folder_in(run: str | Path) -> Path | None:
+        """Find the writer's folder, given that or the run's."""
+        folders = (Path(run).expanduser(), Path(run, WRITER_FOLDER).expanduser())
+        return next((folder for folder in folders if (folder / WRITER_FILE).is_file()), None)
+
+    @classmethod
+    def is_all_of(cls, run: str | Path) -> bool:
+        """Tell whether a folder has a writer, and no model of its own."""
+        return bool(cls.folder_in(run)) and not files_of(Path(run).expanduser(), (*WHOLE_MODEL, *ADAPTER))
 
 
 @dataclass

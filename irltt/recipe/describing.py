@@ -2,19 +2,23 @@
 
 import logging
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import torch
 from more_itertools import chunked, takewhile_inclusive
 from tqdm.auto import tqdm
 
 from irltt.errors import InputError
 from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.generation.bulk import Job
+from irltt.generation.generator import Generator
 from irltt.generation.parts import parts_of, plain_text
+from irltt.generation.relay import Relay
 from irltt.generation.table_to_text import TableToText
 from irltt.generation.writer import JUDGED_TOGETHER
 from irltt.prepare.swapping import swapped_copies
@@ -30,6 +34,8 @@ from irltt.tables.example import Example, Table
 from irltt.training.config import IRLConfig
 
 logger = logging.getLogger(__name__)
+
+Loader = Callable[[], Generator | Relay]
 
 
 def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits, pretend: bool = False) -> Examples:
@@ -89,18 +95,13 @@ def _starting_generator(recipe: Recipe, stage: Stage, args: IRLConfig) -> TableT
     generator = TableToText.from_pretrained(start, device=args.device, **prompt, **args.model_init_kwargs or {})
     limit = args.max_completion_length or generator.model.generation_config.max_new_tokens
     generator.policy.set_decoding(**{"max_new_tokens": limit} | args.decoding)
-    generator.judge = _judge(recipe, generator)
+    generator.judge = recipes_judge(recipe, generator.house_style, generator.device)
     return generator
 
 
-def _judge(recipe: Recipe, generator: TableToText) -> Judge:
-    options = {
-        "house_style": generator.house_style,
-        "device": generator.model.device,
-        "dtype": recipe.scoring.judge_dtype,
-        "always_true": recipe.scoring.always_true,
-    }
-    return Judge.from_pretrained(recipe.scoring.judge, **options)
+def recipes_judge(recipe: Recipe, style: HouseStyle, device: torch.device | None = None) -> Judge:
+    options = {"dtype": recipe.scoring.judge_dtype, "always_true": recipe.scoring.always_true}
+    return Judge.from_pretrained(recipe.scoring.judge, house_style=style, device=device, **options)  # type: ignore[arg-type]
 
 
 def sheets_of(recipe: Recipe, splits: Splits) -> list[Path]:
@@ -118,18 +119,26 @@ def forget_described(recipe: Recipe) -> None:
     (recipe.output_dir / DESCRIBED_FILE).unlink(missing_ok=True)
 
 
-def describe_the_rest(recipe: Recipe, splits: Splits, overwrite: bool) -> None:
-    """Fill in the rows without a description. An earlier sheet may hold a person's review, so it is never replaced."""
+def _trained_generator(recipe: Recipe) -> TableToText:
+    generator = TableToText.from_pretrained(recipe.output_dir, device=recipe.config(recipe.stages[-1]).device)
+    generator.judge = recipes_judge(recipe, generator.house_style, generator.device)
+    return generator
+
+
+def describe_the_rest(recipe: Recipe, splits: Splits, overwrite: bool, load: Loader | None = None) -> None:
+    """Fill in the rows without a description. An earlier sheet may hold a person's review, so it is never replaced.
+
+    `load` gives the generator, with a judge that is ready for use, if it is not simply the run's own model.
+    """
     *earlier, output = sheets_of(recipe, splits)
     if earlier and (recipe.output_dir / DESCRIBED_FILE).exists():
         return
     assert splits.sheet is not None
-    generator = TableToText.from_pretrained(recipe.output_dir, device=recipe.config(recipe.stages[-1]).device)
-    generator.judge, records = _judge(recipe, generator), []
+    generator, records = load() if load else _trained_generator(recipe), []
 
     def keep(example: Example, result: dict[str, Any]) -> None:
         records.append(result | {"table": example.table})
 
-    job = Job(generator, splits.sheet, {}, only_missing=True, on_new_text=keep)
+    job = Job(generator, splits.sheet, {}, only_missing=True, learns_style=not load, on_new_text=keep)
     job.to_file(Output(output, overwrite))
     on_main(write_text, recipe.output_dir / DESCRIBED_FILE, json_lines(records))

@@ -12,7 +12,7 @@ from irltt.settings.checking import field_types
 from irltt.settings.yaml_files import parse_yaml
 
 # The values of these keys are not read as YAML, so that `--sheet 2024` stays a name, and `{{ table }}` a template.
-_TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name", "prompt_format"]
+_TEXT_KEYS = ["model", "output_dir", "data_dir", "run_name", "prompt_format", "instruction", "writer", "base_url"]
 _TEXT_KEYS += [key for key, annotation in field_types(Data).items() if annotation == str | None]
 _BESIDE = ("aliases", "rules")  # YAML files that lie beside the recipes and are not recipes
 

@@ -12,7 +12,7 @@ from irltt.errors import located
 from irltt.recipe.run import checked_rewards, make_trainer
 from irltt.recipe.schema import Recipe
 from irltt.recipe.splits import Splits
-from irltt.reports.terminal import print_table
+from irltt.reports.terminal import duration, print_table
 from irltt.training.dry_run import DryRun, Projection
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def print_projections(recipe: Recipe, projections: dict[str, Projection]) -> Non
     """Print a line for each stage, and then the time, memory and disk space of the whole run."""
     lines = [["stage", "steps", "training", "validation, test, weights", "disk"]]
     for name, own in projections.items():
-        times = map(_duration, (own.training_seconds, own.other_seconds))
+        times = map(duration, (own.training_seconds, own.other_seconds))
         lines.append([name, str(own.steps), *times, _size(own.model_bytes + own.checkpoint_bytes)])
     print_table(lines)
 
@@ -50,19 +50,13 @@ def print_projections(recipe: Recipe, projections: dict[str, Projection]) -> Non
     limits = [60 * (stage.settings.get("max_minutes") or float("inf")) for stage in recipe.stages]
     unlimited = [own.training_seconds + own.other_seconds for own in stages]
     seconds = min(sum(map(min, unlimited, limits)), 60 * (recipe.max_minutes or float("inf")))
-    cut = f" ({_duration(sum(unlimited))} without the time limit)" if seconds < sum(unlimited) else ""
+    cut = f" ({duration(sum(unlimited))} without the time limit)" if seconds < sum(unlimited) else ""
     disk = sum(own.model_bytes + own.checkpoint_bytes for own in stages) + stages[-1].model_bytes
     existing = next(path for path in (recipe.output_dir, *recipe.output_dir.resolve().parents) if path.exists())
-    print(f"\nTime: about {_duration(seconds)}{cut}")
+    print(f"\nTime: about {duration(seconds)}{cut}")
     print(f"Memory: about {_size(max(own.peak_bytes for own in stages))} for each process")
     print(f"Disk: up to {_size(disk)}, and {_size(shutil.disk_usage(existing).free)} are free")
 
 
 def _size(count: int) -> str:
     return tqdm.format_sizeof(count, "B")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -10,7 +10,8 @@ from irltt.irl.learners import resolve_learner
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
 from irltt.recipe.comparing import Scorer
-from irltt.recipe.describing import describe_the_rest, forget_described, stand_in_texts, training_data
+from irltt.recipe.describing import Loader, describe_the_rest, forget_described, stand_in_texts, training_data
+from irltt.recipe.preview import Preview
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
 from irltt.recipe.splits import Splits
@@ -30,8 +31,11 @@ _LOADING = ("dtype", "trust_remote_code", "attn_implementation", "token")  # the
 Rewards = dict[str, Reward] | None
 
 
-def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[str, Any]:
-    """Run the stages that are not done yet, and return the results of all stages by name."""
+def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False, load: Loader | None = None) -> dict[str, Any]:
+    """Run the stages that are not done yet, and return the results of all stages by name.
+
+    `load` is for `describe_the_rest`.
+    """
     rewards, trained = checked_rewards(recipe, splits), []
 
     def run(stage: Stage, args: IRLConfig) -> dict[str, Any]:
@@ -44,7 +48,7 @@ def run_recipe(recipe: Recipe, splits: Splits, overwrite: bool = False) -> dict[
 
     def describe() -> None:
         if recipe.describe:
-            describe_the_rest(recipe, splits, overwrite or bool(trained))
+            describe_the_rest(recipe, splits, overwrite or bool(trained), load)
 
     prints = stage_fingerprints(recipe, splits, rewards)
     return run_stages(recipe, prints, run, score, overwrite, Scorer(recipe, splits), describe)
@@ -92,6 +96,8 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
     )
     trainer = make_trainer(recipe, stage, args, rewards, splits, will_train=True)
     tests = trainer.corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
+    if recipe.describe and stage is recipe.stages[0] and not args.facts_per_part and args.world_size == 1:
+        trainer.add_callback(Preview(trainer.policy, splits.train))
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
     if trainer.validation_scores:

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 from transformers import GenerationConfig
 
 from irltt.errors import InputError, check_known, located
 from irltt.faithfulness.judging import DEFAULT_JUDGE
 from irltt.faithfulness.judging.entailment import JudgeDType
 from irltt.policies.decoding import OWN_SETTINGS, checked_for_a_call
-from irltt.pretrained.saved import ENERGY_KINDS
+from irltt.pretrained.saved import ENERGY_KINDS, SavedWriter
 from irltt.recipe.data import READING_KEYS, Data, column_names, parse_data
 from irltt.recipe.document import find_recipe, override
 from irltt.settings.checking import checked, checked_keys, field_types
@@ -29,6 +29,7 @@ _STAGE_KEYS = ("reward_funcs", "peft_config", *DERIVING_KEYS, *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
 TASKS = ("generator", "extractor", *ENERGY_KINDS)
+AUTO, NO_WRITER = "auto", "none"
 BASE_MODEL = "model"  # `from: model` starts a stage from the recipe's own model
 
 
@@ -42,6 +43,24 @@ class Scoring:
     always_true: list[str] = field(default_factory=list)  # sentences that hold for every row
     decoders: dict[str, dict[str, Any]] = field(default_factory=dict)  # by name, the settings of a `TableToText` call
     compare: dict[str, list[str]] = field(default_factory=dict)  # stages, each with its baselines
+
+
+@dataclass
+class Writing:
+    """The keys that let a chat model write a recipe's texts."""
+
+    writer: str = AUTO  # or NO_WRITER, or the chat model's name
+    base_url: str | None = None
+    instruction: str | None = None
+    distil_from: PositiveInt = 250  # rows without a description
+    writer_rows: PositiveInt = 100  # those of them that the chat model then writes
+    student: str | None = None  # the recipe whose model and stages then learn from it, if not this one
+    overrides: Mapping[str, Any] = field(default_factory=dict)  # the command line's
+
+    @property
+    def names_model(self) -> bool:
+        """Whether the user has named a model to train."""
+        return "model" in self.overrides
 
 
 @dataclass
@@ -72,6 +91,7 @@ class Recipe:
     stages: list[Stage] = field(default_factory=list)
     config_class: type[Any] = IRLConfig
     describe: bool = False  # whether the finished model fills in the training rows that lack a description
+    writing: Writing | None = None
 
     def config(self, stage: Stage) -> Any:
         """Return a stage's training arguments, as an instance of `config_class`."""
@@ -102,7 +122,7 @@ def load_document(name: str, overrides: Mapping[str, Any] | None = None) -> tupl
 
 def load_recipe(name: str, overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Read and check a recipe that trains a generator."""
-    return generator_recipe(*load_document(name, overrides)[1:])
+    return generator_recipe(*load_document(name, overrides)[1:], overrides)
 
 
 def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) -> tuple[Recipe, dict[str, Any]]:
@@ -127,17 +147,60 @@ def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) 
     return recipe, {key: value for key, value in document.items() if key not in _RECIPE_KEYS}
 
 
-def generator_recipe(path: Path, document: dict[str, Any]) -> Recipe:
+def generator_recipe(path: Path, document: dict[str, Any], overrides: Mapping[str, Any] | None = None) -> Recipe:
     """Check the document of a recipe that trains a generator, and return the recipe with its stages."""
     with located(str(path)):
+        writing = _writing(path, document, dict(overrides or {}))
         recipe, rest = without_stages(path, document, (*RUN_KEYS, "scoring", "describe", *_STAGE_KEYS))
+        recipe.writing = writing
         scoring, recipe.describe = rest.pop("scoring", None), checked("describe", rest.pop("describe", False), bool)
         if recipe.describe and not recipe.data.train:
             raise InputError("describe fills in the file data.train; name one, or leave describe out")
+        if writing and writing.writer != NO_WRITER and not recipe.describe:
+            if writing.writer != AUTO:
+                raise InputError("a writer fills in the file data.train; add describe: true, or leave writer out")
+            recipe.writing = None
         add_stages(recipe, rest, _STAGE_KEYS, _generator_stage)
         with located("scoring"):
             recipe.scoring = _scoring(scoring or {}, [stage.name for stage in recipe.stages])
     return recipe
+
+
+def _writing(path: Path, document: dict[str, Any], overrides: dict[str, Any]) -> Writing | None:
+    """Take the writer's keys out of the document. `instruction` stays, for a recipe that ends up without a writer."""
+    types = field_types(Writing, without=["overrides", "instruction"])
+    if not (given := {key: document.pop(key) for key in types if key in document}):
+        return None
+    writing = Writing(**checked_keys(given, types), overrides=overrides)
+    writing.instruction = checked("instruction", document.get("instruction"), str | None)
+    earlier = SavedWriter.load(folder) if (folder := SavedWriter.folder_in(str(document.get("model")))) else None
+    if earlier:  # a further round has the same writer
+        writing.instruction = earlier.instruction if writing.instruction is None else writing.instruction
+        writing.writer = earlier.model if writing.writer == AUTO else writing.writer
+        if earlier.is_served and writing.writer == earlier.model and not writing.base_url:
+            raise InputError(f"the writer {earlier.model} is on a server; name that with --base-url")
+    elif writing.base_url and writing.writer == AUTO and writing.names_model:
+        writing.writer = document["model"]
+    if writing.names_model and (writing.writer == document["model"] or SavedWriter.is_all_of(document["model"])):
+        del overrides["model"]  # it has named the writer, and no model to train
+        document["model"] = read_document(path, "a recipe").get("model")
+    if writing.base_url and writing.writer in (AUTO, NO_WRITER):
+        raise InputError("base_url needs the name of a model on that server; give it with --writer")
+    return writing
+
+
+def student_of(recipe: Recipe) -> Recipe:
+    """Return the recipe as it trains a small model on a writer's texts. The user's instruction was for the writer."""
+    assert recipe.writing is not None
+    source = recipe
+    if recipe.writing.student:
+        given = {key: value for key, value in recipe.writing.overrides.items() if not key.startswith("stages.")}
+        source = load_recipe(recipe.writing.student, {"data.train": recipe.data.train} | given)
+    stages = [
+        replace(stage, settings={key: value for key, value in stage.settings.items() if key != "instruction"})
+        for stage in source.stages
+    ]
+    return replace(recipe, model=source.model, stages=stages)
 
 
 def add_stages(recipe: Recipe, document: dict[str, Any], keys: Sequence[str], make: Callable[..., Stage]) -> None:

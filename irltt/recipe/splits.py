@@ -52,7 +52,7 @@ def load_splits(recipe: Recipe, overwrite: bool = False) -> Splits:
     if not overwrite and (begun := _begun_without_a_plan(recipe)) is not None:
         for purpose in ("as written", "train"):  # a shop's export has always lost its bookkeeping
             splits = _splits(recipe, data, given, begun, purpose)
-            if data_digest(splits.train) == _recorded_data(recipe):
+            if data_digest(splits.train) == recorded_data(recipe):
                 return splits
     return _splits(recipe, data, given, _roles_of_the_model(recipe), "train")
 
@@ -98,7 +98,7 @@ def _begun_without_a_plan(recipe: Recipe) -> Columns | None:
     return None
 
 
-def _recorded_data(recipe: Recipe) -> str | None:
+def recorded_data(recipe: Recipe) -> str | None:
     return (read_fingerprint(recipe.folder(recipe.stages[0].name) / STAGE_FILE) or {}).get("the train data")
 
 

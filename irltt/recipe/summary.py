@@ -19,7 +19,7 @@ from irltt.tables.prompts import prompt_of
 def print_summary(recipe: Recipe, splits: Splits, results: dict[str, Any]) -> None:
     """Print the summary for the test split or, if there is none, the validation split. `results` is by stage."""
     split = "test" if splits.test else "validation"
-    examples = getattr(splits, split)
+    examples = getattr(splits, split) if results else []
     if splits.synthetic:
         print("The corpus is synthetic: made-up towns, described by templates.\n")
     if examples:
@@ -76,4 +76,5 @@ def _print_ending(recipe: Recipe, results: dict[str, Any]) -> None:
     for name, result in results.items():
         if setback := result.get("worse_than_start"):
             print(f"\nIn the stage {name}, {describe_setback(setback)}.")
-    print(f"\nThe model is in {recipe.output_dir}, and its report in {recipe.output_dir / REPORT_FILE}")
+    made = "model" if results else "writer, with what it has learned of your voice,"
+    print(f"\nThe {made} is in {recipe.output_dir}, and its report in {recipe.output_dir / REPORT_FILE}")

@@ -7,8 +7,9 @@ from typing import Any
 import jinja2
 
 from irltt.faithfulness.checks import Case, Checker, check_cases
+from irltt.faithfulness.judging.style import HouseStyle
 from irltt.metrics.names import WEIGHT_HEADINGS, format_score, format_weight, weight_rows
-from irltt.pretrained.saved import DESCRIBED_FILE, describe_evidence
+from irltt.pretrained.saved import DESCRIBED_FILE, SavedReward, SavedWriter, describe_evidence
 from irltt.reports.charts import COLORS, training_charts, validation_charts
 from irltt.reports.runs import StageRun, read_run, read_texts
 from irltt.reports.texts import TextList, worst_first
@@ -39,7 +40,8 @@ def report_page(folders: Sequence[Path], judge: Checker | None = None) -> str:
         "report.html.jinja",
         title=", ".join(names),
         stages=stages,
-        described=_described(folders[0], stages[-1]) if len(folders) == 1 else None,
+        described=_described(folders[0], stages) if len(folders) == 1 else None,
+        writer=_writer(folders[0]) if len(folders) == 1 else None,
         validation_charts=validation_charts(stages),
         training_charts=training_charts,
         texts_of=lambda stage: _texts_of(stage, judge),
@@ -57,10 +59,17 @@ def checked_page(title: str, records: Sequence[dict[str, Any]]) -> str:
     return _page("checked.html.jinja", title=title, texts=worst_first(records, _MOST_CHECKED_TEXTS))
 
 
-def _described(folder: Path, last: StageRun) -> TextList | None:
+def _described(folder: Path, stages: Sequence[StageRun]) -> TextList | None:
     """The texts that a recipe wrote for the rows without a description."""
     records = read_texts(folder / DESCRIBED_FILE)
-    return worst_first(records, _MOST_TEXTS, last.sameness) if records else None
+    writer = SavedWriter.folder_in(folder)
+    sameness = HouseStyle.from_pretrained(writer).sameness if writer else stages[-1].sameness
+    return worst_first(records, _MOST_TEXTS, sameness) if records else None
+
+
+def _writer(run: Path) -> dict[str, Any] | None:
+    folder = SavedWriter.folder_in(run)
+    return vars(SavedWriter.load(folder)) | {"weights": SavedReward.find(str(folder)).weights} if folder else None
 
 
 def _texts_of(stage: StageRun, judge: Checker | None) -> TextList:

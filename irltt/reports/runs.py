@@ -9,7 +9,7 @@ from typing import Any
 from irltt.errors import InputError, reading
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.variety import Sameness
-from irltt.pretrained.saved import MODEL_FILE, RESULTS_FILE, SavedModel, SavedReward, predictions_file
+from irltt.pretrained.saved import MODEL_FILE, RESULTS_FILE, SavedModel, SavedReward, SavedWriter, predictions_file
 from irltt.storage.files import read_json
 
 logger = logging.getLogger(__name__)
@@ -37,6 +37,8 @@ def read_run(folder: Path, prefix: str = "") -> list[StageRun]:
                 f"{folder}: holds an extractor or a judge, and reports are on generators; see its {RESULTS_FILE}"
             )
         return [_stage(folder / "stages" / name, prefix + name, result) for name, result in stages.items()]
+    if SavedWriter.is_all_of(folder):
+        return []
     if not (folder / MODEL_FILE).is_file():
         raise InputError(f"{folder}: is not the output_dir of a finished run")
     saved: Any = SavedModel.find(str(folder))

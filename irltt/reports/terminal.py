@@ -26,3 +26,9 @@ def print_grid(title: str, rows: Mapping[str, Mapping[str, float]], scale_by_row
     ]
     print()
     print_table(lines, "right")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

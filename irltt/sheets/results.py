@@ -180,7 +180,7 @@ class _ResultWriter:
             cells[row.number][column] = left
         for row in entry.rows:
             cells[row.number] |= {self.places[key]: "" for key in (*REVIEW_COLUMNS, AUDIT) if key in self.places}
-        own = cells[lead.number]
+        own, stamp.rejected = cells[lead.number], entry.example.rejected if entry.example else stamp.rejected
         # A description without words may still hold something of the user's, such as a picture in HTML.
         stamp.was = "" if self._is_beside else str(own.get(self._text_at, lead.text(self._text_at)))
         text = stamp.was + (html.escape(result["text"], quote=False) if self._escapes or stamp.was else result["text"])

@@ -84,12 +84,19 @@ def review_of(example: Example, rows: Sequence[Taken], header: Collection[str], 
         if draft.state is State.ACCEPTED and text not in example.references:
             example.references.append(text)
         example.feedback += _feedback(draft, text, example.table)
+        example.rejected += [digest_of(text)] * (draft.state is State.REJECTED)
+    example.rejected = list(dict.fromkeys([*(review.stamp.rejected if review.stamp else ()), *example.rejected]))
     if review.mark is False and not review.drafts:
         marked = plain([text for row in rows if row.mark is False for text in row.own_texts], example.table)
         review.withdrawn = [text for text in example.references if text in marked] or example.references
         example.references = [text for text in example.references if text not in review.withdrawn]
         example.feedback += [Feedback(text=text, kind="label", value=0.0) for text in review.withdrawn]
     return review
+
+
+def was_rejected(example: Example, text: str) -> bool:
+    """Tell whether a person has said no to this very text, in any round."""
+    return bool(text and example.rejected) and digest_of(plain([text], example.table)[0]) in example.rejected
 
 
 def _feedback(draft: Draft, text: str, table: Table) -> list[Feedback]:

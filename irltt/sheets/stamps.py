@@ -28,6 +28,7 @@ class Stamp:
         exact: A digest of that text, which any change alters.
         was: What the draft's cell held before, such as a picture in HTML.
         held: The digest of a text that needs a new approval, or an edit, before it counts.
+        rejected: The digests of its earlier drafts that got a no, which are never offered again.
         ready, sampled: Whether the judge passed the draft, and the size of the audit's sample if it is in that.
         encoding, delimiter: Those of the user's own CSV file, where this sheet has others.
         seal: In the first stamp of a CSV file, the proof that nobody has changed the file; see `irltt/outputs.py`.
@@ -43,6 +44,7 @@ class Stamp:
     exact: str = ""
     was: str = ""
     held: str = ""
+    rejected: list[str] = field(default_factory=list)
     ready: bool = False
     sampled: int = 0
     encoding: str = ""

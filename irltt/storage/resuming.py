@@ -7,7 +7,9 @@ is the same. Otherwise it is refused with the name of what has changed, unless t
 import hashlib
 import json
 import logging
+import threading
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,6 +69,13 @@ class SavedParts:
             logger.info("Resuming an unfinished job")
         save_fingerprint(record, now)
 
+    def has(self, number: int) -> bool:
+        return (self.folder / f"{number}.jsonl").exists()
+
+    def journal(self, number: int, name: str) -> "Journal":
+        """A place for what a part has done while it is not yet whole."""
+        return Journal(self.folder / f"{number}.{name}.jsonl")
+
     def get(self, number: int, make: Callable[[], Records], is_whole: Callable[[Records], bool]) -> Records:
         """Return a part as it was saved. If it is not there or not whole, make it and save it."""
         if (path := self.folder / f"{number}.jsonl").exists():
@@ -78,3 +87,27 @@ class SavedParts:
             logger.warning("%s: is damaged, so its tables are described again", path)
         write_text(path, json_lines(records := make()))
         return records
+
+
+class Journal:
+    """Small results by their keys, each added to a file as it comes. Threads may share one.
+
+    Without a `path` nothing is kept. A line that a crash has cut short is passed over, so its work is done again.
+    """
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path, self._lock, self._known = path, threading.Lock(), dict[str, Any]()
+        for line in path.read_bytes().splitlines() if path and path.exists() else ():
+            with suppress(ValueError, TypeError):
+                key, value = json.loads(line)
+                self._known[key] = value
+
+    def get(self, key: str) -> Any:
+        return self._known.get(key)
+
+    def add(self, key: str, value: object) -> None:
+        if self.path:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._lock, self.path.open("a", encoding="utf-8") as file:
+                file.write("\n" + json.dumps([key, value]))  # the break comes first, to end a line that was cut short
+                self._known[key] = value

@@ -43,6 +43,7 @@ class Example:
     extra: dict[str, Any] = field(default_factory=dict)  # passed to rewards, never to the model
     is_derived: bool = field(default=False, repr=False)  # irltt made it, so it shows nothing of the user's voice
     feedback: list[Feedback] = field(default_factory=list, repr=False)
+    rejected: list[str] = field(default_factory=list, repr=False, compare=False)  # digests of drafts that got a no
 
     def to_dict(self) -> dict[str, Any]:
         core = {"id": self.id, "table": self.table, "references": self.references, "category": self.category}

@@ -1,6 +1,7 @@
 """Write the files that README.md measures the recipes on: python recipes/own_data/sheets.py DATA_DIR FOLDER
 
-DATA_DIR holds e2e/devset.csv (Novikova et al. 2017) and judged/wikidata.jsonl (Kasner and Dušek 2024).
+DATA_DIR holds e2e/ (Novikova et al. 2017), viggo/ (Juraska et al. 2019), judged/wikidata.jsonl (Kasner and Dušek 2024)
+and catalogues/luma.csv (Magento's sample data). Settings are chosen on the files that end in `_dev`.
 """
 
 import csv
@@ -17,6 +18,13 @@ from irltt.tables.example import Example
 
 DESCRIBED, UNDESCRIBED = 25, 50
 OUTDOOR = Path(__file__).parents[2] / "benchmarks" / "data"
+DRAWN = {  # each file's source, and its number of rows without a description
+    "venues_dev": ("e2e/devset.csv", UNDESCRIBED),
+    "venues": ("e2e/testset_w_refs.csv", UNDESCRIBED),
+    "games_dev": ("viggo/valid.jsonl", UNDESCRIBED),
+    "games": ("viggo/test.jsonl", UNDESCRIBED),
+    "many_games": ("viggo/train.jsonl", 400),
+}
 
 
 def write_sheet(path: Path, examples: list[Example]) -> None:
@@ -38,12 +46,23 @@ def write_outdoor(path: Path) -> None:
     write_sheet(path, [*described, *(Example("", table) for table in tables)])
 
 
+def with_few_descriptions(examples: list[Example]) -> list[Example]:
+    return [replace(each, references=each.references[: number < DESCRIBED]) for number, each in enumerate(examples)]
+
+
+def write_halves_of_luma(source: Path, folder: Path) -> None:
+    products = list(read_examples(source, purpose="as written"))
+    random.Random(0).shuffle(products)
+    write_sheet(folder / "luma.csv", with_few_descriptions(products[: DESCRIBED + UNDESCRIBED]))
+    write_sheet(folder / "luma_dev.csv", with_few_descriptions(products[DESCRIBED + UNDESCRIBED :]))
+
+
 if __name__ == "__main__":
     data, folder = map(Path, sys.argv[1:])
     tables = unique_everseen(read_examples(data / "judged/wikidata.jsonl"), lambda each: repr(each.table))
     write_text(folder / "wikidata.jsonl", json_lines(replace(each, references=[]).to_dict() for each in tables))
-    venues = random.Random(0).sample(read_examples(data / "e2e/devset.csv"), DESCRIBED + UNDESCRIBED)
-    venues = [replace(each, references=each.references[: number < DESCRIBED]) for number, each in enumerate(venues)]
-    write_sheet(folder / "venues.csv", venues)
-    write_sheet(folder / "bare_venues.csv", venues[DESCRIBED:])
+    for name, (source, size) in DRAWN.items():
+        drawn = random.Random(0).sample(read_examples(data / source), DESCRIBED + size)
+        write_sheet(folder / f"{name}.csv", with_few_descriptions(drawn))
+    write_halves_of_luma(data / "catalogues/luma.csv", folder)
     write_outdoor(folder / "outdoor.csv")

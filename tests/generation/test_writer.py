@@ -59,7 +59,7 @@ def edit(models, write, tables=(LAMP,), size=None, budget=12, repairs=True, says
     script = Script(write)
     writer = Writer(script, Judge.from_pretrained(models[says], house_style=style), budget=budget, repairs=repairs)
     plans = [size and parts_of(own, size) for own in tables]
-    works = writer.write([Example("0", own) for own in tables], plans)
+    works = sorted(writer.as_done([Example("0", own) for own in tables], plans), key=lambda work: work.number)
     return [work.check.to_dict() | {"repairs": work.repairs} for work in works], script.calls, writer.passed
 
 

@@ -8,7 +8,7 @@ from torch import nn
 from irltt import Judge
 from irltt.faithfulness.judging import int8
 from irltt.faithfulness.judging.entailment import Entailment
-from irltt.faithfulness.judging.int8 import Int8Product
+from irltt.packed.int8 import Int8Product
 from irltt.rewards.specs import resolve_rewards
 
 PAIRS = [(f"Alby is {kind}. " * size, "Alby is a town.") for size in (1, 9, 3) for kind in ("a town", "a river", "old")]

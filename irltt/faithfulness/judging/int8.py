@@ -3,17 +3,16 @@
 import logging
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedTokenizerBase
 
 from irltt.packed.deberta import DebertaPath, apply_each
+from irltt.packed.int8 import Int8Product, has_int8_kernels
 
 logger = logging.getLogger(__name__)
 
-_OUTLIERS = 15  # input channels; with the bias they fill a vector register
 # What a layer's inputs look like is taken from these, never from the user's texts, so one text cannot sway another.
 _SAMPLE = (
     (
@@ -33,40 +32,6 @@ _SAMPLE = (
         "Children are welcome at Saffron.",
     ),
 )
-
-
-class Int8Product:
-    """Applies linear layers to the same tokens, with one scale for each token and one for each output channel.
-
-    A few of DeBERTa's input channels have values or weights a hundred times the others'. They would set the scales and
-    round the rest to nothing, so they stay in float32, as in LLM.int8() (Dettmers et al. 2022). `sample` holds typical
-    inputs, which show those channels.
-    """
-
-    def __init__(self, layers: Sequence[Any], sample: Tensor) -> None:
-        weight, bias = (torch.cat([getattr(layer, name) for layer in layers]) for name in ("weight", "bias"))
-        sizes = sample.abs().amax(0) * weight.abs().amax(0)
-        self.sizes = [layer.out_features for layer in layers]
-        self.outliers = sizes.topk(min(_OUTLIERS, len(sizes) // 8)).indices
-        self.is_usual = torch.ones_like(sizes).index_fill_(0, self.outliers, 0)
-        integers, scales = _quantize(weight * self.is_usual)
-        self.integers, self.scales = integers.T.contiguous(), scales.T
-        # The inputs' mean is far from zero, so the weights' rounding errors would shift every token alike.
-        bias = bias + (weight * self.is_usual - integers * scales) @ sample.mean(0)
-        self.exact = torch.cat([weight[:, self.outliers].T, bias[None]])
-
-    def __call__(self, inputs: Tensor) -> Sequence[Tensor]:
-        integers, scales = _quantize(inputs * self.is_usual)
-        outputs = torch._int_mm(integers, self.integers).float().mul_(scales).mul_(self.scales)
-        exact = nn.functional.pad(inputs[:, self.outliers].float(), (0, 1), value=1.0)
-        return outputs.addmm_(exact, self.exact).split(self.sizes, 1)
-
-
-def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Return integers, and a scale for each row. It overwrites `rows`."""
-    largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
-    scales = largest.clamp_(min=1e-30).div_(127)
-    return rows.mul_(scales.reciprocal()).round_().to(torch.int8), scales
 
 
 @torch.no_grad()
@@ -93,8 +58,3 @@ def _obstacle(path: DebertaPath | None) -> str | None:
     if not (path.model.device.type == "cpu" and has_int8_kernels()):
         return "a CPU with AVX-512 VNNI"
     return None
-
-
-def has_int8_kernels() -> bool:
-    """Tell whether torch gives a CPU's integer products to oneDNN. Its own loop is far slower than float32."""
-    return all((torch.cpu._is_vnni_supported(), torch.backends.mkldnn.is_available(), torch.backends.mkldnn.enabled))

@@ -149,11 +149,15 @@ class Judge:
 
     def support(self, tables: Sequence[Table], texts: Sequence[str]) -> list[float]:
         """Score each text from 0 to 1 for saying nothing but what its table bears out."""
-        return [check.support or 0.0 for check in self._meanings(list(map(Case, tables, texts)))[0]]
+        return [check.support or 0.0 for check in self.meanings(list(map(Case, tables, texts)))]
 
     def coverage(self, tables: Sequence[Table], texts: Sequence[str]) -> list[float]:
         """Score each text from 0 to 1 for stating every fact of its table."""
-        return [check.coverage or 0.0 for check in self._meanings(list(map(Case, tables, texts)))[0]]
+        return [check.coverage or 0.0 for check in self.meanings(list(map(Case, tables, texts)))]
+
+    def meanings(self, cases: Sequence[Case]) -> list[Check]:
+        """Check only what the texts say. The results have no quality, so their verdict means nothing."""
+        return self._meanings(cases)[0]
 
     def _meanings(self, cases: Sequence[Case]) -> tuple[list[Check], list[Answers]]:
         readings = [Reading(case.table, case.text, self.house_style, self.always_true) for case in cases]

@@ -13,8 +13,15 @@ _OPINION, _FEATURE = "This is an opinion.", "This states a specific feature of t
 @functools.cache
 def fact_words() -> re.Pattern[str]:
     """The model takes "our organic one" for an opinion, so such words overrule it. So does any figure."""
-    lines = Path(__file__).with_name("fact_words.txt").read_text(encoding="utf-8").splitlines()
-    return re.compile(rf"(?i)\b(?:{'|'.join(line for line in lines if not line.startswith('#'))})\b|\d+")
+    return re.compile("|".join(pattern.pattern for pattern in fact_topics().values()) + r"|\d+", re.IGNORECASE)
+
+
+@functools.cache
+def fact_topics() -> dict[str, re.Pattern[str]]:
+    """Give the words that make a claim of fact, by what they are about."""
+    _, *sections = Path(__file__).with_name("fact_words.txt").read_text(encoding="utf-8").split("\n# ")
+    lines = (section.splitlines() for section in sections)
+    return {topic: re.compile(rf"\b(?:{'|'.join(words)})\b", re.IGNORECASE) for topic, *words in lines}
 
 
 def leanings(entailment: Entailment, remarks: Sequence[str]) -> list[float]:

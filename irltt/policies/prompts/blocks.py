@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from irltt.errors import InputError
@@ -67,6 +68,11 @@ _USUAL = (
     Block("<thinking>\n", "\n</thinking>\n\n"),
     Block("<thought>\n", "\n</thought>\n\n"),
 )
+
+
+def without_any_reasoning(reply: str) -> str:
+    """Remove the reasoning from the reply of a model whose tokenizer is not at hand."""
+    return reduce(lambda text, block: block.answer_in(text), _USUAL, reply)
 
 
 def block_of(tokenizer: Any, options: Options) -> Block:

@@ -1,0 +1,117 @@
+"""Word what a chat model is told: its task, some examples, a table's facts, and what was wrong with its last text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from more_itertools import map_reduce
+
+from irltt.faithfulness.checks import Check, Finding
+from irltt.faithfulness.judging.facts import name_slot
+from irltt.faithfulness.typed import spoken
+from irltt.policies.prompts.examples import Shown
+from irltt.tables.example import Slot, Table
+from irltt.tables.prompts import Conversation
+
+_TASK = (
+    "You write descriptions for a catalogue. State every fact that you are given, in fluent sentences. "
+    "Add no feature, benefit or fact of your own. Answer with the description alone."
+)
+_FEWEST_EXAMPLES = 2  # with fewer, a small model writes an advertisement
+
+
+def _table(*cells: tuple[str, str]) -> Table:
+    return [Slot(slot=name, value=value, row=row) for row, (name, value) in enumerate(cells, 1)]
+
+
+# These fill in where the user has too few descriptions that keep to their rows.
+_PLAIN_EXAMPLES: list[Shown] = [
+    (
+        _table(
+            *[("name", "Orla Desk Lamp"), ("category", "Lamps"), ("style", "Adjustable"), ("style", "Dimmable")],
+            *[("material", "Brass"), ("material", "Linen"), ("room", "Office"), ("room", "Bedroom")],
+            *[("colors", "Black"), ("colors", "Green"), ("colors", "White"), ("price", "$89")],
+        ),
+        "Made of brass and linen, the Orla Desk Lamp is an adjustable, dimmable lamp for the office or the bedroom. "
+        "It comes in black, green or white and costs $89.",
+    ),
+    (
+        _table(
+            *[("name", "Hotel Miramar"), ("type", "guest house"), ("area", "old town"), ("opened", "1962")],
+            *[("rating", "4 out of 5"), ("has parking", "no"), ("near", "Santa Clara Market")],
+        ),
+        "Hotel Miramar is a guest house in the old town, near Santa Clara Market. It opened in 1962 and is rated "
+        "4 out of 5. It has no parking.",
+    ),
+]
+
+
+def sample_table() -> Table:
+    return _table(("name", "Tom Reed"), ("date of birth", "3 May 1961"), ("club", "Leeds"), ("occupation", "coach"))
+
+
+@dataclass
+class Brief:
+    """The part of a prompt that is the same for every table, so a model or a server reads it only once.
+
+    Attributes:
+        instruction: The user's own, which is added to the task.
+        examples: Descriptions in the user's voice, each with the facts that it states.
+    """
+
+    instruction: str = ""
+    examples: Sequence[Shown] = ()
+
+    def conversation(self, table: Table, faulty: Check | None = None) -> Conversation:
+        """Ask for a description, or for a better one than the `faulty` text."""
+        shown = [*_PLAIN_EXAMPLES[: max(0, _FEWEST_EXAMPLES - len(self.examples))], *self.examples]
+        turns = [part for own, text in shown for part in (facts_in_lines(own), text)] + [facts_in_lines(table)]
+        turns += [faulty.text, correction(faulty)] if faulty else []
+        messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(turns)]
+        return [{"role": "system", "content": f"{_TASK} {self.instruction}".strip()}, *messages]
+
+
+def facts_in_lines(table: Table) -> str:
+    """Give a line for each column, with the name first.
+
+    Example:
+        >>> print(facts_in_lines(_table(("wood", "oak"), ("wood", "elm"), ("name", "Alva"), ("weight_g", "660"))))
+        name: Alva
+        wood: oak, elm
+        weight: 660 g
+    """
+    name, heads = name_slot(table), {slot["row"]: slot for slot in reversed(table)}
+
+    def label(slot: Slot) -> str:
+        head = heads[slot["row"]]
+        owner = slot.get("subject") or ("" if head is slot or head is name else head["value"])
+        return f"{owner}, {spoken(slot)[0]}" if owner else spoken(slot)[0]
+
+    slots = sorted((slot for slot in table if slot["value"]), key=lambda slot: slot is not name)
+    lines = map_reduce(slots, label, lambda slot: " ".join(spoken(slot)[1].split()))
+    return "\n".join(f"{column}: {', '.join(dict.fromkeys(values))}" for column, values in lines.items())
+
+
+def correction(check: Check) -> str:
+    """Tell the model what is wrong with its text."""
+    faults = dict.fromkeys(_fault(each) for each in check.findings if each.kind != "pitch")
+    return " ".join([*faults, "Write the description again. State all the facts above, and nothing else."])
+
+
+def _fault(finding: Finding) -> str:
+    fact = f"{finding.column}: {finding.value}" if finding.column else finding.value
+    match finding.kind:
+        case "missing":
+            return f'You left out "{fact}".'
+        case "misplaced":
+            return f'You misstated "{fact}".'
+        case "unsupported" if finding.column:
+            return f'"{finding.words}" is wrong, since the facts say "{fact}".'
+        case "contradicted":
+            return f'The facts contradict "{finding.words}"'
+        case "unsupported" | "doubtful":
+            return f'The facts do not bear out "{finding.words}"'
+        case "loops" | "stutter":
+            return f'You repeated "{finding.words}".'
+        case "cut_off" | "truncated":
+            return "It is unfinished, so be brief."
+    return "It does not read well, so use plainer sentences."

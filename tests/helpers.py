@@ -79,7 +79,7 @@ def tiny_model(kind, vocab_size=500, **settings):
     if kind == "gpt2":
         return hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=16, n_layer=2, n_head=2, initializer_range=0.3, **ids))
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    return hf.LlamaForCausalLM(hf.LlamaConfig(initializer_range=0.3, **{"attention_dropout": 0.1, **sizes, **ids}))
+    return hf.LlamaForCausalLM(hf.LlamaConfig(**{"initializer_range": 0.3, "attention_dropout": 0.1, **sizes, **ids}))
 
 
 def tiny_policy(kind, **settings):

@@ -79,9 +79,11 @@ class Job:
             on_main(parts.claim, self._fingerprint(survey), output.overwrite)
             with self._watching(survey, may_stop=state.num_processes == 1):
                 for number, window in enumerate(chunked(self.sheet, WINDOW)):
-                    if number % state.num_processes != state.process_index or parts.has(number):
+                    # The processes take the windows in turn, and the main one then finds them all saved.
+                    is_mine = number % state.num_processes == state.process_index
+                    if not is_mine or parts.has(number):
                         self._watch.skip(sum(map(self._is_to_write, window)))
-                    else:  # the processes take the windows in turn, and the main one then finds them all saved
+                    if is_mine:
                         self._results(parts, number, window)
             on_main(self._write, parts, output)
         on_main(shutil.rmtree, parts.folder)

@@ -61,6 +61,9 @@ class Contest:
         """Tell whether a text says too little, although it may have no fault."""
         return False
 
+    def is_padded(self, text: str) -> bool:
+        return repeats_a_number(self.example.table, text)
+
     def is_sure(self, check: Check) -> bool:
         """Tell whether a text is so good that no other need be written. Without a judge, none can be told better."""
         table = self.example.table
@@ -176,11 +179,15 @@ class Referee:
 
 
 def is_borderline(check: Check, tries: int) -> bool:
-    return tries > _MANY_TRIES and check.pass_mark <= check.quality < check.pass_mark + _MARGIN
+    return tries > _MANY_TRIES and passes_narrowly(check)
+
+
+def passes_narrowly(check: Check) -> bool:
+    return check.pass_mark <= check.quality < check.pass_mark + _MARGIN
 
 
 def _standing(contest: Contest, check: Check) -> tuple[float, ...]:
     """A text that leaves something out is better than a false one. A repeated fact is true, so the judge likes it."""
     false = len(check.unsupported) + len(check.doubtful) + len({*check.problems} - {"low_quality"})
-    is_padded = repeats_a_number(contest.example.table, check.text)
+    is_padded = contest.is_padded(check.text)
     return contest.is_sure(check), check.verdict == "ready", bool(check.text), -false, not is_padded, check.quality

@@ -78,18 +78,18 @@ class PromptCache:
 
 
 class CompletionCache:
-    """Holds one layer's keys and values for the tokens that each row has written, in memory that is allocated once."""
+    """Holds one layer's keys and values for the tokens that each row has written, in memory that grows in steps."""
 
     def __init__(self, max_length: int) -> None:
         self.max_length, self.width = max_length, 0
-        self.stores: list[Tensor] = []  # of keys and of values, each (H, R, max_length, D)
+        self.stores: list[Tensor] = []  # of keys and of values, each (H, R, room, D)
 
     def append(self, key: Tensor, value: Tensor) -> None:
         """Add the present token's key and value, each (R, H, D). Latent attention's values are the narrower."""
         if not self.stores:
-            self.stores = [
-                value.new_empty(key.shape[1], len(key), self.max_length, own.shape[2]) for own in (key, value)
-            ]
+            self.stores = [value.new_empty(key.shape[1], len(key), self._room(), own.shape[2]) for own in (key, value)]
+        elif self.width == self.stores[0].shape[2]:
+            self.stores = [self._holding(store[:, :, : self.width]) for store in self.stores]
         for store, part in zip(self.stores, (key, value), strict=True):
             store[:, :, self.width] = part.transpose(0, 1)
         self.width += 1
@@ -97,11 +97,18 @@ class CompletionCache:
     def select(self, rows: Tensor) -> None:
         self.stores = [self._selected(store, rows) for store in self.stores]
 
+    def _room(self) -> int:
+        """Most texts end long before the limit, and a large model's cache would take gigabytes for nothing."""
+        return min(self.max_length, self.width + max(32, self.width // 2))
+
+    def _holding(self, written: Tensor) -> Tensor:
+        store = written.new_empty(*written.shape[:2], self._room(), written.shape[3])
+        store[:, :, : self.width] = written
+        return store
+
     def _selected(self, store: Tensor, rows: Tensor) -> Tensor:
         if len(rows) != store.shape[1]:  # a store that is not contiguous would be copied for every product
-            smaller = store.new_empty(len(store), len(rows), *store.shape[2:])
-            smaller[:, :, : self.width] = store[:, :, : self.width].index_select(1, rows)
-            return smaller
+            return self._holding(store[:, :, : self.width].index_select(1, rows))
         places, written = torch.arange(len(rows), device=rows.device), store[:, :, : self.width]
         if rows.is_cpu:  # most beams keep their place
             rows, places = rows[rows != places], places[rows != places]

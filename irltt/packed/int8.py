@@ -39,12 +39,12 @@ class Int8Product:
         # Without VNNI, two products are added in 16 bits, which only 7-bit inputs cannot overflow.
         self.limit = 127 if torch.cpu._is_vnni_supported() else 63
         bias = torch.cat([torch.zeros(each.out_features) if each.bias is None else each.bias for each in layers])
-        exact, mean = weight[:, self.outliers].T, sample.mean(0) * self.is_usual
-        bias = bias.float() + weight @ mean
-        rounded, scales = _rounded(weight.mul_(self.is_usual), 127)
-        self.scales, self.zeros = scales[:, 0], torch.zeros(len(weight), dtype=torch.long)
+        rounded, scales = _rounded(weight * self.is_usual, 127)
+        self.scales, self.unscaled = scales.T, (torch.ones(len(weight)), torch.zeros(len(weight), dtype=torch.long))
+        exact = weight[:, self.outliers].T
         # The inputs' mean is far from zero, so the weights' rounding errors would shift every token alike.
-        self.exact = torch.cat([exact, (bias - rounded @ mean * self.scales)[None]])
+        bias = bias.float() + weight.mul_(self.is_usual).sub_(rounded * scales) @ sample.mean(0)
+        self.exact = torch.cat([exact, bias[None]])
         self.packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), None)
 
     def __call__(self, inputs: Tensor) -> Sequence[Tensor]:
@@ -63,8 +63,12 @@ class Int8Product:
 
     def _product(self, rounded: Tensor, scales: Tensor) -> Tensor:
         inputs = rounded.add_(self.limit + 1).to(torch.uint8), 1.0, self.limit + 1
-        weights, outputs = (self.packed, self.scales, self.zeros, None), (1.0, 0, torch.float32)
-        return torch.ops.onednn.qlinear_pointwise(*inputs, *weights, *outputs, "none", [], "").mul_(scales)
+        weights, outputs = (self.packed, *self.unscaled, None), (1.0, 0, torch.float32)
+        return (
+            torch.ops.onednn.qlinear_pointwise(*inputs, *weights, *outputs, "none", [], "")
+            .mul_(scales)
+            .mul_(self.scales)
+        )
 
 
 def _rounded(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:

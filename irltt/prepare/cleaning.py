@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 from irltt.faithfulness.checks import SENTENCES, Case, Check, Finding, check_cases
 from irltt.faithfulness.judging.judge import Judge
@@ -16,9 +17,10 @@ from irltt.tables.linearize import linearize
 
 _CLAIMS = ("unsupported", *SENTENCES)
 _MOST_TOPICS = 6
-# Of descriptions that restate their columns, this share leave nothing out and add nothing, and this share of their
-# long words are values, words of a column's name, or phrases that recur.
-_MOSTLY_CLEAN, _MOSTLY_KNOWN = 0.85, 0.9
+# Of descriptions that restate their columns, the first share add no claim. Of their long words the second share are
+# values, words of a column's name, or in phrases that recur. Those phrases are the third share of all their phrases.
+_MOSTLY_CLEAN, _MOSTLY_KNOWN, _MOSTLY_RECURRING = 0.85, 0.9, 0.6
+_FEWEST_TO_RECUR = 5  # descriptions
 
 
 @dataclass
@@ -79,9 +81,13 @@ def restate_their_columns(examples: Sequence[Example]) -> bool:
         spans = [*style.spans(table, text), *(span for mention in mentions(table, text) for span in mention.spans)]
         for word in re.finditer(r"\w{5,}", text):
             words[_is_in(table, word[0]) or any(start <= word.start() < end for start, end in spans)] += 1
-    checks = check_cases([Case(each.table, each.references[0]) for each in described])
-    is_clean = sum(not check.missing and not check.unsupported for check in checks) >= _MOSTLY_CLEAN * len(checks)
-    return bool(described) and is_clean and words[True] >= _MOSTLY_KNOWN * words.total()
+    cases = [Case(each.table, each.references[0]) for each in described]
+    return (
+        bool(cases)
+        and fmean(not check.unsupported for check in check_cases(cases)) >= _MOSTLY_CLEAN
+        and words[True] >= _MOSTLY_KNOWN * words.total()
+        and (len(cases) < _FEWEST_TO_RECUR or fmean(style.share(*case[:2]) for case in cases) >= _MOSTLY_RECURRING)
+    )
 
 
 def _is_in(table: Table, word: str) -> bool:

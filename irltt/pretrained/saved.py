@@ -132,6 +132,7 @@ class SavedWriter:
     is_served: bool = False
     instruction: str = ""
     columns: dict[str, Any] = field(default_factory=dict)  # a `Columns`
+    tone: list[str] = field(default_factory=list)  # sentences of the user's that the prompt shows
     cleaning: str = ""  # what the user's descriptions lost, in words
     fingerprint: dict[str, str] = field(default_factory=dict)
 

@@ -97,7 +97,7 @@ def _run_stage(recipe: Recipe, stage: Stage, args: IRLConfig, rewards: Rewards, 
     trainer = make_trainer(recipe, stage, args, rewards, splits, will_train=True)
     tests = trainer.corpus_of(splits.test, "test") if splits.test else None  # a table that is too long shows now
     if recipe.describe and stage is recipe.stages[0] and not args.facts_per_part and args.world_size == 1:
-        trainer.add_callback(Preview(trainer.policy, splits.train))
+        trainer.add_callback(Preview(trainer.corpus.policy, splits.train))
     trainer.train(last_whole_checkpoint(recipe.folder(stage.name)))
     result: dict[str, Any] = {"stage": trainer.args.stage, "from": stage.start, "protocol": trainer.args.protocol}
     if trainer.validation_scores:

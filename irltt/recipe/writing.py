@@ -8,7 +8,7 @@ from typing import Any
 
 from irltt.errors import InputError
 from irltt.generation.chat.generator import ChatGenerator
-from irltt.generation.chat.trial import learn_voice, preview
+from irltt.generation.chat.trial import fitted_reward, learn_voice, preview
 from irltt.generation.chat.voice import MOST_READ
 from irltt.generation.generator import Result
 from irltt.generation.relay import Relay, row_key
@@ -118,17 +118,20 @@ class WriterRun:
         words = cleaning.in_words() if cleaning.descriptions else ""
         if words:
             logger.info("%s", words)
-        reward = learn_voice(self.writer, cleaning.examples, self.new, len(self.rows))
-        reward.save_pretrained(self.folder)
-        PromptExamples(self.writer.brief.examples).save(self.folder)
-        columns, instruction = (
-            self.splits.train.columns.seen_in(self.splits.train).to_dict(),
-            self.writer.brief.instruction,
-        )
-        saved = SavedWriter(
-            self.writer.name, bool(self.writing.base_url), instruction, columns, words, self._fingerprint()
-        )
-        saved.save(self.folder)
+        writer, scoring = self.writer, self.recipe.scoring
+        compared = learn_voice(writer, cleaning.examples, self.new, len(self.rows))
+        judge = {"model": scoring.judge, "dtype": scoring.judge_dtype}
+        fitted_reward(compared, writer.house_style, judge).save_pretrained(self.folder)
+        PromptExamples(writer.brief.examples).save(self.folder)
+        SavedWriter(
+            model=writer.name,
+            is_served=bool(self.writing.base_url),
+            instruction=writer.brief.instruction,
+            columns=self.splits.train.columns.seen_in(self.splits.train).to_dict(),
+            tone=list(writer.brief.tone),
+            cleaning=words,
+            fingerprint=self._fingerprint(),
+        ).save(self.folder)
 
     def _written(self) -> dict[str, Result]:
         saved = Journal(self.folder / "written.jsonl")

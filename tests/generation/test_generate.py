@@ -4,10 +4,11 @@ import json
 import openpyxl
 import pytest
 import torch
-from helpers import towns, train
+from helpers import tiny_judge, towns, train
 
 from irltt import TableToText
 from irltt.generation import bulk
+from irltt.pretrained.model_files import weight_sums
 from irltt.sheets.sheet import Sheet, read_examples
 from irltt.storage.files import json_lines
 from irltt.tables.io.roles import read_roles
@@ -160,9 +161,9 @@ def test_a_model_is_identified_without_float64_on_its_own_device(warm_start):
             return self.as_subclass(torch.Tensor)
 
     model = TableToText.from_pretrained(warm_start).model
-    expected, weights = bulk._sums(model), list(model.parameters())
+    expected, weights = weight_sums(model), list(model.parameters())
     model.parameters = lambda: [weight.detach().as_subclass(OnApplesGpu) for weight in weights]
-    assert bulk._sums(model) == expected
+    assert weight_sums(model) == expected
 
 
 @pytest.mark.parametrize("own", ["missing;unsupported;problems", "error;text", "generated_text;description"])
@@ -206,3 +207,19 @@ def test_a_shop_export_is_filled_in_each_products_first_row(cli, warm_start, fol
 def test_skipped_rows_are_written_back(cli, warm_start, folder):
     assert cli("generate", warm_start, "in.csv", "--skip-rows", 1, "--output", "out.csv")[0] == 0
     assert read_csv("out.csv")[1] == ["Alby", "North Province", "007", "Alby is mine.", *[""] * 8]
+
+
+def test_a_judged_job_saves_each_row_as_it_is_done(cli, warm_start, folder, monkeypatch):
+    written, results = [], TableToText.results
+
+    def spy(self, examples, **settings):
+        for number, result in results(self, examples, **settings):
+            written.append(examples[number].id)
+            yield number, result
+            if len(written) == 1:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(TableToText, "results", spy)
+    words = ["generate", warm_start, "in.jsonl", "--output", "out.jsonl", "--judge", tiny_judge("judge"), "--budget", 0]
+    assert [cli(*words)[0], cli(*words)[0]] == [130, 0]
+    assert sorted(written) == [f"town-{number}" for number in range(5)]

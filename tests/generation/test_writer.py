@@ -15,6 +15,7 @@ from irltt.generation.joining import joined, opening_of
 from irltt.generation.parts import halves_of, parts_of, plain_text
 from irltt.generation.wording import is_garbled
 from irltt.generation.writer import Writer
+from irltt.sheets.fingerprints import digest_of
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example
 
@@ -306,3 +307,20 @@ def test_a_reward_that_ranks_candidates_gets_none_for_an_empty_cell(tmp_path):
     seen.clear()
     TableToText.from_pretrained(tmp_path, reward_funcs=[thrift])(rows, candidates=3)
     assert seen == {"9", None}
+
+
+@pytest.mark.parametrize("size", [None, 1])
+@pytest.mark.parametrize("budget", [0, 12])
+def test_no_rejected_text_comes_back_whether_it_was_written_joined_or_repaired(models, size, budget):
+    def write(kind, name, *values):
+        return [f"{name} {'is' if kind == 'usual' else 'has'} {' and '.join(values)}."]
+
+    example, texts = Example("0", LAMP), []
+    for _ in range(6):
+        writer = Writer(Script(write), Judge.from_pretrained(models["entailment"]), budget=budget)
+        [work] = writer.as_done([example], [size and parts_of(LAMP, size)])
+        texts.append(work.check.text)
+        example.rejected.append(digest_of(work.check.text))
+    written = list(filter(None, texts))
+    assert (len(set(written)), texts[-1], work.check.verdict) == (len(written), "", "review")
+    assert len(written) > 1

@@ -169,6 +169,14 @@ def test_the_default_model_names_the_sentence_at_fault(default, right, wrong):
     assert result["support"] < default(JUG, ABOUT_IT)["support"] - 0.1
 
 
+def test_the_default_model_sees_a_no_that_a_text_turns_into_a_yes(default):
+    game = {"name": "Vela", "release_year": "2007", "platforms": ["PlayStation", "Xbox", "PC"]}
+    game |= {"available_on_steam": "yes", "has_linux_release": "no", "has_mac_release": "yes"}
+    start = "Vela was released in 2007 and is available on PlayStation, Xbox, PC, and Steam."
+    endings = ["It is also available on Linux and Mac platforms.", "It runs on Mac, but not on Linux."]
+    assert [bool(default(game, f"{start} {end}")["contradicted"]) for end in endings] == [True, False]
+
+
 def test_the_default_model_sees_two_values_swapped(default):
     ada = {"name": "Ada", "birth_place": "Oslo", "death_place": "Rome"}
     assert default(ada, "Ada was born in Rome and died in Oslo.")["missing"] == ["Oslo", "Rome"]

@@ -43,6 +43,7 @@ def gather(entailment: Entailment, readings: Sequence[Reading], shortcuts: bool 
         Answers(reading, list(answers.values()), [SETTLED] * len(reading.statements))
         for reading, answers in zip(readings, sentences, strict=True)
     ]
+    _ask_about_denials(entailment, found)
     for own in found if shortcuts else ():
         own.settled = settled_facts(own.reading, own.sentences)
     _ask_about_statements(entailment, found)
@@ -65,6 +66,13 @@ def _ask_about_statements(entailment: Entailment, found: list[Answers]) -> None:
     for own, answers in zip(found, _ask(entailment, questions), strict=True):
         for at, answer in answers.items():
             own.statements[at] = answer
+
+
+def _ask_about_denials(entailment: Entailment, found: list[Answers]) -> None:
+    denials = [(own, at, question) for own in found for at, question in own.reading.denials]
+    for (own, at, _), answer in zip(denials, entailment.ask([each[2] for each in denials]), strict=True):
+        if answer.is_contradicted:
+            own.sentences[at] = min(own.sentences[at], answer)
 
 
 def _tell_pitch_from_facts(entailment: Entailment, found: list[Answers]) -> None:

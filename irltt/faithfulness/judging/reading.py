@@ -20,7 +20,8 @@ from irltt.faithfulness.markers import without_markers
 from irltt.faithfulness.matching import Mention, mentions
 from irltt.faithfulness.search import Span
 from irltt.faithfulness.sentences import as_statement, sentence_spans
-from irltt.faithfulness.typed import is_required
+from irltt.faithfulness.typed import answer_of, is_required
+from irltt.faithfulness.typed.answers import topic_of
 from irltt.tables.example import Table
 
 _SHORT_QUESTION = re.compile(r"(?:\S+\s+){0,3}\S+\?")
@@ -78,6 +79,18 @@ class Reading:
         self.sentences = list(map(self._sentence, self._spans))
         required = (fact for fact in facts if is_required(fact.slot) and not is_in_the_name(fact.slot, fact.subject))
         self.statements = list(map(self._statement, required))
+        self.denials = [pair for fact in facts if answer_of(fact.slot) is False for pair in self._denials(fact)]
+
+    def _denials(self, fact: Fact) -> Iterator[tuple[int, Question]]:
+        """Yield each sentence that has a name from a "no" column, as "Linux" is of `has_linux_release`, by its number.
+
+        The matcher does not know every wording of such a column, and among many facts the model overlooks one "no".
+        """
+        words = "|".join(map(re.escape, topic_of(fact.slot["slot"]).split()))
+        names = re.finditer(rf"(?<=[\w,] )(?=[A-Z])(?i:{words})\b", self.text) if words else ()
+        places = (name.start() for name in names if name.start() not in self.in_values)
+        for number in sorted({self._numbers[place] for place in places if place in self._numbers}):
+            yield number, Question((self.sentences[number].question.hypothesis,), fact.sentence())
 
     def is_always_true(self, words: str) -> bool:
         return any(_words(words) in each for each in self._always_true)

@@ -1,5 +1,6 @@
 """Word what a chat model is told: its task, some examples, a table's facts, and what was wrong with its last text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,14 +17,19 @@ _TASK = (
     "You write descriptions for a catalogue. State every fact that you are given, in fluent sentences. "
     "Add no feature, benefit or fact of your own. Answer with the description alone."
 )
-_FEWEST_EXAMPLES = 2  # with fewer, a small model writes an advertisement
+_TONE = (
+    "These sentences about other items show the shop's tone. Open with a short sentence of your own in that tone, "
+    "which claims nothing and copies none of them."
+)
+_FEWEST_EXAMPLES = 3  # with fewer, a small model writes an advertisement
 
 
 def _table(*cells: tuple[str, str]) -> Table:
     return [Slot(slot=name, value=value, row=row) for row, (name, value) in enumerate(cells, 1)]
 
 
-# These fill in where the user has too few descriptions that keep to their rows.
+# These fill in where the user has too few descriptions that keep to their rows. The first is always shown, because
+# the user's own may all have few facts, and a model would then stop short of a long table's end.
 _PLAIN_EXAMPLES: list[Shown] = [
     (
         _table(
@@ -42,6 +48,13 @@ _PLAIN_EXAMPLES: list[Shown] = [
         "Hotel Miramar is a guest house in the old town, near Santa Clara Market. It opened in 1962 and is rated "
         "4 out of 5. It has no parking.",
     ),
+    (
+        _table(
+            *[("name", "Fjord Ridge Pack"), ("category", "Bags & Luggage"), ("style", "Waterproof"), ("style", "Bag")],
+            *[("style", "Daypack"), ("material", "TerraWeave®"), ("material", "Canvas"), ("colors", "Red")],
+        ),
+        "The Fjord Ridge Pack is a waterproof daypack made from TerraWeave® and canvas. It is available in red.",
+    ),
 ]
 
 
@@ -56,18 +69,34 @@ class Brief:
     Attributes:
         instruction: The user's own, which is added to the task.
         examples: Descriptions in the user's voice, each with the facts that it states.
+        tone: Sentences of the user's that state no fact, for a voice that no whole example shows.
     """
 
     instruction: str = ""
     examples: Sequence[Shown] = ()
+    tone: Sequence[str] = ()
 
     def conversation(self, table: Table, faulty: Check | None = None) -> Conversation:
-        """Ask for a description, or for a better one than the `faulty` text."""
-        shown = [*_PLAIN_EXAMPLES[: max(0, _FEWEST_EXAMPLES - len(self.examples))], *self.examples]
-        turns = [part for own, text in shown for part in (facts_in_lines(own), text)] + [facts_in_lines(table)]
-        turns += [faulty.text, correction(faulty)] if faulty else []
+        """Ask for a description, or for a better one than the `faulty` text.
+
+        That text is not shown. A small model would write it again, or go back to an example.
+        """
+        shown = [*_PLAIN_EXAMPLES[: max(1, _FEWEST_EXAMPLES - len(self.examples))], *self.examples]
+        turns = [part for own, text in shown for part in (facts_in_lines(own), text)]
+        known = " ".join([*turns[1::2], facts_in_lines(table)]).lower()
+        if faulty:  # what it left out now comes first
+            missing = {each.column for each in faulty.findings if each.kind == "missing"}
+            table = sorted(table, key=lambda slot: slot["slot"] not in missing) if _is_flat(table) else table
+        turns.append(f"{_correction(faulty, known)}\n\n{facts_in_lines(table)}" if faulty else facts_in_lines(table))
         messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(turns)]
-        return [{"role": "system", "content": f"{_TASK} {self.instruction}".strip()}, *messages]
+        tone = "".join(f"\n- {sentence}" for sentence in self.tone)
+        task = "\n\n".join(filter(None, [f"{_TASK} {self.instruction}".strip(), tone and _TONE + tone]))
+        return [{"role": "system", "content": task}, *messages]
+
+
+def _is_flat(table: Table) -> bool:
+    """Tell whether no slot qualifies another, so that their order means nothing."""
+    return len({slot["row"] for slot in table}) == len(table)
 
 
 def facts_in_lines(table: Table) -> str:
@@ -91,13 +120,14 @@ def facts_in_lines(table: Table) -> str:
     return "\n".join(f"{column}: {', '.join(dict.fromkeys(values))}" for column, values in lines.items())
 
 
-def correction(check: Check) -> str:
-    """Tell the model what is wrong with its text."""
-    faults = dict.fromkeys(_fault(each) for each in check.findings if each.kind != "pitch")
-    return " ".join([*faults, "Write the description again. State all the facts above, and nothing else."])
+def _correction(check: Check, known: str) -> str:
+    faults = dict.fromkeys(_fault(each, known) for each in check.findings if each.kind != "pitch")
+    return " ".join(["Your last description was not right.", *faults, "State all these facts, and nothing else."])
 
 
-def _fault(finding: Finding) -> str:
+def _fault(finding: Finding, known: str) -> str:
+    """Of a doubtful sentence it names the words that neither the table nor the examples have, if there are any."""
+    strange = [word for word in re.findall(r"\w{5,}", finding.words or "") if word[:4].lower() not in known]
     fact = f"{finding.column}: {finding.value}" if finding.column else finding.value
     match finding.kind:
         case "missing":
@@ -108,6 +138,8 @@ def _fault(finding: Finding) -> str:
             return f'"{finding.words}" is wrong, since the facts say "{fact}".'
         case "contradicted":
             return f'The facts contradict "{finding.words}"'
+        case "doubtful" if strange:
+            return f"You added claims about {', '.join(dict.fromkeys(strange))}. Leave these out."
         case "unsupported" | "doubtful":
             return f'The facts do not bear out "{finding.words}"'
         case "loops" | "stutter":

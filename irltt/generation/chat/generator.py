@@ -77,7 +77,7 @@ class ChatGenerator(Generator):
         """Take the columns, the voice and the reward that a recipe has saved."""
         saved = SavedWriter.load(folder)
         self.columns, self.house_style = Columns.from_dict(saved.columns), HouseStyle.from_pretrained(folder)
-        self.brief = Brief(saved.instruction, PromptExamples.from_pretrained(folder).rows)
+        self.brief = Brief(saved.instruction, PromptExamples.from_pretrained(folder).rows, saved.tone)
         self._mix = SavedReward.find(os.fspath(folder))
         self.reward_weights = self._mix.weights
 

@@ -18,8 +18,8 @@ from irltt.storage.resuming import Journal
 from irltt.tables.example import Table
 from irltt.tables.prompts import Conversation, as_table
 
-_MIN_P = 0.1
-_CACHE = 3 * 2**30  # bytes, for the keys and values of a batch
+_MIN_P = 0.2
+_CACHE = 2.25 * 2**30  # bytes, for the keys and values of a batch
 _LARGE = 300_000_000  # parameters; a smaller model is fast enough in float32
 
 
@@ -30,7 +30,7 @@ class LocalChat:
     the precision that it was saved in.
     """
 
-    together = 48  # a CPU takes hardly longer for this many than for one
+    together = 40  # a CPU takes hardly longer for this many than for one
 
     def __init__(
         self, name: str, device: torch.device, chat_template_kwargs: dict[str, Any] | None = None, **kwargs: Any

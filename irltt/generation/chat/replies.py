@@ -8,7 +8,7 @@ from irltt.policies.prompts.blocks import without_any_reasoning
 from irltt.storage.resuming import Journal
 from irltt.tables.prompts import Conversation
 
-TEMPERATURE = 0.7
+TEMPERATURE = 0.6
 
 _REFUSAL = re.compile(
     r"(?i)(?:(?:I['’]m |I am )?sorry\b|I apologi[sz]e|as an AI\b).{0,120}\b(?:can(?:no|['’])t|unable|not able)\b"

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from more_itertools import unique_everseen
-
-from irltt.faithfulness.checks import Case, check_cases
+from irltt.faithfulness.checks import Case, Check, check_cases
+from irltt.faithfulness.judging.facts import subject_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.matching import mentions
+from irltt.faithfulness.sentences import sentences_of
 from irltt.policies.prompts.examples import Shown
 from irltt.tables.example import Example, Table, is_context
 
 EXAMPLES = 4  # in a prompt, unless the user says otherwise
 MOST_READ = 32  # descriptions; the judge takes a second or two for each
+_SHORTEST_PITCH = 6  # words
 _LEAST_KEPT = 0.6  # of a table's slots; a text that states fewer would teach the model to say little
 
 
-def self_contained(cleaned: Sequence[Example], judge: Judge | None) -> list[Example]:
-    """Give the descriptions that pass, best first. Their tables lose the facts that they leave out."""
+def self_contained(cleaned: Sequence[Example], judge: Judge | None) -> list[tuple[Example, Check]]:
+    """Give the descriptions that have no fault, best first. Their tables lose the facts that they leave out."""
     described = [each for each in cleaned if each.references]
     hopeful = [each for each in described if len(_stated(each, set())) >= _LEAST_KEPT * len(each.table)]
     cases = [Case(each.table, each.references[0]) for each in hopeful]
@@ -26,8 +27,8 @@ def self_contained(cleaned: Sequence[Example], judge: Judge | None) -> list[Exam
     pairs = ((each, _stated(each, own)) for each, own in zip(hopeful, lost, strict=True))
     reduced = [replace(each, table=table) for each, table in pairs if len(table) >= _LEAST_KEPT * len(each.table)]
     checks = check_cases([Case(each.table, each.references[0]) for each in reduced], judge)
-    passed = [pair for pair in zip(checks, reduced, strict=True) if not pair[0].faults and pair[0].verdict != "review"]
-    return [example for _, example in sorted(passed, key=lambda pair: -pair[0].quality)]
+    passed = [(example, check) for example, check in zip(reduced, checks, strict=True) if not check.faults]
+    return sorted(passed, key=lambda pair: -pair[1].quality)
 
 
 def _stated(example: Example, missing: set[tuple[str | None, str | None]]) -> Table:
@@ -40,17 +41,18 @@ def _stated(example: Example, missing: set[tuple[str | None, str | None]]) -> Ta
     ]
 
 
-def best_examples(ranked: Sequence[Example], count: int) -> list[Shown]:
-    """Take those that show the most columns between them, and that open in different ways."""
-    left = list(unique_everseen(ranked, lambda each: each.references[0]))
-    chosen, columns, openings = list[Shown](), set[str](), set[str]()
+def pitch_of(cleaned: Sequence[Example]) -> list[str]:
+    """Give the whole sentences that have no value of their row but its name, which is replaced by a stand-in."""
+    found = []
+    for table, text in ((each.table, each.references[0]) for each in cleaned if each.references):
+        for span in sentences_of(table, text):
+            sentence = text[slice(*span)].replace(subject_of(table), "[name]")
+            if len(sentence.split()) >= _SHORTEST_PITCH and not any(each.spans for each in mentions(table, sentence)):
+                found.append(sentence)
+    return found
 
-    def news(each: Example) -> tuple[bool, int]:
-        return each.references[0].split()[0] not in openings, len({slot["slot"] for slot in each.table} - columns)
 
-    while left and len(chosen) < count:
-        left.remove(best := max(left, key=news))
-        chosen.append((best.table, best.references[0]))
-        columns |= {slot["slot"] for slot in best.table}
-        openings.add(best.references[0].split()[0])
-    return chosen
+def best_examples(ranked: Sequence[tuple[Example, Check]], count: int) -> list[Shown]:
+    """Take the best of those that the judge passes and that are whole sentences, since a model copies any slip."""
+    texts = {check.text: example.table for example, check in ranked if check.verdict != "review"}
+    return [(table, text) for text, table in texts.items() if not text[0].islower() and not text[-1].isalnum()][:count]

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from more_itertools import split_into
 
 from irltt.faithfulness.checks import Check, Finding
+from irltt.faithfulness.judging.facts import name_slot, subject_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.matching import mentions
+from irltt.faithfulness.padding import concision
 from irltt.faithfulness.pruning import without_faults
 from irltt.generation.chat.brief import Brief, facts_in_lines
 from irltt.generation.chat.replies import Chat, Request
-from irltt.generation.contest import FIRST_BATCH, Contest, Referee, Rewards
+from irltt.generation.contest import FIRST_BATCH, Contest, Referee, Rewards, passes_narrowly
 from irltt.generation.drafting import Candidate
 from irltt.generation.repairs import Work
 from irltt.storage.resuming import digest
@@ -38,15 +40,28 @@ class Exchange(Contest):
     failure: str = ""  # why the last reply that had no text had none
     revised: tuple[str, ...] = ()  # the texts that answered a correction
 
+    @property
+    def was_cut_off(self) -> bool:
+        return any(each.cut_off for each in self.entered.values())
+
     def is_thin(self, text: str) -> bool:
         """Where most columns are only allowed, a text could pass by saying next to nothing."""
         table = self.example.table
         return any("role" in slot for slot in table) and stated_share(table, text) < _LEAST_STATED
 
+    def is_padded(self, text: str) -> bool:
+        """Tell whether it says a value twice. The name may come again, and may hold a value."""
+        table = self.example.table
+        others = [slot | {"subject": ""} for slot in table if slot is not name_slot(table)]
+        return bool(text) and concision(others, text.replace(subject_of(table), "It")) < 1
+
     def is_sure(self, check: Check) -> bool:
         if check.verdict is None:
             return "cut_off" not in check.problems
-        return super().is_sure(check) and not self.is_thin(check.text)
+        # Most faults that the judge misses are in texts that pass narrowly, so those must beat a second turn's.
+        is_settled = self.turns > 1 and not self.waiting
+        is_clear = is_settled or not (passes_narrowly(check) or self.is_padded(check.text))
+        return is_clear and super().is_sure(check) and not self.is_thin(check.text)
 
 
 @dataclass
@@ -76,6 +91,8 @@ class ChatWriter:
         queue = deque(Exchange(example, number=number) for number, example in enumerate(examples))
         while batch := [queue.popleft() for _ in range(min(size, len(queue)))]:
             self._draft(batch)
+            yield from map(self._work, [each for each in batch if each.is_won])  # nothing new came to beat its text
+            batch = [each for each in batch if not each.is_won]
             yield from map(self._work, referee.check_until_won(batch, self.candidates))
             lost = [each for each in batch if not each.is_won]
             queue.extendleft(reversed([each for each in lost if not self._is_over(each)]))
@@ -96,7 +113,7 @@ class ChatWriter:
         table, faulty = exchange.example.table, None if number else self._to_correct(exchange)
         seed = digest([facts_in_lines(table), len(exchange.example.rejected), exchange.turns, number])
         longest = max((len(text) for _, text in self.brief.examples), default=0)
-        room = self.room or (48 + max(len(facts_in_lines(table)), longest) // 2) * (1 + bool(faulty and not self.judge))
+        room = self.room or (48 + max(len(facts_in_lines(table)), longest) // 2) * (1 + exchange.was_cut_off)
         return Request(self.brief.conversation(table, faulty), int(seed[:7], 16), room)
 
     def _to_correct(self, exchange: Exchange) -> Check | None:

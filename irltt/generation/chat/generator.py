@@ -55,7 +55,7 @@ class ChatGenerator(Generator):
         super().__init__(SavedReward({}), Columns(), reward_funcs)
         self.name, self.brief, self.num_examples = name, Brief(), EXAMPLES
         self._device = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
-        self._options, self._journal = options, Journal()
+        self._options, self._journal, self._has_a_voice = options, Journal(), False
         if base_url is not None:
             from irltt.generation.chat.server import Server  # slow to import
 
@@ -79,7 +79,7 @@ class ChatGenerator(Generator):
         self.columns, self.house_style = Columns.from_dict(saved.columns), HouseStyle.from_pretrained(folder)
         self.brief = Brief(saved.instruction, PromptExamples.from_pretrained(folder).rows, saved.tone)
         self._mix = SavedReward.find(os.fspath(folder))
-        self.reward_weights = self._mix.weights
+        self.reward_weights, self._has_a_voice = self._mix.weights, True
 
     @cached_property
     def chat(self) -> Chat:
@@ -95,13 +95,13 @@ class ChatGenerator(Generator):
         self._take_voice(read_examples(examples, saved=self.columns, note=self._note))
 
     def learn_from(self, described: Sequence[Example], learns_style: bool = True) -> None:
-        if not self.brief.examples and self.num_examples:
+        if not self._has_a_voice and self.num_examples:
             self._take_voice(described, learns_style)
 
     def _take_voice(self, examples: Sequence[Example], learns_style: bool = False) -> None:
         if not (described := [each for each in examples if each.references][:MOST_READ]):
             return
-        cleaning = clean(described, self.judge, is_wary=True)
+        cleaning, self._has_a_voice = clean(described, self.judge, is_wary=True), True
         logger.info("%s", cleaning.in_words())
         if self.judge and learns_style and not self.judge.house_style:
             self.judge.house_style = HouseStyle.learn(cleaning.examples)

@@ -64,6 +64,10 @@ class Contest:
     def is_padded(self, text: str) -> bool:
         return repeats_a_number(self.example.table, text)
 
+    def amended(self, check: Check) -> Check:
+        """Add what is known of the texts of this contest, and not of a text in general."""
+        return check
+
     def is_sure(self, check: Check) -> bool:
         """Tell whether a text is so good that no other need be written. Without a judge, none can be told better."""
         table = self.example.table
@@ -163,7 +167,9 @@ class Referee:
         checks = check_cases([contest.case(pick) for contest, pick in zip(contests, picks, strict=True)], self.judge)
         for contest, pick, check in zip(contests, picks, checks, strict=True):
             contest.tries += 1
-            contest.best = self._ranking.best(contest, [*filter(None, [contest.best]), pick.checked(check)], so_far)
+            contest.best = self._ranking.best(
+                contest, [*filter(None, [contest.best]), pick.checked(contest.amended(check))], so_far
+            )
             if self.allowed and contest.is_won and not contest.is_part:
                 self._chosen.add(contest.example.table, contest.best.text)
 

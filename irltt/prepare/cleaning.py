@@ -8,7 +8,7 @@ from statistics import fmean
 
 from irltt.faithfulness.checks import SENTENCES, Case, Check, Finding, check_cases
 from irltt.faithfulness.judging.judge import Judge
-from irltt.faithfulness.judging.pitch import fact_topics, fact_words
+from irltt.faithfulness.judging.pitch import fact_topics, strange_fact_words
 from irltt.faithfulness.judging.style import HouseStyle
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.pruning import without_faults
@@ -95,7 +95,7 @@ def _is_in(table: Table, word: str) -> bool:
 
 
 def _strange_words(table: Table, text: str) -> list[Finding]:
-    words = (word for word in fact_words().finditer(text) if not word[0].isdigit() and not _is_in(table, word[0]))
+    words = strange_fact_words(text, linearize(table))
     return [Finding("doubtful", None, None, word[0], *word.span()) for word in words]
 
 

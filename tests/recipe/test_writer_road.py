@@ -108,6 +108,16 @@ def test_a_repair_tells_the_writer_what_was_wrong(server):
     assert 'You left out "wood: oak". The facts do not bear out "Oslo"' in messages[-1]["content"]
 
 
+@pytest.mark.parametrize(
+    ("finish", "text"), [("oil", "Alva is oil."), ("waterproof", "Alva is waterproof. It is waterproof!")]
+)
+def test_a_property_that_the_writer_infers_is_a_fault_although_the_judge_would_pass_it(server, finish, text):
+    server.script = lambda body: f"{plainly(body)} It is waterproof!"
+    generator = TableToText.from_pretrained("m", base_url=server.url, judge="judge")
+    assert generator.judge({"name": "Alva", "finish": "oil"}, "Alva is oil. It is waterproof!")["verdict"] == "ready"
+    assert generator({"name": "Alva", "finish": finish})["text"] == text
+
+
 def test_a_sentence_that_the_writer_will_not_give_up_is_dropped(server):
     server.script = lambda body: f"{plainly(body)} It is from Oslo."
     result = TableToText.from_pretrained("m", base_url=server.url, judge="judge")({"name": "Alva", "wood": "oak"})

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from irltt.faithfulness.judging.entailment import Entailment, Question
@@ -22,6 +22,12 @@ def fact_topics() -> dict[str, re.Pattern[str]]:
     _, *sections = Path(__file__).with_name("fact_words.txt").read_text(encoding="utf-8").split("\n# ")
     lines = (section.splitlines() for section in sections)
     return {topic: re.compile(rf"\b(?:{'|'.join(words)})\b", re.IGNORECASE) for topic, *words in lines}
+
+
+def strange_fact_words(text: str, known: str, topics: Collection[str] = ()) -> list[re.Match[str]]:
+    """Find the words of fact, of any topic or of these, that begin like no word in `known`."""
+    patterns = [pattern for topic, pattern in fact_topics().items() if topic in topics or not topics]
+    return [word for each in patterns for word in each.finditer(text) if word[0][:4].lower() not in known.lower()]
 
 
 def leanings(entailment: Entailment, remarks: Sequence[str]) -> list[float]:

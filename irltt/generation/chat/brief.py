@@ -8,6 +8,7 @@ from more_itertools import map_reduce
 
 from irltt.faithfulness.checks import Check, Finding
 from irltt.faithfulness.judging.facts import name_slot
+from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.typed import spoken
 from irltt.policies.prompts.examples import Shown
 from irltt.tables.example import Slot, Table
@@ -76,6 +77,15 @@ class Brief:
     examples: Sequence[Shown] = ()
     tone: Sequence[str] = ()
 
+    def known_words(self) -> str:
+        """Give the words of the examples that are no value, which any text may use."""
+        kept = []
+        for table, text in (*_PLAIN_EXAMPLES, *self.examples):
+            spans = [span for each in mentions(table, text) for span in each.spans]
+            words = re.finditer(r"\w+", text)
+            kept += [word[0] for word in words if not any(start <= word.start() < end for start, end in spans)]
+        return " ".join(kept).lower()
+
     def conversation(self, table: Table, faulty: Check | None = None) -> Conversation:
         """Ask for a description, or for a better one than the `faulty` text.
 
@@ -83,7 +93,7 @@ class Brief:
         """
         shown = [*_PLAIN_EXAMPLES[: max(1, _FEWEST_EXAMPLES - len(self.examples))], *self.examples]
         turns = [part for own, text in shown for part in (facts_in_lines(own), text)]
-        known = " ".join([*turns[1::2], facts_in_lines(table)]).lower()
+        known = f"{self.known_words()} {facts_in_lines(table).lower()}" if faulty else ""
         if faulty:  # what it left out now comes first
             missing = {each.column for each in faulty.findings if each.kind == "missing"}
             table = sorted(table, key=lambda slot: slot["slot"] not in missing) if _is_flat(table) else table

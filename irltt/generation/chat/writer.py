@@ -9,9 +9,11 @@ from more_itertools import split_into
 from irltt.faithfulness.checks import Check, Finding
 from irltt.faithfulness.judging.facts import name_slot, subject_of
 from irltt.faithfulness.judging.judge import Judge
+from irltt.faithfulness.judging.pitch import strange_fact_words
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.padding import concision
 from irltt.faithfulness.pruning import without_faults
+from irltt.faithfulness.sentences import sentences_of
 from irltt.generation.chat.brief import Brief, facts_in_lines
 from irltt.generation.chat.replies import Chat, Request
 from irltt.generation.contest import FIRST_BATCH, Contest, Referee, Rewards, passes_narrowly
@@ -22,6 +24,7 @@ from irltt.tables.example import Example, Table
 
 BUDGET = 4  # further candidates, unless the user says otherwise
 _LEAST_STATED = 2 / 3  # of a table's values
+_NEVER_INFERRED = ("care", "what it withstands or does", "parts and fit", "promises and endorsements")
 _MOST_TURNS_FOR_NOTHING = 3  # in which a table got no usable reply
 
 
@@ -36,6 +39,7 @@ class Exchange(Contest):
     """The contest for one table, with the state of the talk about it."""
 
     number: int = 0
+    known: str = ""  # the words that the model was given
     turns: int = 0
     failure: str = ""  # why the last reply that had no text had none
     revised: tuple[str, ...] = ()  # the texts that answered a correction
@@ -54,6 +58,15 @@ class Exchange(Contest):
         table = self.example.table
         others = [slot | {"subject": ""} for slot in table if slot is not name_slot(table)]
         return bool(text) and concision(others, text.replace(subject_of(table), "It")) < 1
+
+    def amended(self, check: Check) -> Check:
+        """A chat model infers properties, as "waterproof" from "hard shell", and the judge often infers the same."""
+        known = f"{self.known} {facts_in_lines(self.example.table)}"
+        words = strange_fact_words(check.text, known, _NEVER_INFERRED) if check.verdict else []
+        for start, end in sentences_of(self.example.table, check.text) if words else ():
+            if any(start <= word.start() < end for word in words) and check.text[start:end] not in check.doubtful:
+                check = check.with_finding(Finding("doubtful", None, None, check.text[start:end], start, end))
+        return check
 
     def is_sure(self, check: Check) -> bool:
         if check.verdict is None:
@@ -88,7 +101,8 @@ class ChatWriter:
     def as_done(self, examples: Sequence[Example], first: int = FIRST_BATCH) -> Iterator[Work]:
         """Yield each table's work as soon as it is finished. The `first` batch is small, to show texts early."""
         referee, size = Referee(self.judge, self.rewards), first
-        queue = deque(Exchange(example, number=number) for number, example in enumerate(examples))
+        known = " ".join([self.brief.known_words(), *(self.judge.always_true if self.judge else ())])
+        queue = deque(Exchange(example, number=number, known=known) for number, example in enumerate(examples))
         while batch := [queue.popleft() for _ in range(min(size, len(queue)))]:
             self._draft(batch)
             yield from map(self._work, [each for each in batch if each.is_won])  # nothing new came to beat its text

@@ -76,8 +76,6 @@ def _add_fit(commands: Commands) -> None:
 def _add_generate(commands: Commands) -> None:
     generate = _command(commands, "inference:generate", "describe tables, in their order, and check the texts")
     generate.add_argument("model", help="a run's folder, a model's name on the Hub, or its name at --base-url")
-    about = "a server with OpenAI's chat API, such as http://localhost:11434/v1; its key is read from IRLTT_API_KEY"
-    generate.add_argument("--base-url", "--base_url", metavar="URL", help=about)
     generate.add_argument("--revision", help="the branch, tag or commit of a model on the Hub")
     generate.add_argument("--output", type=Path, help=".jsonl, or .csv, .tsv or .xlsx for your sheet with new columns")
     generate.add_argument("--only-missing", action="store_true", help="keep the descriptions that are there")
@@ -192,6 +190,8 @@ def _add_data(command: argparse.ArgumentParser, takes_a_model: bool = False) -> 
 
 
 def _add_decoding(command: argparse.ArgumentParser) -> None:
+    about = "a server with OpenAI's chat API, such as http://localhost:11434/v1; its key is read from IRLTT_API_KEY"
+    command.add_argument("--base-url", "--base_url", metavar="URL", help=about)
     group = command.add_argument_group("decoding")
     group.add_argument("--candidates", type=_positive, metavar="N", help="keep the best of N by the learned reward")
     group.add_argument("--reward", metavar="SOURCE", help="choose by this fitted reward, among 4 unless you say")

@@ -47,7 +47,7 @@ def load_generator(args: argparse.Namespace) -> Any:
     reward = {"reward": args.reward, "reward_funcs": args.rewards}
     return TableToText.from_pretrained(
         args.model,
-        base_url=vars(args).get("base_url"),
+        base_url=args.base_url,
         device=device,
         revision=args.revision,
         backend=args.backend,

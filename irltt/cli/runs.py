@@ -16,7 +16,7 @@ def report(args: argparse.Namespace) -> None:
     output = output_of(args) or Output(
         (args.runs[0] if is_one_run else Path()) / REPORT_FILE, is_one_run or args.overwrite
     )
-    page = report_page(args.runs, load_judge(args, SavedWriter.folder_in(args.runs[0]) or args.runs[0]))
+    page = report_page(args.runs, load_judge(args, args.runs[0]))
     with output.writing(checks_last=True) as partial:
         partial.write_text(page, encoding="utf-8")
     print(output.path)

@@ -31,7 +31,7 @@ def train(args: argparse.Namespace) -> None:
 
 def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namespace) -> None:
     from irltt.recipe.dry_run import print_projections, project
-    from irltt.recipe.roads import with_clean_descriptions, writer_for
+    from irltt.recipe.roads import dismiss_writer, with_clean_descriptions, writer_for
     from irltt.recipe.run import run_recipe
     from irltt.recipe.writing import WriterRun
 
@@ -46,6 +46,7 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
     elif args.dry_run:
         on_main(print_projections, recipe, project(recipe, splits))
     else:
+        on_main(dismiss_writer, recipe, args.overwrite)
         splits = with_clean_descriptions(recipe, splits)
         on_main(print_summary, recipe, splits, run_recipe(recipe, splits, args.overwrite))
 

@@ -99,5 +99,5 @@ class Watch:
         return (
             f"none of the first {len(faults)} texts is ready, so the job has stopped. {count} have a fault like this "
             f"one: {instance}. {_ADVICE.get(kind, _OTHER_ADVICE)}, and add --overwrite. To go on as it is, run the "
-            "same command again"
+            "command again without --overwrite"
         )

@@ -1,15 +1,17 @@
 """Choose who writes a recipe's texts: a small model that it trains on the user's descriptions, or a chat model."""
 
 import logging
+import shutil
 from dataclasses import replace
 
 from irltt.generation.chat import DEFAULT_WRITER
 from irltt.prepare.cleaning import clean, restate_their_columns
-from irltt.pretrained.saved import STAGE_FILE, SavedWriter
+from irltt.pretrained.saved import STAGE_FILE, WRITER_FOLDER, SavedWriter
 from irltt.recipe.describing import recipes_judge
 from irltt.recipe.schema import AUTO, NO_WRITER, Recipe
 from irltt.recipe.splits import Splits, recorded_data
 from irltt.runtime.fingerprint import data_digest
+from irltt.storage.resuming import refusal
 from irltt.tables.columns import Examples
 from irltt.tables.prompts import prompt_of
 
@@ -29,6 +31,14 @@ def writer_for(recipe: Recipe, splits: Splits, overwrite: bool) -> str | None:
         logger.info("Your descriptions restate their columns, so a small model can learn to write them.")
         return None
     return DEFAULT_WRITER
+
+
+def dismiss_writer(recipe: Recipe, overwrite: bool) -> None:
+    """Refuse or remove the writer of an earlier run in the folder, since it would be taken for this run's."""
+    if (folder := recipe.output_dir / WRITER_FOLDER) == SavedWriter.folder_in(recipe.output_dir):
+        if not overwrite:
+            raise refusal(recipe.output_dir, "it holds a run that had a writer")
+        shutil.rmtree(folder)
 
 
 def with_clean_descriptions(recipe: Recipe, splits: Splits) -> Splits:

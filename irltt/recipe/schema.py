@@ -56,6 +56,7 @@ class Writing:
     writer_rows: PositiveInt = 100  # those of them that the chat model then writes
     student: str | None = None  # the recipe whose model and stages then learn from it, if not this one
     overrides: Mapping[str, Any] = field(default_factory=dict)  # the command line's
+    columns: dict[str, Any] | None = None  # the roles of the earlier round that it goes on from
 
     @property
     def names_model(self) -> bool:
@@ -168,13 +169,14 @@ def generator_recipe(path: Path, document: dict[str, Any], overrides: Mapping[st
 
 def _writing(path: Path, document: dict[str, Any], overrides: dict[str, Any]) -> Writing | None:
     """Take the writer's keys out of the document. `instruction` stays, for a recipe that ends up without a writer."""
-    types = field_types(Writing, without=["overrides", "instruction"])
+    types = field_types(Writing, without=["overrides", "columns", "instruction"])
     if not (given := {key: document.pop(key) for key in types if key in document}):
         return None
     writing = Writing(**checked_keys(given, types), overrides=overrides)
     writing.instruction = checked("instruction", document.get("instruction"), str | None)
     earlier = SavedWriter.load(folder) if (folder := SavedWriter.folder_in(str(document.get("model")))) else None
     if earlier:  # a further round has the same writer
+        writing.columns = earlier.columns
         writing.instruction = earlier.instruction if writing.instruction is None else writing.instruction
         writing.writer = earlier.model if writing.writer == AUTO else writing.writer
         if earlier.is_served and writing.writer == earlier.model and not writing.base_url:
@@ -195,7 +197,8 @@ def student_of(recipe: Recipe) -> Recipe:
     source = recipe
     if recipe.writing.student:
         given = {key: value for key, value in recipe.writing.overrides.items() if not key.startswith("stages.")}
-        source = load_recipe(recipe.writing.student, {"data.train": recipe.data.train} | given)
+        without_a_writer = {"writer": NO_WRITER, "base_url": None}
+        source = load_recipe(recipe.writing.student, given | {"data.train": recipe.data.train} | without_a_writer)
     stages = [
         replace(stage, settings={key: value for key, value in stage.settings.items() if key != "instruction"})
         for stage in source.stages

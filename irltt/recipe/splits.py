@@ -80,6 +80,8 @@ def _splits(recipe: Recipe, data: Data, given: Columns, saved: Columns, purpose:
 
 def _roles_of_the_model(recipe: Recipe) -> Columns:
     """A recipe that starts from a model of irltt's reads its data as that model did."""
+    if recipe.writing and recipe.writing.columns:
+        return Columns.from_dict(recipe.writing.columns)
     if not recipe.stages or recipe.model == NEW_POINTER_GENERATOR:
         return NO_ROLES
     with located(str(recipe.path)):

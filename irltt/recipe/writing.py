@@ -2,24 +2,24 @@
 
 import logging
 import random
-import shutil
 from dataclasses import replace
 from typing import Any
 
 from irltt.errors import InputError
 from irltt.generation.chat.generator import ChatGenerator
 from irltt.generation.chat.trial import fitted_reward, learn_voice, preview
-from irltt.generation.chat.voice import MOST_READ
+from irltt.generation.chat.voice import MOST_READ, self_contained
 from irltt.generation.generator import Result
 from irltt.generation.relay import Relay, row_key
 from irltt.generation.table_to_text import TableToText
 from irltt.generation.watching import Watch
-from irltt.policies.prompts.examples import PromptExamples
+from irltt.policies.prompts.examples import MOST_EXAMPLES, PromptExamples
 from irltt.prepare.cleaning import clean
 from irltt.pretrained.saved import (
     CARD_FILE,
     MODEL,
     RESULTS_FILE,
+    STAGE_FILE,
     WRITER_FILE,
     WRITER_FOLDER,
     SavedWriter,
@@ -37,8 +37,11 @@ from irltt.runtime.fingerprint import data_digest
 from irltt.storage.resuming import Fingerprint, Journal, digest, obstacle, read_fingerprint, refusal
 from irltt.tables.columns import Examples
 from irltt.tables.example import Example
+from irltt.tables.feedback import has_demonstration
 
 logger = logging.getLogger(__name__)
+
+_WRITTEN = "written.jsonl"  # the results that the small model learns from
 
 
 class WriterRun:
@@ -50,8 +53,7 @@ class WriterRun:
         self.recipe, self.writing, self.splits, self.overwrite = recipe, recipe.writing, splits, overwrite
         self.folder, self.student = recipe.output_dir / WRITER_FOLDER, student_of(recipe)
         args = self.student.config(self.student.stages[-1])
-        kept = {entry.id for entry in splits.sheet if entry.texts_to_keep(only_missing=True)}
-        self.new = [each for each in splits.train if not each.references and each.id not in kept]
+        self.new = [each.example for each in splits.sheet if each.example and not each.texts_to_keep(only_missing=True)]
         random.Random(args.seed).shuffle(self.new)  # the head of a file is often all of one kind
         # Whoever names a model or pushes to the Hub wants a model, however few the rows.
         self.distils = len(self.new) >= self.writing.distil_from or self.writing.names_model or args.push_to_hub
@@ -70,6 +72,7 @@ class WriterRun:
         with exclusive(self.recipe.output_dir):
             on_main(self._claim)
             self.writer.judge = recipes_judge(self.recipe, self.splits.house_style, self.writer.device)
+            self.writer.own_journal = Journal(self.folder / "replies.jsonl")
             on_main(self._learn)
             self.writer.restore(self.folder)
             self.writer.judge.house_style = self.writer.house_style
@@ -99,21 +102,22 @@ class WriterRun:
     def _claim(self) -> None:
         """Refuse the work of another run, or remove it. Earlier sheets always stay, as they may hold a review."""
         root, record = self.recipe.output_dir, self.folder / WRITER_FILE
-        if why := record.exists() and obstacle(read_fingerprint(record), self._fingerprint(), WRITER_FILE):
-            if not self.overwrite:
-                raise refusal(root, f"its writer {why}")
-            shutil.rmtree(self.folder)
-        if not record.exists():
-            forget_described(self.recipe)
+        why = record.exists() and obstacle(read_fingerprint(record), self._fingerprint(), WRITER_FILE)
+        is_anothers = not self.folder.exists() and any(root.glob(f"stages/*/{STAGE_FILE}"))
+        if (why or is_anothers) and not self.overwrite:
+            raise refusal(root, f"its writer {why}" if why else "it holds a run that had no writer")
         if not self.distils:
             claim_folder(replace(self.recipe, stages=[]), {}, self.overwrite, lambda _: False)
             for path in files_of(root, (*MODEL, RESULTS_FILE, *[CARD_FILE] * has_irltts_card(root))):
                 path.unlink()  # they would be loaded in the writer's place
+        if why or not record.exists():
+            forget_described(self.recipe)
+            for path in files_of(self.folder, ("*.json", _WRITTEN)):  # the replies stay, since they were paid for
+                path.unlink()
 
     def _learn(self) -> None:
         if (self.folder / WRITER_FILE).exists():
             return
-        self.writer.keep_replies(Journal(self.folder / "replies.jsonl"))
         cleaning = clean([each for each in self.splits.train if each.references][:MOST_READ], self.writer.judge)
         words = cleaning.in_words() if cleaning.descriptions else ""
         if words:
@@ -134,13 +138,12 @@ class WriterRun:
         ).save(self.folder)
 
     def _written(self) -> dict[str, Result]:
-        saved = Journal(self.folder / "written.jsonl")
+        saved = Journal(self.folder / _WRITTEN)
         return {key: result for each in self.rows if (result := saved.get(key := row_key(each)))}
 
     def _write_rows(self) -> None:
         """Have the writer describe the rows that the small model is to learn from."""
-        saved = Journal(self.folder / "written.jsonl")
-        self.writer.keep_replies(Journal(self.folder / "replies.jsonl"))
+        saved = Journal(self.folder / _WRITTEN)
         if left := [each for each in self.rows if not saved.get(row_key(each))]:
             with Watch(len(self.rows), shows_drafts=False, may_stop=True) as watch:
                 watch.skip(len(self.rows) - len(left))
@@ -148,18 +151,22 @@ class WriterRun:
                     saved.add(row_key(left[number]), result)
                     watch.see(left[number], result)
 
+    def _owners_texts(self) -> list[Example]:
+        """Give the user's descriptions that the small model may learn from, each with the facts that it states."""
+        described = [each for each in self.splits.train if each.references][:MOST_EXAMPLES]
+        whole = self_contained(clean(described, self.writer.judge).examples, self.writer.judge)
+        return [each for each, check in whole if check.verdict == "ready" or not has_demonstration(each)]
+
     def _distil(self) -> dict[str, Any]:
         written = self._written()
         texts = {key: [result["text"]] for key, result in written.items() if result["verdict"] == "ready"}
-        logger.info(
-            "%d of the writer's %d texts are ready, and the small model learns from those", len(texts), len(written)
-        )
-        shown = [Example(f"example {at}", table, [text]) for at, (table, text) in enumerate(self.writer.brief.examples)]
-        if not texts and not shown:
-            raise InputError(
-                "the judge passed none of the writer's texts, so there is nothing to learn; try a larger one"
-            )
-        train = [*(replace(each, references=texts.get(row_key(each), [])) for each in self.splits.train), *shown]
+        own = self._owners_texts()
+        message = "%d of the writer's %d texts are ready. The small model learns from those, and from %d of yours."
+        logger.info(message, len(texts), len(written), len(own))
+        if not texts and not own:
+            raise InputError("the judge passed no text, so there is nothing to learn from; try a larger writer")
+        bare = {row_key(each): each for each in (*self.rows, *self.splits.train) if not each.references}
+        train = [*own, *(replace(each, references=texts.get(key, [])) for key, each in bare.items())]
 
         def relay() -> Relay:
             return Relay(

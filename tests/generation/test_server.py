@@ -61,7 +61,7 @@ def test_a_job_that_resumes_asks_for_nothing_twice(cli, server):
     words = [*sheet(30), "--base-url", server.url, "--batch-size", 2]
     server.script = lambda body: error(429, "no", **{"Retry-After": 9999}) if "L20" in plainly(body) else plainly(body)
     status, _, message = cli(*words)
-    assert (status, "run this again to go on" in message) == (2, True)
+    assert (status, "run this again" in message) == (2, True)
     server.script = plainly
     assert cli(*words)[0] == 0
     asked = sorted(facts_in(each["body"])["name"] for each in server.seen)
@@ -80,6 +80,7 @@ def test_a_job_that_resumes_asks_for_nothing_twice(cli, server):
         (completion("Alva", "content_filter"), "the writer refused"),
         (completion("I'm sorry, but I can't help with that."), "the writer refused"),
         (completion("<think>It is oak, so", "length"), "the writer ran out of tokens as it reasoned"),
+        (error(422, "inputs must have less than 1024 tokens"), "less than 1024 tokens"),
         (error(400, "max_tokens exceeds the context window"), "exceeds the context window"),
     ],
 )
@@ -117,6 +118,10 @@ def test_a_model_that_reasons_gets_room_for_that_and_its_reasoning_is_no_part_of
         ("[THINK]Hm.[/THINK]Alva is oak.", "Alva is oak."),
         ('Here is the revised description:\n\n"Alva is oak."', "Alva is oak."),
         ('"Alva" is called "the oak"', '"Alva" is called "the oak"'),
+        ("# Alva\n\nAlva is oak.\n\nLet me know if you would like any changes!", "Alva is oak."),
+        ("The new version has this:\nIt is oak.", "The new version has this: It is oak."),
+        ("Sorry, winter, you can't get in.", "Sorry, winter, you can't get in."),
+        ("I can't help but love Alva.", "I can't help but love Alva."),
         ("I can't stand Alva.", "I can't stand Alva."),
         ("Sorry! is a board game.", "Sorry! is a board game."),
     ],
@@ -139,6 +144,7 @@ def test_settings_that_a_hosted_model_refuses_are_left_out(server):
     ("answer", "cure"),
     [
         (error(401, "bad key secret-1"), "put its key in the environment variable IRLTT_API_KEY"),
+        (error(400, "your credit balance is too low"), "run this again"),
         (error(404, "no such model"), "check the model's name"),
         ((200, b"<html>", {}), "may need /v1"),
         ((200, {"choices": []}, {}), "may need /v1"),

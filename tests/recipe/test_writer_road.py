@@ -118,6 +118,13 @@ def test_a_property_that_the_writer_infers_is_a_fault_although_the_judge_would_p
     assert generator({"name": "Alva", "finish": finish})["text"] == text
 
 
+def test_a_value_that_a_sentence_says_twice_is_a_fault_unless_it_is_in_the_name(server):
+    server.script = lambda body: "Oak Alva is oak." if "Oak Alva" in plainly(body) else "Bo is oak and a lamp of oak."
+    generator = TableToText.from_pretrained("m", base_url=server.url, judge="judge")
+    results = generator([{"name": name, "wood": "oak"} for name in ("Oak Alva", "Bo")])
+    assert [each["problems"] for each in results] == [[], ["stutter"]]
+
+
 def test_a_sentence_that_the_writer_will_not_give_up_is_dropped(server):
     server.script = lambda body: f"{plainly(body)} It is from Oslo."
     result = TableToText.from_pretrained("m", base_url=server.url, judge="judge")({"name": "Alva", "wood": "oak"})
@@ -151,10 +158,7 @@ def test_a_rejected_draft_never_comes_back_in_any_later_round(cli, server):
 
 def test_a_large_catalogue_is_distilled_and_the_rows_that_the_student_fails_go_back(cli, server):
     catalogue(12)
-    policy = tiny_policy("t5")
-    policy.model.save_pretrained("t5")
-    policy.tokenizer.save_pretrained("t5")
-    small = ["--model", "t5", "--max_steps", 1, "--stages.mle.swapped_copies", 4, "--max_completion_length", 12]
+    small = tiny_student()
     words = command(server, "--writer", "m", "--writer_rows", 5, "--instruction", "Be brief.", *small)
     server.script = lambda body: error(401, "no") if (RUN / "results.json").exists() else plainly(body)
     assert cli(*words)[0] == 2
@@ -196,3 +200,50 @@ def test_a_dry_run_shows_drafts_and_saves_nothing(cli, server, caplog):
 def test_a_server_needs_a_models_name(cli, server):
     catalogue(1)
     assert "give it with --writer" in cli(*command(server))[2]
+
+
+def tiny_student():
+    policy = tiny_policy("t5")
+    policy.model.save_pretrained("t5")
+    policy.tokenizer.save_pretrained("t5")
+    return ["--model", "t5", "--max_steps", 1, "--stages.mle.swapped_copies", 4, "--max_completion_length", 12]
+
+
+@pytest.mark.parametrize("recipe", ["few_descriptions", "no_descriptions"])
+def test_a_column_that_is_ignored_now_or_was_in_the_last_round_is_never_sent(cli, server, recipe):
+    Path("in.csv").write_text("name,wood,maker,description\nAlva,oak,Acme,Alva is oak by Acme.\nBo,elm,Acme,\n")
+    assert cli(*command(server, "--model", "m", "--output_dir", "told", recipe=recipe))[0] == 0
+    assert "by Acme" in json.dumps(server.seen)
+    server.seen.clear()
+    assert cli("generate", "told", "in.csv", "--base-url", server.url, "--ignore-columns", "maker")[0] == 0
+    assert cli(*command(server, "--model", "m", "--ignore-columns", "maker", "--output_dir", "first"))[0] == 0
+    assert cli(*command(server, "--model", "first", "--output_dir", "second", recipe=recipe))[0] == 0
+    assert (len(server.seen) > 4, "Acme" in json.dumps(server.seen)) == (True, False)
+
+
+def test_a_run_with_a_writer_and_one_without_replace_each_other_only_when_told_to(cli, server):
+    catalogue(2, extra="")
+    alone = ["train", "few_descriptions", "--data.train", "in.csv", "--scoring.judge", "judge", "--writer", "none"]
+    alone += tiny_student()
+    assert cli(*alone)[0] == 0
+    files = sorted(RUN.rglob("*"))
+    assert (cli(*command(server, "--writer", "m"))[0], server.seen, sorted(RUN.rglob("*"))) == (2, [], files)
+    assert cli(*command(server, "--writer", "m", "--overwrite"))[0] == 0
+    assert type(TableToText.from_pretrained(RUN, base_url=server.url)).__name__ == "ChatGenerator"
+    assert not (RUN / "config.json").exists()
+    assert "had a writer" in cli(*alone)[2]
+    assert (cli(*alone, "--overwrite")[0], (RUN / "writer").exists(), (RUN / "described-3.csv").exists()) == (
+        0,
+        False,
+        True,
+    )
+
+
+def test_distilling_afterwards_pays_nothing_and_learns_from_the_owner_too(cli, server, caplog):
+    catalogue(3, described=12)
+    assert cli(*command(server, "--writer", "m"))[0] == 0
+    server.seen.clear()
+    assert (cli(*command(server, "--writer", "m", *tiny_student()))[0], server.seen) == (0, [])
+    assert (
+        "3 of the writer's 3 texts are ready. The small model learns from those, and from 12 of yours." in caplog.text
+    )

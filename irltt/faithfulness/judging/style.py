@@ -23,7 +23,7 @@ from irltt.faithfulness.search import Span
 from irltt.faithfulness.typed import answer_of
 from irltt.faithfulness.variety import Catalogue, Sameness
 from irltt.pretrained.loading import find_file, loading
-from irltt.pretrained.saved import STYLE_FILE
+from irltt.pretrained.saved import STYLE_FILE, SavedWriter
 from irltt.storage.files import read_json, write_json
 from irltt.tables.example import Example, Slot, Table, column_key
 from irltt.tables.prompts import prompt_of
@@ -89,6 +89,7 @@ class HouseStyle:
     @classmethod
     def from_pretrained(cls, name: str | os.PathLike[str], **hub: Any) -> "HouseStyle":
         """Load the style that was saved with a model, in a folder or on the Hub. It is empty if the model has none."""
+        name = SavedWriter.folder_in(os.fspath(name)) or name if SavedWriter.is_all_of(os.fspath(name)) else name
         with loading(name := os.path.expanduser(name)):
             path = find_file(name, STYLE_FILE, **hub)
         with reading(path, "a house style"):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from more_itertools import map_reduce
 
@@ -11,6 +11,7 @@ from irltt.faithfulness.judging.facts import name_slot
 from irltt.faithfulness.matching import mentions
 from irltt.faithfulness.typed import spoken
 from irltt.policies.prompts.examples import Shown
+from irltt.tables.columns import Columns
 from irltt.tables.example import Slot, Table
 from irltt.tables.prompts import Conversation
 
@@ -76,6 +77,15 @@ class Brief:
     instruction: str = ""
     examples: Sequence[Shown] = ()
     tone: Sequence[str] = ()
+
+    def within(self, columns: Columns) -> "Brief":
+        """Leave out the examples that have a column which may no longer be told."""
+        shown = [
+            (table, text)
+            for table, text in self.examples
+            if not any(columns.role_of(slot["slot"]) in ("reward_columns", "ignore_columns") for slot in table)
+        ]
+        return replace(self, examples=shown)
 
     def known_words(self) -> str:
         """Give the words of the examples that are no value, which any text may use."""
@@ -153,7 +163,7 @@ def _fault(finding: Finding, known: str) -> str:
         case "unsupported" | "doubtful":
             return f'The facts do not bear out "{finding.words}"'
         case "loops" | "stutter":
-            return f'You repeated "{finding.words}".'
+            return "You repeated yourself, so say each fact once."
         case "cut_off" | "truncated":
             return "It is unfinished, so be brief."
     return "It does not read well, so use plainer sentences."

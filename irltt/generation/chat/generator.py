@@ -56,6 +56,7 @@ class ChatGenerator(Generator):
         self.name, self.brief, self.num_examples = name, Brief(), EXAMPLES
         self._device = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
         self._options, self._journal, self._has_a_voice = options, Journal(), False
+        self.own_journal: Journal | None = None  # a recipe's, which outlasts its jobs
         if base_url is not None:
             from irltt.generation.chat.server import Server  # slow to import
 
@@ -127,10 +128,11 @@ class ChatGenerator(Generator):
             self.parts(example, settings)
         if examples:
             writer = self.writer(settings.get("candidates"), BUDGET if budget is None else budget)
+            writer.brief = self.brief.within(getattr(examples, "columns", self.columns))
             writer.repairs, writer.room, writer.at_once = repair, settings.get("max_new_tokens"), batch_size
             yield from writer.as_done(examples)
 
     def writer(self, candidates: int | None, budget: int) -> ChatWriter:
-        self.chat.journal, rewards = self._journal, self._rewards_of if self._mix.weights else None
+        self.chat.journal, rewards = self.own_journal or self._journal, self._rewards_of if self._mix.weights else None
         candidates = candidates or (CANDIDATES if self.judge or rewards else 1)
         return ChatWriter(self.chat, self.brief, self.judge, rewards, candidates, budget)

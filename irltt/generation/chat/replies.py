@@ -10,11 +10,13 @@ from irltt.tables.prompts import Conversation
 
 TEMPERATURE = 0.6
 
+_CANNOT = r"I(?: can(?:no|['’])t| won['’]t|(?:['’]m| am) (?:unable|not able) to) "
 _REFUSAL = re.compile(
-    r"(?i)(?:(?:I['’]m |I am )?sorry\b|I apologi[sz]e|as an AI\b).{0,120}\b(?:can(?:no|['’])t|unable|not able)\b"
-    r"|I(?: can(?:no|['’])t| won['’]t|(?:['’]m| am) (?:unable|not able) to) (?:help|assist|comply|fulfil|write|provide)"
+    rf"(?:(?:I['’]m |I am )?[Ss]orry\b|I apologi[sz]e|As an AI\b).{{0,120}}\b{_CANNOT}"
+    rf"|{_CANNOT}(?:help (?:you )?with|assist|comply|fulfil|write|provide)"
 )
-_PREAMBLE = re.compile(r"(?i)\A(?:[^\n]{0,100}\b(?:description|text|version)\b[^\n]{0,100}:\s*\n|description:)\s*")
+_PREAMBLE = re.compile(r"(?i)\A(?:[^\n]{0,20}\bhere(?: is|['’]s)\b[^\n]{0,100}:\s*\n|#+ [^\n]*\n|description:|\s)+")
+_SIGN_OFF = re.compile(r"(?i)\n\s*(?:let me know|would you like|I hope|if you(?:['’]d| would) like,? I)[^\n]*\Z")
 _EMPHASIS = re.compile(r"\*\*(?=\S)(.+?)\*\*")
 _QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 
@@ -44,7 +46,9 @@ class Reply(NamedTuple):
             >>> Reply.of("I'm sorry, but I can't help with that.").failure
             'the writer refused'
         """
-        text = _EMPHASIS.sub(r"\1", _PREAMBLE.sub("", without_any_reasoning(content).strip()))
+        text = _EMPHASIS.sub(
+            r"\1", _SIGN_OFF.sub("", _PREAMBLE.sub("", without_any_reasoning(content).strip()))
+        ).strip()
         text = " ".join((quoted[1] if (quoted := _QUOTED.fullmatch(text)) else text).split())
         if _REFUSAL.match(text):
             return cls("", failure="the writer refused")

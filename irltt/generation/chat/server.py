@@ -1,6 +1,7 @@
 """A chat model behind OpenAI's API, which vLLM, llama.cpp, Ollama and hosted services all speak."""
 
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,7 +22,9 @@ _ROOM_TO_REASON = 4096  # tokens
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _OF_THE_HUB = (".huggingface.co", ".huggingface.cloud")
 _PLAIN_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
-_GO_ON = "The replies so far are saved if you named an output, so run this again to go on"
+_GO_ON = "The replies so far are saved if you named an output, so run this again without --overwrite to go on"
+# A request that is too long, or is filtered, must not stop the others. Any other refusal would meet them all.
+_OF_ONE_ROW = re.compile(r"(?i)context|too (?:long|large)|less than \d+ tokens|content[ _](?:filter|policy|management)")
 
 
 class Server:
@@ -65,9 +68,9 @@ class Server:
             return Reply(*saved)
         try:
             reply = self._ask(request)
-        except openai.BadRequestError as error:  # such as a row that is too long, which must not stop the others
-            return Reply("", failure=f"the server refused: {self._words(error)}")
         except openai.OpenAIError as error:
+            if getattr(error, "status_code", None) in (400, 413, 422) and _OF_ONE_ROW.search(str(error)):
+                return Reply("", failure=f"the server refused: {self._words(error)}")
             raise InputError(f"{self._host}: {self._words(error)}; {_cure(error)}") from None
         self.journal.add(key, reply)
         return reply
@@ -97,7 +100,7 @@ class Server:
                 model=self.name, messages=messages, extra_body=self._extra, **body
             )
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if "context" in str(error) or not (named := {name for name in settings if name in str(error)}):
+            if _OF_ONE_ROW.search(str(error)) or not (named := {name for name in settings if name in str(error)}):
                 raise
             self._unwanted |= named
             return self._choice(request, room)
@@ -128,6 +131,8 @@ def _cure(error: Exception) -> str:
             return f"put its key in the environment variable {KEY}"
         case status if status in (408, 429) or status >= 500:
             return f"wait, or send fewer requests at once. {_GO_ON}"
+        case 400 | 402 | 422:
+            return _GO_ON
         case status if status < 400:
             return "irltt follows no redirect, so give the final address"
     return "check the model's name, and the address, which may need /v1"

@@ -60,12 +60,17 @@ class Exchange(Contest):
         return bool(text) and concision(others, text.replace(subject_of(table), "It")) < 1
 
     def amended(self, check: Check) -> Check:
-        """A chat model infers properties, as "waterproof" from "hard shell", and the judge often infers the same."""
-        known = f"{self.known} {facts_in_lines(self.example.table)}"
-        words = strange_fact_words(check.text, known, _NEVER_INFERRED) if check.verdict else []
-        for start, end in sentences_of(self.example.table, check.text) if words else ():
-            if any(start <= word.start() < end for word in words) and check.text[start:end] not in check.doubtful:
-                check = check.with_finding(Finding("doubtful", None, None, check.text[start:end], start, end))
+        """Add two faults that chat models have, and that the judge often passes.
+
+        They infer a property, as "waterproof" from "hard shell", and they weld facts, as in "a pub and Italian pub".
+        """
+        text, known = check.text, f"{self.known} {facts_in_lines(self.example.table)}"
+        for start, end in sentences_of(self.example.table, text) if check.verdict else ():
+            sentence = text[start:end]
+            if strange_fact_words(sentence, known, _NEVER_INFERRED) and sentence not in check.doubtful:
+                check = check.with_finding(Finding("doubtful", None, None, sentence, start, end))
+            elif self.is_padded(sentence) and "stutter" not in check.problems:
+                check = check.with_finding(Finding("stutter", None, None, sentence, start, end))
         return check
 
     def is_sure(self, check: Check) -> bool:

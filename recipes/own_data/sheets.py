@@ -23,7 +23,7 @@ DRAWN = {  # each file's source, and its number of rows without a description
     "venues": ("e2e/testset_w_refs.csv", UNDESCRIBED),
     "games_dev": ("viggo/valid.jsonl", UNDESCRIBED),
     "games": ("viggo/test.jsonl", UNDESCRIBED),
-    "many_games": ("viggo/train.jsonl", 400),
+    "many_venues": ("e2e/trainset.csv", 300),
 }
 
 

@@ -125,6 +125,13 @@ def test_a_value_that_a_sentence_says_twice_is_a_fault_unless_it_is_in_the_name(
     assert [each["problems"] for each in results] == [[], ["stutter"]]
 
 
+def test_a_fact_that_the_writer_keeps_leaving_out_is_asked_for_by_itself(server):
+    server.script = lambda body: "Alva is oak." if "wood" in facts_in(body) else plainly(body)
+    generator = TableToText.from_pretrained("m", base_url=server.url, judge="judge")
+    result = generator({"name": "Alva", "wood": "oak", "colour": "red"})
+    assert (result["text"], result["repairs"]) == ("Alva is oak. It is red.", ["added a sentence for what was missing"])
+
+
 def test_a_sentence_that_the_writer_will_not_give_up_is_dropped(server):
     server.script = lambda body: f"{plainly(body)} It is from Oslo."
     result = TableToText.from_pretrained("m", base_url=server.url, judge="judge")({"name": "Alva", "wood": "oak"})

@@ -18,6 +18,7 @@ from irltt.generation.chat.brief import Brief, facts_in_lines
 from irltt.generation.chat.replies import Chat, Request
 from irltt.generation.contest import FIRST_BATCH, Contest, Referee, Rewards, passes_narrowly
 from irltt.generation.drafting import Candidate
+from irltt.generation.joining import joined
 from irltt.generation.repairs import Work
 from irltt.storage.resuming import digest
 from irltt.tables.example import Example, Table
@@ -43,6 +44,7 @@ class Exchange(Contest):
     turns: int = 0
     failure: str = ""  # why the last reply that had no text had none
     revised: tuple[str, ...] = ()  # the texts that answered a correction
+    completed: tuple[str, ...] = ()  # those that are an earlier one with a further sentence
 
     @property
     def was_cut_off(self) -> bool:
@@ -123,13 +125,21 @@ class ChatWriter:
         replies = self.chat.answer([request for own in requests for request in own], self.at_once)
         for each, own in zip(batch, split_into(replies, map(len, requests)), strict=True):
             each.revised += (own[0].text,) * (self._to_correct(each) is not None)
+            if self._left_out(each) and own[-1].text:
+                each.completed += (whole := joined(each.example.table, [each.check.text, own[-1].text]),)
+                own[-1] = own[-1]._replace(text=whole)
             each.enter(Candidate(reply.text, reply.cut_off) for reply in own if reply.text)
             each.failure = next((reply.failure for reply in own if reply.failure), each.failure)
             each.turns += 1
 
     def _request(self, exchange: Exchange, number: int) -> Request:
-        """A turn's first request is a correction. The others start afresh, since a model may cling to its mistake."""
+        """A later turn's first request is a correction, and its last asks only for what the best text leaves out.
+
+        Any other starts afresh, since a model may cling to its mistake.
+        """
         table, faulty = exchange.example.table, None if number else self._to_correct(exchange)
+        if number == self.candidates - 1 and (part := self._left_out(exchange)):
+            table = part
         seed = digest([facts_in_lines(table), len(exchange.example.rejected), exchange.turns, number])
         longest = max((len(text) for _, text in self.brief.examples), default=0)
         room = self.room or (48 + max(len(facts_in_lines(table)), longest) // 2) * (1 + exchange.was_cut_off)
@@ -138,6 +148,15 @@ class ChatWriter:
     def _to_correct(self, exchange: Exchange) -> Check | None:
         check = exchange.best.check if exchange.best else None
         return check if self.repairs and check and (check.faults or check.verdict == "review") else None
+
+    def _left_out(self, exchange: Exchange) -> Table | None:
+        """Give the name and the missing facts of a text that has no other fault."""
+        check = self._to_correct(exchange)
+        if not check or self.candidates < 2 or {each.kind for each in check.faults} != {"missing"}:
+            return None
+        work = Work(exchange.example, exchange.number, check, spare=[Candidate(check.text)])
+        parts = work.missing_parts()
+        return parts[0] if parts and not work.lacks_name else None
 
     def _is_over(self, exchange: Exchange) -> bool:
         if exchange.best is None or not self.judge:
@@ -167,7 +186,9 @@ class ChatWriter:
             why = Finding("empty", value=exchange.failure or "every text had been rejected before")
             check = replace(check, findings=tuple(why if each.kind == "empty" else each for each in check.findings))
         work = Work(exchange.example, exchange.number, check, spare=spare, tries=exchange.tries)
-        if check.text in exchange.revised and check.text:
+        if check.text in exchange.completed:
+            work.repairs.append("added a sentence for what was missing")
+        elif check.text in exchange.revised and check.text:
             work.repairs.append("rewritten after a correction")
         elif check.text != spare[0].text:
             work.repairs.append(f"chose among {len(spare)} candidates")

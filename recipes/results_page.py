@@ -124,7 +124,8 @@ def steps(name: str) -> Rows:
         "shared phrases",
     ]
     yield ["step", *headings]
-    order = ("the user's own", "prompting", "fine-tuning", "IRL", "choosing", "repairing", "without training")
+    order = ("the user's own", "prompting", "the writer's first draft", "the writer")
+    order += ("fine-tuning", "IRL", "choosing", "repairing", "the recipe")
     for step, own in sorted(load(name)["steps"].items(), key=lambda pair: order.index(pair[0])):
         yield [step, *("" if share is None else f"{share:.0%}" for share in (*map(own.get, shares), *own["sameness"]))]
 

@@ -42,6 +42,7 @@ WINDOW = 128  # tables that are sorted by length together, and saved together
 class _Survey(NamedTuple):
     to_write: int
     digest: str
+    is_reviewed: bool
 
 
 @dataclass
@@ -89,7 +90,8 @@ class Job:
         on_main(shutil.rmtree, parts.folder)
 
     def _watching(self, survey: _Survey, may_stop: bool) -> Watch:
-        self._watch = Watch(survey.to_write, self.generator.is_slow, may_stop)
+        """After a review the hard rows are left, and the user knows what to expect, so the job does not stop."""
+        self._watch = Watch(survey.to_write, self.generator.is_slow, may_stop and not survey.is_reviewed)
         return self._watch
 
     def _is_to_write(self, entry: Entry) -> bool:
@@ -114,7 +116,7 @@ class Job:
         self.generator.learn_from(described, self.learns_style)
         if judge := self.generator.judge:
             learn_from_review(judge, reviewed)
-        return _Survey(size, hashed.hexdigest())
+        return _Survey(size, hashed.hexdigest(), bool(reviewed))
 
     def _fingerprint(self, survey: _Survey) -> Fingerprint:
         judge = self.generator.judge

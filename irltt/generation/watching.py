@@ -70,8 +70,7 @@ class Watch:
         """Count rows that an earlier run has written. Whoever runs a job again wants it to go on."""
         if count:
             self.left, self.may_stop = self.left - count, False
-            self.bar.initial += count
-            self.bar.update(count)
+            self.bar.total -= count
 
     def see(self, example: Example, result: Result) -> None:
         self.left -= 1

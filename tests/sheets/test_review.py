@@ -173,13 +173,13 @@ def test_the_columns_are_known_when_moved_or_empty_or_far_from_a_draft(generate)
 
 
 def test_repairs_come_with_a_judge_and_check_leaves_the_review_alone(cli, generate, monkeypatch):
-    call, judge = TableToText.__call__, ["--judge", tiny_judge("judge", "entailment")]
+    call, judge = TableToText.results, ["--judge", tiny_judge("judge", "entailment")]
 
     def with_repairs(*arguments, **settings):
-        first, *others = call(*arguments, **settings)
-        return [first | {"repairs": ["dropped a sentence", "added region"]}, *others]
+        for number, result in call(*arguments, **settings):
+            yield number, result | ({} if number else {"repairs": ["dropped a sentence", "added region"]})
 
-    monkeypatch.setattr(TableToText, "__call__", with_repairs)
+    monkeypatch.setattr(TableToText, "results", with_repairs)
     rows = generate("in.csv", "1.csv", "--only-missing", *judge)
     assert [row["repairs"] for row in rows[:2]] == ["", "dropped a sentence; added region"]
     assert [each.table for each in read_examples("1.csv")] == [each.table for each in read_examples("in.csv")]

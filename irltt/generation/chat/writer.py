@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from more_itertools import split_into
 
 from irltt.faithfulness.checks import Check, Finding
-from irltt.faithfulness.judging.facts import name_slot, subject_of
+from irltt.faithfulness.judging.facts import is_kind, name_slot, subject_of
 from irltt.faithfulness.judging.judge import Judge
 from irltt.faithfulness.judging.pitch import strange_fact_words
 from irltt.faithfulness.matching import mentions
@@ -150,13 +150,17 @@ class ChatWriter:
         return check if self.repairs and check and (check.faults or check.verdict == "review") else None
 
     def _left_out(self, exchange: Exchange) -> Table | None:
-        """Give the name and the missing facts of a text that has no other fault."""
+        """Give the name, the kind and the missing facts of a text that has no other fault."""
         check = self._to_correct(exchange)
         if not check or self.candidates < 2 or {each.kind for each in check.faults} != {"missing"}:
             return None
         work = Work(exchange.example, exchange.number, check, spare=[Candidate(check.text)])
         parts = work.missing_parts()
-        return parts[0] if parts and not work.lacks_name else None
+        if not parts or work.lacks_name:
+            return None
+        # Without its kind, the model would guess one, and call a pub a restaurant.
+        table, told = exchange.example.table, {(slot["slot"], slot["value"]) for slot in parts[0]}
+        return [slot for slot in table if is_kind(slot) or (slot["slot"], slot["value"]) in told]
 
     def _is_over(self, exchange: Exchange) -> bool:
         if exchange.best is None or not self.judge:

@@ -1,13 +1,12 @@
 # From tables alone to judged texts. See docs/your-data.md.
 #   irltt train no_descriptions --data.train tables.jsonl
-# A chat model writes. With --writer none or --model, the stage below runs instead: the model words a few facts at a
-# time, the judge chooses, and the model trains on what passed.
+# The model words a few facts at a time, the judge chooses, and the model trains on what passed.
 model: google/flan-t5-base  # with a GPU, add --model google/flan-t5-large
 output_dir: runs/no_descriptions
 data: {train: null}
 describe: true
-writer: auto
-student: few_descriptions  # for a large catalogue
+writer: auto  # none, unless you name one: the default writer is no better at this
+student: few_descriptions  # what learns from a writer, for a large catalogue
 scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0

@@ -24,7 +24,7 @@ def writer_for(recipe: Recipe, splits: Splits, overwrite: bool) -> str | None:
     if writing is None or writing.writer != AUTO:
         return writing.writer if writing and writing.writer != NO_WRITER else None
     has_begun = any(recipe.output_dir.glob(f"stages/*/{STAGE_FILE}")) and not SavedWriter.folder_in(recipe.output_dir)
-    is_self_taught = writing.names_model and any(stage.self_training for stage in recipe.stages)
+    is_self_taught = any(stage.self_training for stage in recipe.stages)
     if (has_begun and not overwrite) or is_self_taught or any(prompt_of(each.table) for each in splits.train):
         return None
     if (writing.names_model or not writing.instruction) and restate_their_columns(splits.train):

@@ -188,8 +188,8 @@ def test_a_large_catalogue_is_distilled_and_the_rows_that_the_student_fails_go_b
         (" It is from 1999.", "few_descriptions", {"writer": "none"}, None),
         ("", "few_descriptions", {"instruction": "Be brief."}, DEFAULT_WRITER),
         ("", "few_descriptions", {"writer": "mine"}, "mine"),
-        (None, "no_descriptions", {}, DEFAULT_WRITER),
-        (None, "no_descriptions", {"model": "pointer-generator"}, None),
+        (None, "no_descriptions", {}, None),
+        (None, "no_descriptions", {"writer": "mine"}, "mine"),
     ],
 )
 def test_the_road_follows_from_the_descriptions_and_the_flags(server, extra, recipe, overrides, writer):

@@ -1,7 +1,7 @@
 """Turns a language model's packed outputs into log-probabilities and a loss, for T5 and for causal models."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,13 @@ class LanguagePath(ABC):
         else:
             each = -cross_entropy(outputs.float(), targets, reduction="none")
         return each.new_zeros(len(texts)).index_add(0, owners, each[pairs])
+
+    @torch.no_grad()
+    def logits(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> Iterator[Tensor]:
+        """For each text, the logits that predict its tokens: (tokens, vocabulary)."""
+        outputs, places = self._outputs(prompts, texts)
+        logits = outputs @ self.model.get_output_embeddings().weight.T if self.linear_head else outputs
+        return (logits[rows] for rows in places)
 
     def loss(self, prompts: Prompts, texts: Sequence[WeightedSequence]) -> Tensor:
         """`-Σ weight · log q(text)` over the texts."""

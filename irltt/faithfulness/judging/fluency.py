@@ -1,16 +1,17 @@
 """Have a small language model read a text after its table. Names then cost nothing, and bad wording stands out."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import torch
-from more_itertools import split_when
+from more_itertools import chunked, split_when
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 
+from irltt.packed.language import WeightedSequence
+from irltt.packed.paths import causal_path
 from irltt.pretrained.scoring_model import DType, ScoringModel
 from irltt.tables.example import Table
 from irltt.tables.linearize import linearize
@@ -33,6 +34,18 @@ class Token(NamedTuple):
     rival: float  # by how much "is" would be likelier than this "are", and so on; 0 for most words
 
 
+class _Window(NamedTuple):
+    """As much of a text as the model reads at once, after the table whose `facts` these are."""
+
+    facts: str
+    text: str
+    ids: list[int]
+    spans: list[tuple[int, int]]
+
+
+_Prompts = dict[str, list[int]]  # by the facts
+
+
 def mean_log_prob(tokens: Sequence[Token]) -> float:
     return fmean([each.log_prob for each in tokens] or [_BLIND_GUESS])
 
@@ -49,41 +62,49 @@ class Fluency(ScoringModel):
         self._rivals = dict(single) | {other: one for one, other in single}
 
     def read(self, tables: Sequence[Table], texts: Sequence[str]) -> list[list[Token]]:
-        """Neighbours with the same table share its part of the work."""
-        groups = split_when(zip(tables, texts, strict=True), lambda one, other: one[0] != other[0])
-        return [own for group in groups for own in self._read(group[0][0], [text for _, text in group])]
+        """A table, and a beginning that its texts share, go through the model once."""
+        pairs = [(linearize(table), text.rstrip()) for table, text in zip(tables, texts, strict=True)]
+        found: dict[tuple[str, str], list[Token]] = {pair: [] for pair in sorted(pairs)}
+        prompts = {facts: self._encode(_PROMPT.format(facts))["input_ids"][-self._longest :] for facts, _ in found}
+        windows = [window for facts, text in found if text for window in self._windows(facts, text)]
+        for batch in self._by_table(windows, prompts):
+            for window, logits in zip(batch, self._logits(batch, prompts), strict=True):
+                found[window.facts, window.text] += self._tokens(window, logits)
+        return [found[pair] for pair in pairs]
+
+    def _windows(self, facts: str, text: str) -> Iterator[_Window]:
+        encoded = self._encode(text if text.endswith(_ENDS) else f"{text}.")
+        parts = (chunked(encoded[key], self._longest) for key in ("input_ids", "offset_mapping"))
+        return (_Window(facts, text, *part) for part in zip(*parts, strict=True))
+
+    def _by_table(self, windows: list[_Window], prompts: _Prompts) -> Iterator[list[_Window]]:
+        """Fill batches with whole tables, where their texts fit into one."""
+        tables = split_when(windows, lambda one, other: one.facts != other.facts)
+        groups = (group for own in tables for group in self.batches(own, lambda window: len(window.ids)))
+        batches = self.batches(groups, lambda own: len(prompts[own[0].facts]) + sum(len(each.ids) for each in own))
+        return ([window for group in batch for window in group] for batch in batches)
 
     @torch.inference_mode()
-    def _read(self, table: Table, texts: list[str]) -> list[list[Token]]:
-        prompt = self._encode(_PROMPT.format(linearize(table)))["input_ids"][-self._longest :]
-        cache = self.model(self._tensor(prompt[:-1]), use_cache=True, logits_to_keep=1).cache
+    def _logits(self, batch: list[_Window], prompts: _Prompts) -> Iterator[Tensor]:
+        before = [prompts[window.facts] for window in batch]
+        if path := causal_path(self.model):
+            yield from path.logits(before, [WeightedSequence(row, window.ids) for row, window in enumerate(batch)])
+            return
+        for prompt, window in zip(before, batch, strict=True):
+            ids = torch.tensor([prompt + window.ids[:-1]], device=self.model.device)
+            yield self.model(ids, use_cache=False).logits[0, -len(window.ids) :]
 
-        def log_probs(ids: list[int]) -> Tensor:
-            logits = self.model(self._tensor(prompt[-1:] + ids[:-1]), cache=cache, use_cache=True).logits[0]
-            cache.crop(-len(ids))
-            return logits.float().log_softmax(1).cpu()
-
-        read = functools.cache(lambda text: self._tokens(text, log_probs))
-        return [read(text.rstrip()) if text.strip() else [] for text in texts]
-
-    def _tokens(self, text: str, log_probs: Any) -> list[Token]:
-        encoded, tokens = self._encode(text if text.endswith(_ENDS) else f"{text}."), []
-        for first in range(0, len(encoded["input_ids"]), self._longest):
-            ids, spans = (encoded[key][first : first + self._longest] for key in ("input_ids", "offset_mapping"))
-            every, rows = log_probs(ids), range(len(ids))
-            own, rivals = every[rows, ids], every[rows, [self._rivals.get(each, each) for each in ids]]
-            figures = torch.stack([own, every[:, self._pauses].logsumexp(1), rivals - own], 1).tolist()
-            tokens += [
-                Token(start, min(end, len(text)), *row) for (start, end), row in zip(spans, figures, strict=True)
-            ]
-        return tokens
+    def _tokens(self, window: _Window, logits: Tensor) -> list[Token]:
+        logits, ids, rows = logits.float(), window.ids, range(len(window.ids))
+        own, rivals = logits[rows, ids], logits[rows, [self._rivals.get(each, each) for each in ids]]
+        total = logits.logsumexp(1)
+        figures = torch.stack([own - total, logits[:, self._pauses].logsumexp(1) - total, rivals - own], 1).tolist()
+        places = zip(window.spans, figures, strict=True)
+        return [Token(start, min(end, len(window.text)), *row) for (start, end), row in places]
 
     def _encode(self, text: str) -> Any:
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         return self.tokenizer(text, return_offsets_mapping=True, **options)
-
-    def _tensor(self, ids: list[int]) -> Tensor:
-        return torch.tensor([ids], device=self.model.device)
 
 
 _in_use: WeakValueDictionary[tuple[str, torch.device], Fluency] = WeakValueDictionary()

@@ -81,6 +81,7 @@ class RewardScores:
     is_first: bool  # true while the weights are only uniform placeholders, neither given nor learned
     tables: list[int] = field(default_factory=list)  # (T,): each table's place in the training data
     share: float = 1.0  # of a whole update; inside TRL each batch renews only a part of the tables
+    undescribed: Tensor | None = None  # (U, R): as `decoded`, for other tables, which have no demonstration
 
     @property
     def texts(self) -> Tensor:
@@ -113,6 +114,7 @@ class WeightLearner(ABC):
     Attributes:
         samples_per_table: How many samples are drawn for each table of an update.
         needs_decoded_texts: Whether `scores.decoded` is filled in, which costs a beam search.
+        needs_undescribed_tables: Whether `scores.undescribed` is filled in, where there are such tables.
         needs_equal_references: Whether a table's samples are scored against the same references as its expert.
         needs_held_out_tests: Whether `IRLTrainer` adds the ranking test, and the targets reached, to the evidence.
         standardizes: Whether the weights give the total a spread of about 1 among the texts of a table.
@@ -131,7 +133,8 @@ class WeightLearner(ABC):
     """
 
     samples_per_table = 1
-    needs_decoded_texts = needs_equal_references = needs_held_out_tests = standardizes = takes_feedback = False
+    needs_decoded_texts = needs_undescribed_tables = needs_equal_references = needs_held_out_tests = False
+    standardizes = takes_feedback = False
     is_quiet = False  # whether it keeps its remarks to itself
     prior: Prior
     args: Settings

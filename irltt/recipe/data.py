@@ -39,6 +39,7 @@ class Data:
     group_by: str | None = None
     max_train: PositiveInt | None = None
     max_described: PositiveInt | None = None  # the other training tables lose their descriptions
+    max_references: PositiveInt | None = None  # of a training table
     max_validation: PositiveInt | None = None
     max_test: PositiveInt | None = None
     split_seed: int = 0

@@ -44,9 +44,10 @@ def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits,
     With `pretend`, no model is run, and plain sentences stand in for the texts that it would write.
     """
     examples = [*splits.train, *swapped_copies(splits.train, stage.swapped_copies, splits.house_style, args.seed)]
+    examples += _derived((each.table, plain_text(each.table)) for each in _undescribed(stage.plain_texts, args, splits))
     if pretend:
-        examples += stand_in_texts(stage, args, splits)
-    elif chosen := _to_write(stage, args, splits):
+        examples += _stand_in_texts(stage, args, splits)
+    elif chosen := _undescribed(stage.self_training, args, splits):
         on_main(_self_written, recipe, stage, args, chosen)  # the other processes then find the texts saved
         examples += _self_written(recipe, stage, args, chosen)
         if not any(example.references for example in examples):
@@ -54,16 +55,16 @@ def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits,
     return Examples(examples, splits.train.columns)
 
 
-def stand_in_texts(stage: Stage, args: IRLConfig, splits: Splits) -> list[Example]:
+def _stand_in_texts(stage: Stage, args: IRLConfig, splits: Splits) -> list[Example]:
     """Give plain sentences in the place of the texts that the stage's model would write for itself."""
-    size = args.facts_per_part
-    parts = (part for each in _to_write(stage, args, splits) for part in parts_of(each.table, size or len(each.table)))
+    size, chosen = args.facts_per_part, _undescribed(stage.self_training, args, splits)
+    parts = (part for each in chosen for part in parts_of(each.table, size or len(each.table)))
     return _derived((part, plain_text(part)) for part in parts)
 
 
-def _to_write(stage: Stage, args: IRLConfig, splits: Splits) -> list[Example]:
+def _undescribed(most: int, args: IRLConfig, splits: Splits) -> list[Example]:
     undescribed = [example for example in splits.train if not example.references]
-    return random.Random(args.seed).sample(undescribed, min(stage.self_training, len(undescribed)))
+    return random.Random(args.seed).sample(undescribed, min(most, len(undescribed)))
 
 
 def _derived(pairs: Iterable[tuple[Table, str]]) -> list[Example]:

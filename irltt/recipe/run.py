@@ -10,7 +10,7 @@ from irltt.irl.learners import resolve_learner
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
 from irltt.recipe.comparing import Scorer
-from irltt.recipe.describing import Loader, describe_the_rest, forget_described, stand_in_texts, training_data
+from irltt.recipe.describing import Loader, describe_the_rest, forget_described, training_data
 from irltt.recipe.preview import Preview
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage
@@ -62,9 +62,8 @@ def checked_rewards(recipe: Recipe, splits: Splits) -> dict[str, Rewards]:
         with located(f"{recipe.path}: stage {stage.name!r}"):
             rewards[stage.name] = None if stage.reward_funcs is None else resolve_rewards(stage.reward_funcs, folder)
             args.weight_learner = resolve_learner(args.weight_learner, folder)
-            stage_reward(
-                args, rewards[stage.name], [*splits.train, *stand_in_texts(stage, args, splits)], splits.validation
-            )
+            train = training_data(recipe, replace(stage, swapped_copies=0), args, splits, pretend=True)
+            stage_reward(args, rewards[stage.name], train, splits.validation)
             check_tokens_by_name(recipe.model, args)
             if stage.peft_config is not None:
                 lora_config(stage.peft_config)

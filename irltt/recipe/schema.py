@@ -24,7 +24,7 @@ _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
 RUN_KEYS = ("stages", "max_minutes")
 _CONFIG_TYPES = field_types(IRLConfig, without=["output_dir"])
 _CONFIG_TYPES["reward_weights"] |= list[float]  # in the config itself, `HfArgumentParser` could not take this type
-DERIVING_KEYS = ("swapped_copies", "self_training")  # they add examples to a stage's training data
+DERIVING_KEYS = ("swapped_copies", "plain_texts", "self_training")  # they add examples to a stage's training data
 _STAGE_KEYS = ("reward_funcs", "peft_config", *DERIVING_KEYS, *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
@@ -74,6 +74,7 @@ class Stage:
     peft_config: dict[str, Any] | None
     settings: dict[str, Any]  # for `IRLConfig`
     swapped_copies: int = 0  # of the descriptions, with other rows' values
+    plain_texts: int = 0  # the most undescribed tables that get a plain sentence for each fact as their reference
     self_training: int = 0  # the most undescribed tables for which the model writes its own references
 
 
@@ -133,6 +134,8 @@ def without_stages(path: Path, document: dict[str, Any], others: Sequence[str]) 
     for data in [given for key, given in document.items() if str(key).endswith("data") and isinstance(given, dict)]:
         for key, value in reading.items():
             data[key] = column_names(data.get(key)) + column_names(value) if key.endswith("_columns") else value
+        if data.get("split_seed") == "seed":
+            data["split_seed"] = document.get("seed", Data.split_seed)
     check_known("recipe key", document, (*_RECIPE_KEYS, *others))
     for key in ("model", "data"):
         if not document.get(key):

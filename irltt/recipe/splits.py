@@ -123,10 +123,15 @@ def _choose(recipe: Recipe) -> Data:
 
 
 def _with_few_descriptions(examples: list[Example], data: Data) -> list[Example]:
+    rng = random.Random(data.split_seed)
     described = [index for index, example in enumerate(examples) if example.references]
-    surplus = max(0, len(described) - (data.max_described or len(described)))
-    bare = set(random.Random(data.split_seed).sample(described, surplus))
-    return [replace(each, references=[]) if index in bare else each for index, each in enumerate(examples)]
+    bare = set(rng.sample(described, max(0, len(described) - (data.max_described or len(described)))))
+
+    def cut(example: Example, most: int | None) -> Example:
+        is_whole = most is None or len(example.references) <= most
+        return example if is_whole else replace(example, references=rng.sample(example.references, most or 0))
+
+    return [cut(each, 0 if index in bare else data.max_references) for index, each in enumerate(examples)]
 
 
 def _selected(name: str, examples: list[Example], data: Data) -> list[Example]:

@@ -106,7 +106,7 @@ class IRLConfig(BaseConfig):
     num_generations: int = setting(4, "Samples for each table in a step.")
     max_completion_length: int | None = setting(None, "In tokens. By default, the longest reference and a quarter.")
     temperature: float = setting(1.0, "Samples are drawn and scored at this temperature.")
-    advantage: str = setting("leave_one_out", "leave_one_out, or the authors' greedy_baseline.")
+    advantage: str = setting("leave_one_out", "leave_one_out, best_sample, or the authors' greedy_baseline.")
     length_normalization: bool | None = setting(None, "Average log-probabilities over tokens; on for the authors'.")
 
     # The reward weights
@@ -229,10 +229,13 @@ class IRLConfig(BaseConfig):
             self.length_normalization = self.advantage == "greedy_baseline"
 
     def _check_combinations(self) -> None:
-        if self.stage != "mle" and self.advantage == "leave_one_out" and self.num_generations < 2:
-            raise InputError("leave_one_out needs num_generations of 2 or more; for 1, set advantage='greedy_baseline'")
-        if self.stage != "mle" and self.reward_shares and self.advantage == "greedy_baseline":
-            raise InputError("reward_shares would bias greedy_baseline, which drops losses; use leave_one_out")
+        if self.stage != "mle" and self.advantage != "greedy_baseline" and self.num_generations < 2:
+            cure = "for 1, set advantage='greedy_baseline'"
+            raise InputError(f"{self.advantage} needs num_generations of 2 or more; {cure}")
+        if self.stage != "mle" and self.advantage == "best_sample" and (self.kl_coef or self.length_normalization):
+            raise InputError("best_sample is plain fine-tuning; leave out kl_coef and length_normalization")
+        if self.stage != "mle" and self.reward_shares and self.advantage != "leave_one_out":
+            raise InputError(f"reward_shares would bias {self.advantage}, which drops losses; use leave_one_out")
         for key, name in (("fsdp", "FSDP"), ("deepspeed", "DeepSpeed")):
             if getattr(self, key) or os.environ.get(f"ACCELERATE_USE_{name.upper()}", "").lower() in ("true", "1"):
                 raise InputError(

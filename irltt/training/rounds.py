@@ -24,6 +24,7 @@ from irltt.training.rollouts import Rollouts
 from irltt.training.subsampling import RewardSubsampler, shares_of
 
 _ON_THE_CARD = ("weight_updates_per_round", "pg_coef", "ce_coef")
+_FEWEST_UNDESCRIBED = 16  # tables; the mean of fewer says more about them than about the model
 
 
 class RewardLearning:
@@ -95,8 +96,24 @@ class RewardLearning:
             subsampled=self.shares < 1,
             is_first=self.reward.are_placeholders,
             tables=indices,
+            undescribed=self.score_undescribed(update_number, 2 * size) if chosen else None,
         )
         return scores, self.learning.note_repeats(repeats.mean().item()) if chosen else {}
+
+    def score_undescribed(self, update_number: int, size: int) -> Tensor | None:
+        """Score what the model writes for tables without a demonstration, which it cannot have learned by heart."""
+        rollouts = self.rollouts
+        bare = [index for index, targets in enumerate(rollouts.corpus.targets) if not targets]
+        if len(bare) < _FEWEST_UNDESCRIBED or not self.learner.needs_undescribed_tables:
+            return None
+
+        def score(indices: list[int]) -> list[Any]:
+            texts = rollouts.decode(indices, do_sample=False, max_new_tokens=self.args.max_completion_length)
+            return rollouts.raw_components(texts, self.subsampler.in_panel(indices)).tolist()
+
+        order = stream(self.args.seed, "undescribed", update_number).permutation(bare).tolist()
+        indices = order[: max(size, _FEWEST_UNDESCRIBED)]
+        return rollouts.rewards.scaled(matrix(rollouts.each_table(score, indices, "Scoring undescribed tables")))
 
     def score_policy(
         self, indices: list[int], experts: Mapping[int, int], update_number: int

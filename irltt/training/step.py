@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from irltt.irl.collapse import CollapseWatch
 from irltt.irl.maths.loss import (
+    best_sample,
     leave_one_out,
     over_greedy_baseline,
     policy_gradient_weights,
@@ -82,6 +83,10 @@ class PolicyGradientStep:
     def advantages(self, batch: TableBatch, samples: list[Sample], components: Tensor) -> Tensor:
         """How much better each sample is than its baseline, less the KL penalty if there is one."""
         reward = self.learning.reward
+        if self.args.advantage == "best_sample":
+            log_probs = components.new_tensor([sample.log_prob for sample in samples]).view(components.shape[:2])
+            chosen = best_sample(reward.parts(components), self._boosts, log_probs).flatten()
+            return chosen * (self.args.reward_scale or 1 / self._usual_length)
         if self.args.advantage == "greedy_baseline":
             baselines = reward.parts(self.learning.baselines.greedy(batch.indices))
             advantages = over_greedy_baseline(reward.parts(components), baselines, self._boosts)

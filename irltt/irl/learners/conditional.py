@@ -27,7 +27,7 @@ class ConditionalLearner(WeightLearner):
     """
 
     samples_per_table = 8
-    needs_equal_references = needs_held_out_tests = standardizes = takes_feedback = True
+    needs_equal_references = needs_held_out_tests = needs_undescribed_tables = standardizes = takes_feedback = True
 
     def setup(self, args: Settings, names: list[str]) -> None:
         super().setup(args, names)
@@ -51,7 +51,7 @@ class ConditionalLearner(WeightLearner):
         return self._update({f"rewards/{scores.names[column]}/decoded": means[column].item() for column in known})
 
     def update(self, weights: Tensor, scores: RewardScores) -> WeightUpdate:
-        self.ascent.step(scores.texts, scores.tables, self.args.weight_learning_rate * scores.share)
+        self.ascent.step(scores.texts, scores.tables, self.args.weight_learning_rate * scores.share, scores.undescribed)
         return self._update()
 
     def update_on_feedback(self, pairs: Pairs) -> WeightUpdate:

@@ -20,17 +20,20 @@ _UNSEEN_SPREAD = 0.1  # stands in until a reward with a direction varies; it is 
 # The fits have a slow running mean and a quick one. The slow one remembers what the policy had to learn. By itself it
 # would push on after the policy has arrived, and the texts would swing from one extreme to the other.
 _PACES = (1, 8)
+_PER_SHORTFALL = 3.0  # the weight that a reward gains by being one spread behind the experts on undescribed tables
 _Z = 1.96
 
 
 class WeightAscent:
-    """The state of the conditional learner. Its weights are the sum of three things:
+    """The state of the conditional learner. Its weights are the sum of four things:
 
     1. A base: equal weights on the standardised rewards that have a direction, or the starting weights, or what
        people's judgements have made of either.
     2. Running means of the fits to demonstrations. A fit says how the policy still differs from the experts. It never
        counts against a reward's direction, so such a reward keeps its base once the policy has caught up.
-    3. The targets' multipliers.
+    3. Running means of how far the policy is behind the experts on tables without a demonstration. A model can know
+       its demonstrations by heart, and the fits then miss the faults that it makes on all other tables.
+    4. The targets' multipliers.
 
     A vector of the length 2R has each reward's weight and then each one's steepness, as `peaks.py` defines it.
     """
@@ -48,6 +51,8 @@ class WeightAscent:
         self.paces = zeros.new_tensor(_PACES)
         self.learned = zeros.new_zeros(len(_PACES), 1 + RESAMPLES, 2 * size)  # running sums of fits, then with errors
         self.masses = zeros.new_zeros(len(_PACES))  # of the fits in those sums
+        self.behind = zeros  # running sums of the shortfalls, one for each pace
+        self.expert_totals = zeros.repeat(2, 1)  # the sum and the number of the demonstrations' scores
         self.multipliers = zeros
         self.given_best = self.median = zeros + torch.nan  # where a reward bends: as the base has it, or the experts'
         self.extremes = (zeros + torch.nan).repeat(2, 1)  # the experts' lowest and highest scores
@@ -68,8 +73,11 @@ class WeightAscent:
         fit = fit_pairs(pairs, self._prior, self.directions, self._unit, self.given_best, self.seed)
         self.judged, self.given_best = torch.cat([fit.weights[None], fit.resampled]), fit.best
 
-    def step(self, scores: Tensor, tables: Sequence[int], rate: float) -> None:
-        """Fit demonstrations, and add the fit to the running means. `tables` numbers them, alike in every step."""
+    def step(self, scores: Tensor, tables: Sequence[int], rate: float, undescribed: Tensor | None = None) -> None:
+        """Fit demonstrations, and add the fit to the running means. `tables` numbers them, alike in every step.
+
+        `undescribed` has the scores of the policy's texts for other tables, as (tables, rewards).
+        """
         self._locate(scores[:, 0])
         features = comparable(with_bends(scores, self._best)) * (unit := self._unit.repeat(2))
         precision = (PRECISION + PRECISION_PER_TABLE * len(scores)) * torch.eye(len(unit), dtype=torch.float64)
@@ -79,6 +87,8 @@ class WeightAscent:
         rates = 1 - (1 - rate) ** self.paces
         self.learned = self.learned.lerp(torch.cat([fit[None], fit + errors]) * unit, rates[:, None, None])
         self.masses = self.masses + rates * (1 - self.masses)
+        if undescribed is not None:
+            self.behind = self.behind.lerp(self._shortfalls(scores[:, 0], undescribed), rates[:, None])
 
     def raise_multipliers(self, shortfalls: Tensor, rate: float) -> None:
         """Raise a weight while its reward falls short of its target, and lower it after. NaN stands for no target."""
@@ -126,6 +136,12 @@ class WeightAscent:
         for name, value in state.items():
             setattr(self, name, torch.tensor(value, dtype=torch.float64))
 
+    def _shortfalls(self, experts: Tensor, policy: Tensor) -> Tensor:
+        """Eq. 3 in spreads, for the rewards with a direction. The tables differ, so all experts so far count."""
+        self.expert_totals = self.expert_totals + torch.stack([experts.nansum(0), (~experts.isnan()).sum(0)])
+        gaps = (self.expert_totals[0] / self.expert_totals[1] - policy.nanmean(0)) * self.directions
+        return (gaps * self._per_spread).nan_to_num(0.0).clamp(-_LONGEST_SHORTFALL, _LONGEST_SHORTFALL)
+
     def _locate(self, experts: Tensor) -> None:
         self.median = experts.nanquantile(0.5, 0).where(~experts.isnan().all(0), self.median)
         known = torch.cat([experts, self.extremes])
@@ -151,6 +167,11 @@ class WeightAscent:
         return (self.learned / self.masses[:, None, None]).nan_to_num(0.0).mean(0)
 
     @property
+    def _for_shortfalls(self) -> Tensor:
+        mean = (self.behind / self.masses[:, None]).nan_to_num(0.0).mean(0).clamp(min=0)
+        return _PER_SHORTFALL * mean * self.directions * self._per_spread / self._copies
+
+    @property
     def _raised(self) -> Tensor:
         return self.multipliers * self._per_spread
 
@@ -160,7 +181,8 @@ class WeightAscent:
         weights, steepness = self._mean_fit[0].chunk(2)
         doubt = (_Z * _standard_error(self._mean_fit).chunk(2)[1] / steepness).square().nan_to_num(1.0)
         base = self.judged[0] if len(self.judged) else self._prior
-        return base + torch.cat([weights + self._raised, steepness * (1 - doubt).clamp(min=0)])
+        weights = weights + self._for_shortfalls + self._raised
+        return base + torch.cat([weights, steepness * (1 - doubt).clamp(min=0)])
 
     @property
     def _size(self) -> float:

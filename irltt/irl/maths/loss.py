@@ -6,7 +6,7 @@
 import torch
 from torch import Tensor
 
-ADVANTAGES = ("leave_one_out", "greedy_baseline")
+ADVANTAGES = ("leave_one_out", "greedy_baseline", "best_sample")
 
 
 def filled(components: Tensor) -> Tensor:
@@ -35,6 +35,17 @@ def over_greedy_baseline(components: Tensor, baseline: Tensor, weights: Tensor) 
     """The authors' advantage: each sample's reward less that of the starting model's greedy text, and never below 0."""
     pairs = torch.stack([components, baseline[:, None].expand_as(components)], 2)
     return (filled(pairs).diff(dim=2).neg().squeeze(2) @ weights).clamp(min=0)
+
+
+def best_sample(components: Tensor, weights: Tensor, log_probs: Tensor) -> Tensor:
+    """Give all of a table's weight to its best sample, and to the likeliest of several. It is fine-tuned on that one.
+
+    >>> best_sample(torch.tensor([[[1.0], [2.0], [2.0]]]), torch.ones(1), torch.tensor([[-1.0, -5.0, -3.0]])).tolist()
+    [[0.0, 0.0, 3.0]]
+    """
+    totals = total_reward(components, weights)
+    best = log_probs.where(totals >= totals.amax(1, keepdim=True) - 1e-9, -torch.inf).argmax(1, keepdim=True)
+    return torch.zeros_like(totals).scatter(1, best, totals.shape[1])
 
 
 def within_one_spread(advantages: Tensor) -> Tensor:

@@ -12,11 +12,12 @@ ORDINAL = r"(?:st|nd|rd|th)?"
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _DAY = r"(?:[12]\d|3[01]|0?[1-9])"
+_NO_MONTH = r"(?:1[3-9]|[23]\d)"  # 20-30-2000 is a part's number, and no date
 _GAP = r"[\s,./_-]{1,4}"
 # A group's name is y, m or d, for the part of the date that it holds, and a digit.
 DATE = rf"""
       (?P<iso>(?P<y1>\d{{4}})(?P<s1>[-/.])(?P<m1>1[0-2]|0?[1-9])(?P=s1)(?P<d1>{_DAY}))(?!\d)
-    | (?P<digits>(?P<a>{_DAY})(?P<s2>[-/.])(?P<b>{_DAY})(?P=s2)(?P<y2>\d{{4}}))(?!\d)
+    | (?!{_NO_MONTH}[-/.]{_NO_MONTH})(?P<digits>(?P<a>{_DAY})(?P<s2>[-/.])(?P<b>{_DAY})(?P=s2)(?P<y2>\d{{4}}))(?!\d)
     | (?P<dmy>(?P<d3>{_DAY}){ORDINAL}{_GAP}(?:of\s)?(?P<m3>{_MONTH})(?![a-z])
         (?:{_GAP}(?:of\s|in\s)?(?P<y3>\d{{4}})(?!\d))?)
     | (?P<mdy>(?P<m4>{_MONTH}){_GAP}(?:the\s)?(?P<d4>{_DAY}){ORDINAL}(?![^\W_]|[.,]\d(?!\d{{3}}\b))

@@ -1,4 +1,5 @@
 import datetime
+import itertools
 import random
 from types import SimpleNamespace
 
@@ -179,3 +180,13 @@ def test_a_phrase_for_another_value_is_unsupported_unless_another_slot_has_it(ki
     }
     (example,) = read_examples([{"kids": kids, "price": "low", "rating": "high"}], read_roles(aliases=aliases))
     assert unsupported_claims(example.table, text) == unsupported
+
+
+@pytest.mark.parametrize("mark", "-/.")
+def test_three_numbers_that_are_no_date_are_read_as_numbers(mark):
+    for first, second in itertools.product((1, 12, 13, 20, 31), repeat=2):
+        code = mark.join(map(str, (first, second, 1927)))
+        assert recall(table(code=code), f"Its code is {code}.") == 1
+        assert recall(table(code=code), f"Its code is {code.replace('1927', '1928')}.") == 0
+        is_a_date = min(first, second) <= 12
+        assert recall(table(code=code), f"It is from {first} December 1927.") == (is_a_date and second == 12)

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 _STATED = ("num_weight_samples", "weight_learning_rate", "reward_directions", "reward_targets", "min_reward_weights")
 _MOSTLY = 0.5
 _REPEATS = (
-    "{:.0%} of the samples merely repeat their demonstration, so the weights can learn little from them and stay near "
-    "their start; fine-tune for fewer epochs, or give this stage demonstrations that the model was not trained on"
+    "{:.0%} of the samples merely repeat their demonstration, so the weights can learn little from them; fine-tune for "
+    "fewer epochs, or give this stage demonstrations that the model was not trained on"
 )
 
 

@@ -10,7 +10,8 @@ from irltt.irl.learners import resolve_learner
 from irltt.policies.adapters import lora_config
 from irltt.processes import on_main
 from irltt.recipe.comparing import Scorer
-from irltt.recipe.describing import Loader, describe_the_rest, forget_described, training_data
+from irltt.recipe.deriving import training_data
+from irltt.recipe.describing import Loader, describe_the_rest, forget_described
 from irltt.recipe.preview import Preview
 from irltt.recipe.record import stage_fingerprints
 from irltt.recipe.schema import Recipe, Stage

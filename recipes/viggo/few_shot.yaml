@@ -13,6 +13,7 @@ per_device_eval_batch_size: 48
 max_completion_length: 112
 lr_scheduler_type: linear
 save_strategy: "no"
+load_best_model_at_end: false
 quick_eval: true
 
 stages:

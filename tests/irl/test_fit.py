@@ -122,3 +122,15 @@ def test_a_start_is_no_evidence_for_its_weights():
     ascent = learned(simulated([2, 0], 200), directions=[1, 1], start=[1, 1])
     low, high = ascent.intervals[1]
     assert low == 0 < ascent.weights[1] < high
+
+
+@pytest.mark.parametrize(("gap", "gain"), [(0.5, 1.5), (4, 3), (-0.5, 0)])
+def test_a_shortfall_on_undescribed_tables_raises_a_weight_where_the_fit_sees_none(gap, gain):
+    """Every score comes as often for the expert as for a sample, so the fit is 0. Each reward's spread is 1."""
+    signs = tensor([[a, b, c] for a in (1, -1) for b in (1, -1) for c in (1, -1)])
+    scores = torch.stack([signs, -signs], 1)
+    ascent = WeightAscent(tensor([1, -1, 0]), seed=0)
+    ascent.observe(scores)
+    ascent.step(scores, range(8), rate=0.1, undescribed=tensor([[-gap, 0, -gap]] * 4))
+    assert (ascent.weights / -ascent.weights[1]).tolist() == pytest.approx([(0.75 + gain) / 0.75, -1, 0], abs=1e-6)
+    assert ascent.intervals[0, 0] == 0

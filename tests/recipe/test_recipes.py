@@ -1,4 +1,5 @@
 import json
+import runpy
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ from helpers import ROOT, flat, towns
 
 from irltt import TableToText
 from irltt.policies.base import Policy
+from irltt.recipe.deriving import training_data
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.dry_run import project
 from irltt.recipe.run import run_recipe
@@ -169,3 +171,35 @@ def test_a_key_given_twice_is_refused(folder, cli):
 @pytest.mark.parametrize("text", ["{{ table }} In short:", "[END]", "#", "0"])
 def test_a_prompt_format_on_the_command_line_stays_text(key, text):
     assert parse_overrides([f"--{key}", text]) == {key: text}
+
+
+def test_the_seed_draws_the_few_descriptions_and_one_reference_of_each(folder):
+    rows = [{"name": f"Lamp {n}", "references": [f"Lamp {n} is {word}." for word in "abc"]} for n in range(20)]
+    (folder / "lamps.jsonl").write_text(json_lines(rows))
+    data = {"train": "lamps.jsonl", "max_described": 6, "max_references": 1, "split_seed": "seed"}
+
+    def drawn(seed, **changes):
+        splits = load_splits(load_recipe("mine.yaml", {"data": data | changes, "seed": seed}))
+        assert sorted(len(each.references) for each in splits.train) == [0] * 14 + [1] * 6
+        return [text for each in splits.train for text in each.references]
+
+    assert drawn(1) == drawn(7, split_seed=1) != drawn(2)
+    assert len({text[-2] for text in drawn(1)}) > 1
+
+
+def test_plain_texts_state_the_facts_of_undescribed_tables_only(folder):
+    rows = [{"name": "Alva", "wood": "oak", "text": "Alva is oak."}, {"name": "Brio", "wood": "pine"}]
+    (folder / "lamps.jsonl").write_text(json_lines(rows))
+    recipe = load_recipe("mine.yaml", {"data": {"train": "lamps.jsonl"}, "stages.mle.plain_texts": 5})
+    examples = training_data(recipe, recipe.stages[0], recipe.config(recipe.stages[0]), load_splits(recipe))
+    assert [each.references for each in examples] == [["Alva is oak."], [], ["The wood of Brio is pine."]]
+
+
+def test_the_few_shot_rivals_share_the_warm_start_and_are_compared_with_irl():
+    script = runpy.run_path(str(ROOT / "recipes/few_shot.py"))
+    _, path, document = load_document("webnlg/few_shot")
+    recipe = generator_recipe(path, script["with_rivals"](document, list(script["RIVALS"])))
+    starts = {stage.name: stage.start for stage in recipe.stages[2:]}
+    assert starts == {"irl": "mle", "fine_tuned": None, "equal": "mle", "self_trained": "mle"}
+    assert recipe.scoring.compare == {"irl": ["mle", "fine_tuned", "equal", "self_trained"]}
+    assert not any(recipe.config(stage).guided for stage in recipe.stages)

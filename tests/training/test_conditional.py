@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -168,3 +169,38 @@ def test_short_answers_may_recur_until_one_drives_out_the_others(answers, warnin
         texts = [Completion(example, pool[n % len(pool)], [], str(n), []) for n in range(WINDOW)]
         watch.add(texts, torch.full((WINDOW, 1), float(score)), torch.ones(1))
     assert len(caplog.messages) == warnings
+
+
+def mostly_undescribed():
+    return [replace(each, references=each.references * (number < 4)) for number, each in enumerate(towns(24))]
+
+
+def test_a_fault_that_shows_only_on_undescribed_tables_raises_its_reward(warm_start, tmp_path):
+    def run(name, penalty):
+        def checked(completions, references):
+            return [n - penalty * (not own) for n, own in zip(noise(completions), references, strict=True)]
+
+        rewards = {"rewards": [{"checked": checked}, "recall"], "reward_directions": {"checked": 1}}
+        return train(warm_start, tmp_path / name, data=mostly_undescribed(), **rewards, max_steps=1).reward_weights
+
+    behind, ahead = run("behind", 9), run("ahead", -9)
+    assert behind["checked"] / behind["recall"] > 2 * ahead["checked"] / ahead["recall"] > 0
+
+
+def test_a_run_with_undescribed_tables_resumes_to_the_same_bits(warm_start, tmp_path):
+    settings = {"data": mostly_undescribed(), "rewards": ["recall", "concision"], "save_steps": 1, **SETTINGS}
+    whole = train(warm_start, tmp_path / "whole", **settings, save_total_limit=9)
+    shutil.copytree(tmp_path / "whole/checkpoint-1", tmp_path / "rest/checkpoint-1")
+    resumed = make_trainer(warm_start, tmp_path / "rest", **settings)
+    resumed.train(True)
+    assert whole.reward_learning.learner.ascent.behind.any()
+    assert resumed.reward_weights == whole.reward_weights
+    assert torch.equal(flat(resumed.model.parameters()), flat(whole.model.parameters()))
+
+
+def test_at_a_rate_of_zero_the_standardised_rewards_count_equally(warm_start, tmp_path):
+    settings = {"rewards": ["recall", length, noise], "reward_directions": {"length": -1}, "weight_learning_rate": 0}
+    trainer = train(warm_start, tmp_path, data=mostly_undescribed(), **settings, **SETTINGS)
+    influences = [weight * trainer.evidence["spreads"][name] for name, weight in trainer.reward_weights.items()]
+    assert influences == pytest.approx([influences[0], -influences[0], 0])
+    assert influences[0] > 0

@@ -83,3 +83,23 @@ def test_the_loss_mixes_its_two_terms_nine_to_one(tmp_path):
         return gradient(make_trainer("pointer", tmp_path, **settings, **ONE_STEP, **coefficients))
 
     torch.testing.assert_close(run(), 0.9 * run(pg_coef=1, ce_coef=0) + 0.1 * run(pg_coef=0, ce_coef=1))
+
+
+def test_best_sample_is_fine_tuning_on_each_tables_best_text(tmp_path):
+    drawn = []
+
+    def kept(completion_ids):
+        drawn.extend(completion_ids)
+        return variety(completion_ids)
+
+    data, plain = towns(1), tiny_policy("t5", dropout_rate=0.0)
+    settings = {"stage": "rl", "advantage": "best_sample", "pg_coef": 1, "ce_coef": 0, "max_completion_length": 12}
+    trainer = make_trainer(tiny_policy("t5"), tmp_path, data=data, rewards=kept, **settings, **ONE_STEP)
+    found = gradient(trainer)
+    scores = variety(drawn)
+    inputs = plain.encode([data[0].table])
+    best = [ids for ids, score in zip(drawn, scores, strict=True) if score == max(scores)]
+    loss = min(plain.model(**inputs, labels=torch.tensor([ids])).loss * len(ids) for ids in best)
+    assert len(best) < len(drawn) == 4
+    expected = flat(torch.autograd.grad(loss / 12, plain.model.parameters()))
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)

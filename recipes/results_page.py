@@ -6,6 +6,7 @@ A table follows a comment that says what it holds, such as `<!-- scores e2e/poin
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from irltt.metrics.names import format_score
@@ -56,6 +57,33 @@ def intervals(name: str, *metrics: str) -> Rows:
     for stage, baselines in load(name)["intervals"].items():
         for baseline, gaps in baselines.items():
             yield [f"`{stage}` less `{baseline}`", *(_interval(metric, gaps[metric]) for metric in metrics)]
+
+
+def few_shot(*names: str) -> Rows:
+    """Yield a row for each stage of several runs of one few-shot recipe, with a figure for each run that has it."""
+    runs = [load(name)["stages"] for name in names]
+    yield ["stage", "minutes", "bleu", "values left out", "repetition"]
+    for stage in dict.fromkeys(stage for run in runs for stage in run):
+        results = [run[stage] for run in runs if stage in run]
+        tests = [result["test"] for result in results]
+        columns = (
+            [f"{fmean(result['seconds'] for result in results) / 60:.1f}"],
+            [f"{test['bleu']:.1f}" for test in tests],
+            [f"{test['omitted'] / test['values']:.1%}" for test in tests],
+            [f"{test['repetition']:.2f}" for test in tests],
+        )
+        yield [f"`{stage}`", *map(", ".join, columns)]
+
+
+def leads(*names: str) -> Rows:
+    """Yield by how much the stage `irl` of each run leads each rival, with the paired interval."""
+    yield ["`irl` less", "seed", "bleu", "recall"]
+    runs = [load(name) for name in names]
+    for rival in runs[0]["intervals"]["irl"]:
+        for run in runs:
+            if gaps := run["intervals"]["irl"].get(rival):
+                seed = str(run["stages"]["irl"]["seed"])
+                yield [f"`{rival}`", seed, *(_interval(metric, gaps[metric]) for metric in ("bleu", "recall"))]
 
 
 def adaptation(*names: str) -> Rows:
@@ -178,7 +206,7 @@ def _interval(metric: str, gap: dict[str, float]) -> str:
     return "{:+.{n}f} ({:+.{n}f} to {:+.{n}f})".format(gap["difference"], gap["low"], gap["high"], n=digits)
 
 
-KINDS = [scores, beside, weights, intervals, adaptation, influences]
+KINDS = [scores, beside, weights, intervals, few_shot, leads, adaptation, influences]
 KINDS += [house_style, house_weights, judged, chat, steps, extractor, energy]
 
 

@@ -43,7 +43,8 @@ class Learning:
         if (start := learner.constrained(reward.values, self._floors, settings)) is None:
             raise InputError("reward_weights has no positive weight to start from; leave it out to start from zero")
         reward.values, reward.evidence = start, {}
-        self.stated = {name: value for name in _STATED if (value := getattr(settings, name))}  # for the model card
+        stated_settings = {name: getattr(settings, name) for name in _STATED}  # for the model card
+        self.stated = {name: value for name, value in stated_settings.items() if value or value == 0}
 
     def learn(self, new: RewardScores, demonstrated: RewardScores | None, demonstrations: int) -> dict[str, float]:
         """Move the weights, and return what to log.

@@ -173,6 +173,7 @@ class DryRun:
         scoring = _timed(self.rollouts.raw_components, texts, self.learning.subsampler.in_panel(indices))
         if learner:
             sampling = _timed(self.learning.score_policy, indices, dict.fromkeys(indices, 0), 0)
+            sampling += _timed(self.learning.score_undescribed, 0, len(indices))
         else:
             sampling = scoring + _timed(self.rollouts.sample, indices, 1, "scaling", 0)
         return (sampled * sampling + experts * scoring) / len(indices) / args.world_size

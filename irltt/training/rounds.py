@@ -96,11 +96,11 @@ class RewardLearning:
             subsampled=self.shares < 1,
             is_first=self.reward.are_placeholders,
             tables=indices,
-            undescribed=self.score_undescribed(update_number, 2 * size) if chosen else None,
+            undescribed=self.score_undescribed(update_number, len(indices)) if chosen else None,
         )
         return scores, self.learning.note_repeats(repeats.mean().item()) if chosen else {}
 
-    def score_undescribed(self, update_number: int, size: int) -> Tensor | None:
+    def score_undescribed(self, update_number: int, experts: int) -> Tensor | None:
         """Score what the model writes for tables without a demonstration, which it cannot have learned by heart."""
         rollouts = self.rollouts
         bare = [index for index, targets in enumerate(rollouts.corpus.targets) if not targets]
@@ -112,7 +112,7 @@ class RewardLearning:
             return rollouts.raw_components(texts, self.subsampler.in_panel(indices)).tolist()
 
         order = stream(self.args.seed, "undescribed", update_number).permutation(bare).tolist()
-        indices = order[: max(size, _FEWEST_UNDESCRIBED)]
+        indices = order[: max(2 * experts, _FEWEST_UNDESCRIBED)]
         return rollouts.rewards.scaled(matrix(rollouts.each_table(score, indices, "Scoring undescribed tables")))
 
     def score_policy(

@@ -32,6 +32,7 @@ def test_each_token_gets_the_models_own_probability(reader, monkeypatch, way):
         reader.tokens_per_batch = {"cpu": 8}
     for slots, text, tokens in zip(TABLES, TEXTS, reader.read(TABLES, TEXTS), strict=True):
         assert [each.log_prob for each in tokens] == pytest.approx(plainly(reader, slots, text), abs=1e-4)
+    assert bool(fluency.causal_path(reader.model)) == (way != "plain")
 
 
 def test_a_text_that_is_longer_than_a_window_keeps_its_tokens_in_order(reader):

@@ -55,7 +55,7 @@ class _StandIns(Rollouts):
     def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:
         texts = [self.stand_in(index, 0) for index in indices]
         length = max(map(len, texts))
-        super().decode(indices, **settings, min_new_tokens=length, max_new_tokens=length)
+        super().decode(indices, **settings | {"min_new_tokens": length, "max_new_tokens": length})
         return [self.corpus.completion(index, ids) for index, ids in zip(indices, texts, strict=True)]
 
     def stand_in(self, index: int, turn: int) -> list[int]:

@@ -173,6 +173,12 @@ def test_a_prompt_format_on_the_command_line_stays_text(key, text):
     assert parse_overrides([f"--{key}", text]) == {key: text}
 
 
+def test_a_dry_run_takes_undescribed_tables_and_plain_texts(folder, cli):
+    words = ["--data.max_described", 2, "--data.test", "null", "--data.validation", 0.1, "--stages.mle.plain_texts", 4]
+    status, out, _ = cli("train", "mine.yaml", *words, "--dry-run")
+    assert (status, out.splitlines()[3].split()[:2]) == (0, ["irl", "2"])
+
+
 def test_the_seed_draws_the_few_descriptions_and_one_reference_of_each(folder):
     rows = [{"name": f"Lamp {n}", "references": [f"Lamp {n} is {word}." for word in "abc"]} for n in range(20)]
     (folder / "lamps.jsonl").write_text(json_lines(rows))

@@ -204,4 +204,4 @@ def test_at_a_rate_of_zero_the_standardised_rewards_count_equally(warm_start, tm
     influences = [weight * trainer.evidence["spreads"][name] for name, weight in trainer.reward_weights.items()]
     assert influences == pytest.approx([influences[0], -influences[0], 0])
     assert influences[0] > 0
-    assert "weight_learning_rate=0" in (tmp_path / "README.md").read_text()
+    assert r"weight\_learning\_rate=0," in (tmp_path / "README.md").read_text()

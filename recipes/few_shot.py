@@ -1,7 +1,7 @@
 """Run a few-shot recipe beside its rivals: python recipes/few_shot.py webnlg DATA_DIR --seed 0
 
 The rivals are further stages of the recipe, so they share its tables and its warm start, and a second call goes on from
-the stages that are done.
+the stages that are done. ViGGO's stage `mle` is the rival `fine_tuned` already.
 """
 
 import argparse

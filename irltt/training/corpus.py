@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -46,6 +47,10 @@ class Corpus:
     @property
     def referenced(self) -> list[int]:
         return [index for index, example in enumerate(self.examples) if example.references]
+
+    @cached_property
+    def undescribed(self) -> list[int]:
+        return [index for index, example in enumerate(self.examples) if not example.references]
 
     def suitable_length(self, room: int | None) -> int:
         """A limit for texts that leaves the references whole, where the model has `room` for that."""

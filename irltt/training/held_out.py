@@ -50,12 +50,8 @@ def targets_reached(rollouts: Rollouts, split: str) -> Evidence:
     """Decode some of the tables, and compare the rewards' means with `reward_targets`."""
     targets, names = rollouts.args.reward_targets or {}, rollouts.rewards.names
     tables = stream(rollouts.args.seed, "targets").permutation(len(rollouts.corpus))[:_MOST_TABLES].tolist()
-
-    def score(indices: list[int]) -> list[Any]:
-        wanted = torch.tensor([[name in targets for name in names]] * len(indices))
-        return rollouts.raw_components(rollouts.decode(indices), wanted).tolist()
-
-    means = rollouts.rewards.scaled(matrix(rollouts.each_table(score, tables, "Checking the targets"))).nanmean(0)
+    wanted = torch.tensor([name in targets for name in names])
+    means = rollouts.decoded_scores(tables, lambda own: wanted.repeat(len(own), 1), "Checking the targets").nanmean(0)
     measured = {name: mean for name, mean in zip(names, means.tolist(), strict=True) if mean == mean}  # without NaN
     known = {name: target for name, target in targets.items() if name in measured}
     return check_targets(known, measured, f"{len(tables)} {split} tables")

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
+from irltt.irl.learner import matrix
 from irltt.policies.sampling import Sample
 from irltt.processes import shared_map
 from irltt.rewards.reward_set import Completion, RewardSet
@@ -44,6 +45,16 @@ class Rollouts:
     def raw_components(self, completions: Sequence[Completion], wanted: Tensor | None = None) -> Tensor:
         """The unscaled scores, as (texts, rewards). Only those that the mask `wanted` names are computed."""
         return self.rewards.raw(completions, wanted, **self.reward_context())
+
+    def decoded_scores(
+        self, tables: Sequence[int], wanted: Callable[[list[int]], Tensor], label: str, **settings: Any
+    ) -> Tensor:
+        """Decode these tables, and give the scaled scores that `wanted` names for each batch, as (tables, rewards)."""
+
+        def score(indices: list[int]) -> list[Any]:
+            return self.raw_components(self.decode(indices, **settings), wanted(indices)).tolist()
+
+        return self.rewards.scaled(matrix(self.each_table(score, tables, label)))
 
     def each_table(
         self, work: Callable[[list[int]], Sequence[Result]], indices: Sequence[int], label: str, batch_size: int = 0

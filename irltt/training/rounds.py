@@ -102,18 +102,13 @@ class RewardLearning:
 
     def score_undescribed(self, update_number: int, experts: int) -> Tensor | None:
         """Score what the model writes for tables without a demonstration, which it cannot have learned by heart."""
-        rollouts = self.rollouts
-        bare = [index for index, targets in enumerate(rollouts.corpus.targets) if not targets]
-        if len(bare) < _FEWEST_UNDESCRIBED or not self.learner.needs_undescribed_tables:
+        bare = self.rollouts.corpus.undescribed
+        if not self.learner.needs_undescribed_tables or len(bare) < _FEWEST_UNDESCRIBED:
             return None
-
-        def score(indices: list[int]) -> list[Any]:
-            texts = rollouts.decode(indices, do_sample=False, max_new_tokens=self.args.max_completion_length)
-            return rollouts.raw_components(texts, self.subsampler.in_panel(indices)).tolist()
-
         order = stream(self.args.seed, "undescribed", update_number).permutation(bare).tolist()
-        indices = order[: max(2 * experts, _FEWEST_UNDESCRIBED)]
-        return rollouts.rewards.scaled(matrix(rollouts.each_table(score, indices, "Scoring undescribed tables")))
+        indices, label = order[: max(2 * experts, _FEWEST_UNDESCRIBED)], "Scoring undescribed tables"
+        settings = {"do_sample": False, "max_new_tokens": self.args.max_completion_length}
+        return self.rollouts.decoded_scores(indices, self.subsampler.in_panel, label, **settings)
 
     def score_policy(
         self, indices: list[int], experts: Mapping[int, int], update_number: int

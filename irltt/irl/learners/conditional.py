@@ -27,7 +27,7 @@ class ConditionalLearner(WeightLearner):
     """
 
     samples_per_table = 8
-    needs_equal_references = needs_held_out_tests = needs_undescribed_tables = standardizes = takes_feedback = True
+    needs_equal_references = needs_held_out_tests = standardizes = takes_feedback = True
 
     def setup(self, args: Settings, names: list[str]) -> None:
         super().setup(args, names)
@@ -39,6 +39,7 @@ class ConditionalLearner(WeightLearner):
         if self.prior.weights is not None:
             self.ascent.start_from(self.prior.weights, self.prior.peaks)
         self.needs_decoded_texts = bool(args.reward_targets)  # a target is for the texts that users get
+        self.needs_undescribed_tables = args.weight_learning_rate > 0
 
     def observe(self, weights: Tensor, scores: RewardScores) -> WeightUpdate:
         """Take in what needs no demonstration: the rewards' spreads, and how far the texts are from the targets."""

@@ -92,8 +92,7 @@ class WeightAscent:
 
     def raise_multipliers(self, shortfalls: Tensor, rate: float) -> None:
         """Raise a weight while its reward falls short of its target, and lower it after. NaN stands for no target."""
-        change = (shortfalls * self._per_spread).nan_to_num(0.0).clamp(-_LONGEST_SHORTFALL, _LONGEST_SHORTFALL)
-        self.multipliers = (self.multipliers + rate * change).clamp(min=0)
+        self.multipliers = (self.multipliers + rate * self._in_spreads(shortfalls)).clamp(min=0)
 
     @property
     def weights(self) -> Tensor:
@@ -139,8 +138,10 @@ class WeightAscent:
     def _shortfalls(self, experts: Tensor, policy: Tensor) -> Tensor:
         """Eq. 3 in spreads, for the rewards with a direction. The tables differ, so all experts so far count."""
         self.expert_totals = self.expert_totals + torch.stack([experts.nansum(0), (~experts.isnan()).sum(0)])
-        gaps = (self.expert_totals[0] / self.expert_totals[1] - policy.nanmean(0)) * self.directions
-        return (gaps * self._per_spread).nan_to_num(0.0).clamp(-_LONGEST_SHORTFALL, _LONGEST_SHORTFALL)
+        return self._in_spreads((self.expert_totals[0] / self.expert_totals[1] - policy.nanmean(0)) * self.directions)
+
+    def _in_spreads(self, shortfalls: Tensor) -> Tensor:
+        return (shortfalls * self._per_spread).nan_to_num(0.0).clamp(-_LONGEST_SHORTFALL, _LONGEST_SHORTFALL)
 
     def _locate(self, experts: Tensor) -> None:
         self.median = experts.nanquantile(0.5, 0).where(~experts.isnan().all(0), self.median)

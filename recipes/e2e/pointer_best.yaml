@@ -5,8 +5,7 @@ output_dir: runs/e2e/pointer_best
 data: {train: trainset.csv, validation: devset.csv, test: testset_w_refs.csv, aliases: aliases.yaml}
 scoring:
   metrics: [omissions]
-  decoders: {plain: {num_beams: 3, length_penalty: 1.0}}
-  compare: {irl: [control, rl]}
+  compare: {irl: [control, equal]}
 
 seed: 0
 protocol: e2e
@@ -25,17 +24,18 @@ stages:
     num_train_epochs: 2
     learning_rate: 1e-3
     max_grad_norm: 10
-  # The same as `irl`, with equal weights.
-  rl: &rewarded
-    <<: *decoder
-    from: mle
-    reward_funcs: [recall, precision, repetition, concision, bleu]
-    per_device_train_batch_size: 32
-    max_steps: 300
-    eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
-    learning_rate: 8e-4
-    ce_coef: 0.3
-    temperature: 0.7
-  irl:
-    <<: *rewarded
-    reward_targets: {recall: 0.995, precision: 0.995, repetition: 0.995, bleu: 0.66}
+  # The same as `irl`, but the standardised rewards keep their equal weights.
+  equal:
+    <<: &rewarded
+      <<: *decoder
+      stage: irl
+      from: mle
+      reward_funcs: [recall, precision, concision, bleu]
+      per_device_train_batch_size: 32
+      max_steps: 300
+      eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
+      learning_rate: 8e-4
+      ce_coef: 0.3
+      temperature: 0.7
+    weight_learning_rate: 0
+  irl: *rewarded

@@ -1,7 +1,7 @@
 # The recommended t5-small for WebNLG, sized for two CPU cores.
 # It is not flan-t5-small, whose instruction tuning included WebNLG.
 model: google-t5/t5-small
-model_init_kwargs: {dropout_rate: 0}  # few pairs are seen twice, so there is little to overfit
+model_init_kwargs: {dropout_rate: 0}  # no pair is seen twice, so there is little to overfit
 output_dir: runs/webnlg/t5_best
 data: {train: train, validation: dev, test: test, max_validation: 200}
 scoring:
@@ -20,13 +20,14 @@ eval_steps: 1000  # only the last model of a stage is scored
 quick_eval: true
 
 stages:
-  mle: {max_steps: 500, learning_rate: 2e-3, warmup_steps: 10}
+  mle: {num_train_epochs: 1, learning_rate: 2e-3, warmup_steps: 10}
   irl:
     reward_funcs: [recall, precision, concision, bleu]
-    # The targets for recall and BLEU are out of reach on purpose, so that both weights keep rising.
-    reward_targets: {recall: 1.0, precision: 0.995, concision: 0.95, bleu: 0.7}
-    max_steps: 150
-    learning_rate: 3e-4
+    max_steps: 120
+    learning_rate: 2e-4
     warmup_steps: 4
     temperature: 0.7
-    generation_kwargs: {length_penalty: 0.3}
+    # By default, the weight updates would draw as many samples as the training does.
+    min_rounds: 5
+    weight_updates_per_round: 1
+    num_weight_samples: 24

@@ -1,7 +1,7 @@
 """The house-style experiment with a chat model: python recipes/e2e/house_style_chat.py DATA_DIR
 
-The weights are learned in `IRLTrainer` and inside TRL's `GRPOTrainer`, and each is compared with equal weights. It goes
-on from the runs that its results file already holds.
+The weights are learned in `IRLTrainer` and inside TRL's `GRPOTrainer`, and compared with what TRL offers by itself. It
+goes on from the runs that its results file already holds.
 """
 
 import argparse
@@ -9,15 +9,16 @@ import json
 import random
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import house_rewards
 import torch
 from datasets import Dataset
 from house_styles import STYLES, figures, held_out_tables, read, training_tables
-from transformers import AutoModelForCausalLM, AutoTokenizer
-from trl import GRPOConfig, GRPOTrainer
+from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
+from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer
 
 from irltt import IRLConfig, IRLTrainer, LearnedReward
 from irltt.cli.process import prepare_process
@@ -27,11 +28,13 @@ from irltt.tables.example import Example
 from irltt.tables.linearize import linearize
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-PROMPTS, SAMPLES, TOKENS = 4, 4, 48  # in a step, for a prompt, and in a sample
-COMMON = {"bf16": True, "use_cpu": not torch.accelerator.is_available(), "save_strategy": "no", "logging_steps": 5}
-COMMON |= {"lr_scheduler_type": "linear"}
-RL = {"max_steps": 32, "learning_rate": 4e-5, "temperature": 0.7, "num_generations": SAMPLES}
-RL |= {"max_completion_length": TOKENS, **COMMON}
+PROMPTS, SAMPLES, TOKENS = 4, 6, 48  # in a step, for a prompt, and in a sample
+ORDINARY, UNDESCRIBED = 640, 192  # tables
+STEPS, STEPS_IN_TRL = 32, 22  # these take about equally long
+COMMON = {"use_cpu": not torch.accelerator.is_available(), "bf16": False, "activation_checkpointing": False}
+COMMON |= {"save_strategy": "no", "logging_steps": 4, "lr_scheduler_type": "linear"}
+COMMON |= {"model_init_kwargs": {"dtype": "float32"}}
+RL = {"learning_rate": 8e-5, "temperature": 0.9, "num_generations": SAMPLES, "max_completion_length": TOKENS}
 
 
 def for_conversations(name: str, reward: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,6 +51,14 @@ def for_conversations(name: str, reward: Callable[..., Any]) -> Callable[..., An
 OWN = ("invention", "variety", "words", "sentences", "name_first", "noise")
 REWARDS = {"recall": Recall(), "concision": Concision()} | {name: getattr(house_rewards, name) for name in OWN}
 REWARD_FUNCS = [for_conversations(*pair) for pair in REWARDS.items()]
+DIRECTIONS = {"recall": 1, "concision": 1}  # as the built-in rewards state them
+TERSE_SIGNS = [1, 1, -1, 1, -1, -1, 1, 0]  # what someone who knew the style would choose, in the order of `REWARDS`
+
+
+class Job(NamedTuple):
+    start: str
+    data: Dataset
+    settings: dict[str, Any]  # for any trainer's config
 
 
 def conversations(examples: list[Example]) -> Dataset:
@@ -63,82 +74,112 @@ def conversations(examples: list[Example]) -> Dataset:
     return Dataset.from_list(rows)
 
 
-def train(name: str, args: argparse.Namespace) -> dict[str, Any]:
-    """Train the run called `name`, save its model in its own folder, and return its reward weights if it has any."""
-    folder, start = str(args.output_dir / name), str(args.output_dir / "warm_start")
-    data = conversations(training_tables(args.data_dir, args.style, args.seed, undescribed=0))
-    if name == "warm_start" and Path(start, "model.safetensors").exists():  # it is the same for every style
-        return {}
-    if name == "warm_start":
-        data, start = conversations(random.Random(0).sample(read(args.data_dir / "trainset.csv"), 640)), MODEL
-    if name in ("warm_start", "fine_tuned"):
-        epochs = 1 if name == "warm_start" else 4
-        config = IRLConfig(
-            folder,
-            overwrite_output_dir=True,
-            stage="mle",
-            num_train_epochs=epochs,
-            learning_rate=2e-4,
-            seed=args.seed,
-            **COMMON,
-        )
-        IRLTrainer(start, config, train_dataset=data).train()
-        return {}
-    if name.startswith("irltt"):
-        learning = {"steps_per_round": 4, "num_weight_samples": 12}
-        own = learning if name == "irltt_learned" else {"stage": "rl"}
-        config = IRLConfig(
-            folder, overwrite_output_dir=True, per_device_train_batch_size=PROMPTS, seed=args.seed, **own, **RL
-        )
-        trainer = IRLTrainer(start, REWARD_FUNCS, config, data)
-        trainer.train()
-        return {"weights": trainer.reward_weights, "evidence": trainer.evidence}
-    learned = LearnedReward(REWARD_FUNCS, demonstration_column="ideal", num_weight_samples=32)
-    config = GRPOConfig(folder, per_device_train_batch_size=PROMPTS * SAMPLES, seed=args.seed, **RL)
-    config.activation_checkpointing = False
-    rewards = learned if name == "grpo_learned" else REWARD_FUNCS
-    grpo = GRPOTrainer(start, rewards, config, data.rename_column("completion", "ideal"))
-    grpo.train()
-    grpo.save_model()
-    return {"weights": learned.weights, "evidence": learned.evidence} if name == "grpo_learned" else {}
-
-
-def answers(folder: Path, examples: list[Example]) -> list[str]:
-    """Decode greedily, and with Transformers alone, so that every run is treated alike."""
-    tokenizer, model = (
-        AutoTokenizer.from_pretrained(folder, padding_side="left"),
-        AutoModelForCausalLM.from_pretrained(folder),
-    )
-    prompts = list(conversations(examples)["prompt"])
+def answers(folder: str, data: Dataset, do_sample: bool = False) -> list[str]:
+    """Write with Transformers alone, so that every run is treated alike."""
+    tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+    model, prompts = AutoModelForCausalLM.from_pretrained(folder), list(data["prompt"])
     inputs = tokenizer.apply_chat_template(prompts, add_generation_prompt=True, padding=True, return_tensors="pt")
-    ids = model.generate(**inputs, num_beams=1, do_sample=False, max_new_tokens=TOKENS + 16, use_cache=True)
+    ids = model.generate(**inputs, num_beams=1, do_sample=do_sample, max_new_tokens=TOKENS + 16, use_cache=True)
     return tokenizer.batch_decode(ids[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
 
+def fine_tune(job: Job, **own: Any) -> None:
+    config = IRLConfig(stage="mle", overwrite_output_dir=True, **job.settings | own)
+    IRLTrainer(job.start, config, train_dataset=job.data).train()
+
+
+def irl(job: Job) -> dict[str, Any]:
+    # With only two rounds, the texts ran on before the weights could answer.
+    rounds = {"steps_per_round": 6, "weight_updates_per_round": 1, "num_weight_samples": 6}
+    steps = {"max_steps": STEPS, "per_device_train_batch_size": PROMPTS, "ce_coef": 0.4}
+    settings = job.settings | RL | rounds | steps
+    config = IRLConfig(overwrite_output_dir=True, reward_directions=DIRECTIONS, **settings)
+    trainer = IRLTrainer(job.start, REWARD_FUNCS, config, job.data)
+    trainer.train()
+    return {"weights": trainer.reward_weights, "evidence": trainer.evidence}
+
+
+def grpo(job: Job, rewards: Any = REWARD_FUNCS, **own: Any) -> None:
+    steps = {"max_steps": STEPS_IN_TRL, "per_device_train_batch_size": PROMPTS * SAMPLES}
+    config = GRPOConfig(**job.settings | RL | steps | own)
+    trainer = GRPOTrainer(job.start, rewards, config, job.data.rename_column("completion", "ideal"))
+    trainer.train()
+    trainer.save_model()
+
+
+def grpo_learned(job: Job) -> dict[str, Any]:
+    learned = LearnedReward(REWARD_FUNCS, demonstration_column="ideal", reward_directions=DIRECTIONS)
+    grpo(job, learned)
+    return {"weights": learned.weights, "evidence": learned.evidence}
+
+
+def dpo(job: Job, **own: Any) -> None:
+    """One round of SPIN (Chen et al. 2024): each demonstration is chosen over a sample of the starting model."""
+    set_seed(job.settings["seed"])
+    shown = job.data.filter(lambda row: row["completion"])
+    pairs = [
+        {"prompt": row["prompt"], "chosen": row["completion"], "rejected": [{"role": "assistant", "content": text}]}
+        for row, text in zip(shown, answers(job.start, shown, do_sample=True), strict=True)
+    ]
+    config = DPOConfig(per_device_train_batch_size=PROMPTS, precompute_ref_log_probs=True, **job.settings | own)
+    trainer = DPOTrainer(job.start, args=config, train_dataset=Dataset.from_list(pairs))
+    trainer.train()
+    trainer.save_model()
+
+
+gdpo = partial(grpo, multi_objective_aggregation="normalize_then_sum")
+RUNS: dict[str, Callable[..., dict[str, Any] | None]] = {
+    "warm_start": partial(fine_tune, num_train_epochs=2, learning_rate=2e-4),
+    "irl": irl,
+    "grpo_learned": grpo_learned,
+    "fine_tuned": partial(fine_tune, num_train_epochs=4, learning_rate=2e-4),
+    "dpo": partial(dpo, num_train_epochs=1, learning_rate=3e-5),
+    "gdpo": gdpo,
+    "gdpo_signed": partial(gdpo, reward_weights=TERSE_SIGNS),
+}
+
+
+def ordinary_model(args: argparse.Namespace) -> str:
+    """Fine-tune on texts of any style, once for all styles and seeds."""
+    folder = args.output_dir / "ordinary"
+    if not (folder / "model.safetensors").exists():
+        data = conversations(random.Random(0).sample(read(args.data_dir / "trainset.csv"), ORDINARY))
+        settings = COMMON | {"output_dir": str(folder), "seed": 0}
+        fine_tune(Job(MODEL, data, settings), num_train_epochs=1, learning_rate=3e-4)
+    return str(folder)
+
+
+def run(name: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
+    """Train from the seed's warm start, and measure the texts for its quarter of the held-out tables."""
+    folder = args.output_dir / f"{args.style}_{seed}" / name
+    start = ordinary_model(args) if name == "warm_start" else str(folder.with_name("warm_start"))
+    data, began = conversations(training_tables(args.data_dir, args.style, seed, UNDESCRIBED)), time.perf_counter()
+    result = RUNS[name](Job(start, data, COMMON | {"output_dir": str(folder), "seed": seed})) or {}
+    result["seconds"] = round(time.perf_counter() - began)
+    held_out = held_out_tables(args.data_dir, args.style)[seed % 4 :: 4]
+    texts = answers(str(folder), conversations(held_out))
+    write_text(folder / "texts.jsonl", json_lines({"text": text} for text in texts))
+    return result | figures(args.style, held_out, texts)
+
+
 def main() -> None:
-    names = ["warm_start", "irltt_learned", "grpo_learned", "irltt_equal", "grpo_equal", "fine_tuned"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("--style", choices=STYLES, default="terse")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--runs", nargs="+", choices=names, default=names)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--output_dir", type=Path, default=Path("runs/e2e/house_style_chat"))
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/house_style_chat.json")
     args = parser.parse_args()
     prepare_process()
-    results, held_out = (
-        read_json(args.results) if args.results.exists() else {},
-        held_out_tables(args.data_dir, args.style)[::4],
-    )
-    for name in args.runs:
-        if name not in results.setdefault(args.style, {}):
-            began = time.perf_counter()
-            result = train(name, args) | {"seconds": round(time.perf_counter() - began), "seed": args.seed}
-            texts = answers(args.output_dir / name, held_out)
-            write_text(args.output_dir / name / "texts.jsonl", json_lines({"text": text} for text in texts))
-            results[args.style][name] = result | figures(args.style, held_out, texts)
-            write_json(args.results, results)
-        print(f"{name}: {results[args.style][name]['share']:.2f} of the texts are in the style", flush=True)
+    results = read_json(args.results) if args.results.exists() else {}
+    for seed in args.seeds:
+        for name in dict.fromkeys(["warm_start", *args.runs]):
+            by_seed = results.setdefault(args.style, {}).setdefault(name, {})
+            if str(seed) not in by_seed:
+                by_seed[str(seed)] = run(name, seed, args)
+                write_json(args.results, results)
+            print(f"seed {seed}, {name}: {by_seed[str(seed)]['share']:.2f} of the texts are in the style", flush=True)
 
 
 if __name__ == "__main__":

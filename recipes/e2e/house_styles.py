@@ -9,7 +9,9 @@ from typing import Any
 
 from house_rewards import name_first, sentences, words
 
+from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import recall
+from irltt.faithfulness.padding import concision
 from irltt.sheets.sheet import read_examples
 from irltt.tables.example import Example, Table
 from irltt.tables.io.roles import read_roles
@@ -58,6 +60,7 @@ def figures(style: str, examples: list[Example], texts: list[str]) -> dict[str, 
     pairs = [(example.table, text) for example, text in zip(examples, texts, strict=True)]
     return {
         "share": fmean(is_in_style(style, *pair) for pair in pairs),
+        "faultless": fmean(is_in_style(style, *pair) and concision(*pair) == precision(*pair) == 1 for pair in pairs),
         "recall": fmean(recall(*pair) for pair in pairs),
         "words": fmean(words(texts)),
     }

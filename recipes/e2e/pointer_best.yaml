@@ -38,4 +38,6 @@ stages:
       ce_coef: 0.3
       temperature: 0.7
     weight_learning_rate: 0
-  irl: *rewarded
+  irl:
+    <<: *rewarded
+    reward_targets: {recall: 0.99}  # E2E's writers leave out a tenth of the values, so imitation would not ask for this

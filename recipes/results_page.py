@@ -132,10 +132,13 @@ def judged(name: str) -> Rows:
 
 
 def chat(name: str, style: str) -> Rows:
-    yield ["run", "in the style", "recall", "words"]
-    for title, run in load(name)[style].items():
-        figures = f"{run['share']:.2f}", f"{run['recall']:.3f}", f"{run['words']:.1f}"
-        yield [f"`{title}`", *figures]
+    """Yield a row for each way of training the chat model, with a figure for each seed."""
+    yield ["run", "minutes", "in the style", "and faultless", "recall", "words"]
+    for title, by_seed in load(name)[style].items():
+        runs = [run for _, run in sorted(by_seed.items())]
+        shares = [", ".join(f"{run[key]:.2f}" for run in runs) for key in ("share", "faultless", "recall")]
+        seconds, words = (fmean(run[key] for run in runs) for key in ("seconds", "words"))
+        yield [f"`{title}`", f"{seconds / 60:.1f}", *shares, f"{words:.0f}"]
 
 
 def steps(name: str) -> Rows:

@@ -1,7 +1,7 @@
 """The house-style experiment with a chat model: python recipes/e2e/house_style_chat.py DATA_DIR
 
-The weights are learned in `IRLTrainer` and inside TRL's `GRPOTrainer`, and compared with what TRL offers by itself. It
-goes on from the runs that its results file already holds.
+The weights are learned in `IRLTrainer` and inside TRL's `GRPOTrainer`, and compared with fine-tuning and with what TRL
+offers by itself. It goes on from the runs that its results file already holds.
 """
 
 import argparse
@@ -30,7 +30,7 @@ from irltt.tables.linearize import linearize
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS, SAMPLES, TOKENS = 4, 6, 48  # in a step, for a prompt, and in a sample
 ORDINARY, UNDESCRIBED = 640, 192  # tables
-STEPS, STEPS_IN_TRL = 32, 22  # these take about equally long
+STEPS, STEPS_IN_TRL = 32, 22  # TRL's steps take longer
 COMMON = {"use_cpu": not torch.accelerator.is_available(), "bf16": False, "activation_checkpointing": False}
 COMMON |= {"save_strategy": "no", "logging_steps": 4, "lr_scheduler_type": "linear"}
 COMMON |= {"model_init_kwargs": {"dtype": "float32"}}
@@ -89,7 +89,7 @@ def fine_tune(job: Job, **own: Any) -> None:
 
 
 def irl(job: Job) -> dict[str, Any]:
-    # With only two rounds, the texts ran on before the weights could answer.
+    # Short rounds let the weights answer before the texts begin to run on.
     rounds = {"steps_per_round": 6, "weight_updates_per_round": 1, "num_weight_samples": 6}
     steps = {"max_steps": STEPS, "per_device_train_batch_size": PROMPTS, "ce_coef": 0.4}
     settings = job.settings | RL | rounds | steps
@@ -127,15 +127,13 @@ def dpo(job: Job, **own: Any) -> None:
     trainer.save_model()
 
 
-gdpo = partial(grpo, multi_objective_aggregation="normalize_then_sum")
 RUNS: dict[str, Callable[..., dict[str, Any] | None]] = {
     "warm_start": partial(fine_tune, num_train_epochs=2, learning_rate=2e-4),
     "irl": irl,
     "grpo_learned": grpo_learned,
     "fine_tuned": partial(fine_tune, num_train_epochs=4, learning_rate=2e-4),
     "dpo": partial(dpo, num_train_epochs=1, learning_rate=3e-5),
-    "gdpo": gdpo,
-    "gdpo_signed": partial(gdpo, reward_weights=TERSE_SIGNS),
+    "gdpo_signed": partial(grpo, multi_objective_aggregation="normalize_then_sum", reward_weights=TERSE_SIGNS),
 }
 
 

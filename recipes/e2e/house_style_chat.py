@@ -151,6 +151,8 @@ def run(name: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
     """Train from the seed's warm start, and measure the texts for its quarter of the held-out tables."""
     folder = args.output_dir / f"{args.style}_{seed}" / name
     start = ordinary_model(args) if name == "warm_start" else str(folder.with_name("warm_start"))
+    if not Path(start, "model.safetensors").exists():  # the results file may come from another machine
+        run("warm_start", seed, args)
     data, began = conversations(training_tables(args.data_dir, args.style, seed, UNDESCRIBED)), time.perf_counter()
     result = RUNS[name](Job(start, data, COMMON | {"output_dir": str(folder), "seed": seed})) or {}
     result["seconds"] = round(time.perf_counter() - began)

@@ -17,7 +17,7 @@ lr_scheduler_type: linear
 
 stages:
   mle: {num_train_epochs: 4, learning_rate: 4e-3, max_grad_norm: 10, metric_for_best_model: loss}
-  # Maximum likelihood for as long as `irl` takes.
+  # More maximum likelihood, to show what further training does without rewards.
   control:
     <<: &decoder {num_beams: 5, generation_kwargs: {length_penalty: 0.6}}
     stage: mle

@@ -58,8 +58,8 @@ def has_irltts_card(folder: Path) -> bool:
 def describe_setback(setback: dict[str, Any]) -> str:
     """Put a stage's record `worse_than_start` into words."""
     return (
-        "training made the model worse: its validation {metric} was {start:.4g} at the start, and that of the model "
-        "that was kept is {end:.4g}. The starting model may serve you better; otherwise lower learning_rate"
+        "training made the model worse by its validation {metric}, which was {start:.4g} at the start and is {end:.4g} "
+        "for the model that was kept. If that measure is what you need, use the starting model or a lower learning_rate"
     ).format_map(setback)
 
 

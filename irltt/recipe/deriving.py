@@ -1,4 +1,4 @@
-"""Derive further training examples for a stage: swapped copies, plain sentences, and the model's own texts."""
+"""Derive further examples for a stage: swapped copies, plain sentences, filled tables and the model's texts."""
 
 import logging
 import random
@@ -12,6 +12,7 @@ from irltt.errors import InputError
 from irltt.generation.parts import parts_of, plain_text
 from irltt.generation.table_to_text import TableToText
 from irltt.generation.writer import JUDGED_TOGETHER
+from irltt.prepare.filling import filled_tables
 from irltt.prepare.swapping import swapped_copies
 from irltt.processes import on_main
 from irltt.recipe.describing import recipes_judge
@@ -33,6 +34,7 @@ def training_data(recipe: Recipe, stage: Stage, args: IRLConfig, splits: Splits,
     """
     examples = [*splits.train, *swapped_copies(splits.train, stage.swapped_copies, splits.house_style, args.seed)]
     examples += _derived((each.table, plain_text(each.table)) for each in _undescribed(stage.plain_texts, args, splits))
+    examples += filled_tables(splits.train, stage.filled_tables, args.seed)
     if pretend:
         examples += _stand_in_texts(stage, args, splits)
     elif chosen := _undescribed(stage.self_training, args, splits):

@@ -24,7 +24,7 @@ _RECIPE_KEYS = ("model", "output_dir", "data_dir", "data", "fallback_data")
 RUN_KEYS = ("stages", "max_minutes")
 _CONFIG_TYPES = field_types(IRLConfig, without=["output_dir"])
 _CONFIG_TYPES["reward_weights"] |= list[float]  # in the config itself, `HfArgumentParser` could not take this type
-DERIVING_KEYS = ("swapped_copies", "plain_texts", "self_training")  # they add examples to a stage's training data
+DERIVING_KEYS = ("swapped_copies", "plain_texts", "filled_tables", "self_training")  # they add to a stage's data
 _STAGE_KEYS = ("reward_funcs", "peft_config", *DERIVING_KEYS, *_CONFIG_TYPES)
 _LAST_STAGE_ONLY = ("push_to_hub", "resume_from_checkpoint")  # given at the top, these hold for the last stage alone
 _NAME = r"\w[\w-]*"
@@ -75,6 +75,7 @@ class Stage:
     settings: dict[str, Any]  # for `IRLConfig`
     swapped_copies: int = 0  # of the descriptions, with other rows' values
     plain_texts: int = 0  # the most undescribed tables that get a plain sentence for each fact as their reference
+    filled_tables: int = 0  # without a text, whose empty columns have other rows' values
     self_training: int = 0  # the most undescribed tables for which the model writes its own references
 
 

@@ -44,7 +44,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.examples)
 
-    @property
+    @cached_property
     def referenced(self) -> list[int]:
         return [index for index, example in enumerate(self.examples) if example.references]
 

@@ -17,11 +17,11 @@ lr_scheduler_type: linear
 
 stages:
   mle: {num_train_epochs: 4, learning_rate: 4e-3, max_grad_norm: 10, metric_for_best_model: loss}
-  # More maximum likelihood, to show what further training does without rewards.
+  # Maximum likelihood for about as long as `irl` takes.
   control:
     <<: &decoder {num_beams: 5, generation_kwargs: {length_penalty: 0.6}}
     stage: mle
-    num_train_epochs: 2
+    num_train_epochs: 4
     learning_rate: 1e-3
     max_grad_norm: 10
   # The same as `irl`, but the standardised rewards keep their equal weights.
@@ -31,6 +31,7 @@ stages:
       stage: irl
       from: mle
       reward_funcs: [recall, precision, concision, bleu]
+      filled_tables: 2500  # only 4% of the training tables have all eight values
       per_device_train_batch_size: 32
       max_steps: 300
       eval_steps: 1000  # only the last model is scored: the best by BLEU would be the one that omits most
@@ -38,6 +39,4 @@ stages:
       ce_coef: 0.3
       temperature: 0.7
     weight_learning_rate: 0
-  irl:
-    <<: *rewarded
-    reward_targets: {recall: 0.99}  # E2E's writers leave out a tenth of the values, so imitation would not ask for this
+  irl: *rewarded

@@ -199,4 +199,4 @@ def test_further_decoders_run_in_the_stages_precision(run, cli, monkeypatch):
 
 def test_the_summary_says_that_a_stage_ended_worse(run, cli):
     worse = ["--stages.irl.learning_rate", "5", "--stages.irl.metric_for_best_model", "loss", "--overwrite"]
-    assert "In the stage irl, training made the model worse: its validation loss was" in cli(*TRAIN, *worse)[1]
+    assert "In the stage irl, training made the model worse by its validation loss" in cli(*TRAIN, *worse)[1]

@@ -6,7 +6,9 @@ import torch
 from helpers import ROOT, flat, towns
 
 from irltt import TableToText
+from irltt.errors import InputError
 from irltt.policies.base import Policy
+from irltt.prepare.filling import filled_tables
 from irltt.recipe.deriving import training_data
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.dry_run import project
@@ -17,6 +19,7 @@ from irltt.recipe.structured import energy_recipe
 from irltt.recipe.tuning import tuning_recipe
 from irltt.storage.files import json_lines
 from irltt.structured.config import OBJECTIVES
+from irltt.tables.example import Example
 
 SHIPPED = [
     path
@@ -199,6 +202,27 @@ def test_plain_texts_state_the_facts_of_undescribed_tables_only(folder):
     recipe = load_recipe("mine.yaml", {"data": {"train": "lamps.jsonl"}, "stages.mle.plain_texts": 5})
     examples = training_data(recipe, recipe.stages[0], recipe.config(recipe.stages[0]), load_splits(recipe))
     assert [each.references for each in examples] == [["Alva is oak."], [], ["The wood of Brio is pine."]]
+
+
+def test_filled_tables_keep_their_own_values_and_the_order_of_the_columns(folder):
+    rows = [{"name": "Brio", "size": "S", "text": "Brio is small."}, {"name": "Cato", "colour": "red"}]
+    rows.append({"name": "Alva", "wood": "oak", "colour": "blue", "size": "L"})
+    (folder / "lamps.jsonl").write_text(json_lines(rows))
+    recipe = load_recipe("mine.yaml", {"data": {"train": "lamps.jsonl"}, "stages.irl.filled_tables": 200})
+    filled = training_data(recipe, recipe.stages[-1], recipe.config(recipe.stages[-1]), load_splits(recipe))[3:]
+    assert len(filled) == 200
+    assert not any(each.references for each in filled)
+    assert all([slot["row"] for slot in each.table] == list(range(1, len(each.table) + 1)) for each in filled)
+    found = {" ".join(slot["value"] for slot in each.table) for each in filled}
+    of_brio = {"Brio oak S", "Brio red S", "Brio blue S", "Brio oak red S", "Brio oak blue S"}
+    of_cato = {"Cato oak red", "Cato red S", "Cato red L", "Cato oak red S", "Cato oak red L"}
+    assert found == {"Alva oak blue L"} | of_brio | of_cato
+
+
+def test_triples_are_not_filled():
+    triple = {"slot": "capital", "value": "Madrid", "row": 1, "subject": "Spain"}
+    with pytest.raises(InputError, match="filled_tables needs rows with columns"):
+        filled_tables([Example("1", [triple])], 1)
 
 
 def test_the_few_shot_rivals_share_the_warm_start_and_are_compared_with_irl():

@@ -25,7 +25,7 @@ def test_a_stage_that_ends_worse_than_it_began_says_so_also_after_a_resume(keeps
     caplog.clear()
     trainer = make_trainer(warm_start, tmp_path, max_steps=2, **settings)
     trainer.train(resume_from_checkpoint=True)
-    assert f"training made the model worse: its validation loss was {start:.4g} at the start" in caplog.text
+    assert f"training made the model worse by its validation loss, which was {start:.4g} at the start" in caplog.text
     stage = json.loads((tmp_path / "irltt_config.json").read_text())["stages"][-1]
     assert stage["worse_than_start"] == {"metric": "loss", "start": start, "end": trainer.evaluate()["eval_loss"]}
     assert "made the model worse" in (tmp_path / "README.md").read_text()

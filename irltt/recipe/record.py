@@ -70,13 +70,13 @@ def time_limits(recipe: Recipe, stage: Stage) -> list[float | None]:
     return [recipe.max_minutes, stage.settings.get("max_minutes")]
 
 
-def commit_of(recipe: Recipe) -> str | None:
-    """Return the git commit of the recipe's repository, if it has one. It ends in `-dirty` if code has changed."""
+def commit_of(file: Path) -> str | None:
+    """Return the git commit of the file's repository, if it has one. It ends in `-dirty` if code has changed."""
 
     def git(*words: str) -> str:
-        return subprocess.run(["git", *words], cwd=recipe.path.parent, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(["git", *words], cwd=file.parent, capture_output=True, text=True).stdout.strip()
 
-    if not shutil.which("git") or not git("ls-files", "--", recipe.path.name):
+    if not shutil.which("git") or not git("ls-files", "--", file.name):
         return None
     changed = git("diff", "--name-only", "HEAD", "--", ":/*.py", ":/*.yaml")
     return git("rev-parse", "--short", "HEAD") + "-dirty" * bool(changed)

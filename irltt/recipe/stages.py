@@ -42,7 +42,7 @@ def run_stages(
     Each stage keeps its model and predictions in `stages/<name>`. The last one's model is also put at the root.
     `finish` is called after that, while the folder is still held.
     """
-    last, commit = recipe.config(recipe.stages[-1]), commit_of(recipe)
+    last, commit = recipe.config(recipe.stages[-1]), commit_of(recipe.path)
     results: dict[str, Any] = {}
     with exclusive(recipe.output_dir):
         repository: Any = open_repository(last, card_folder=recipe.output_dir) if last.push_to_hub else None

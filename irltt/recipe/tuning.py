@@ -67,7 +67,7 @@ def _tune_and_measure(
     recipe: TuningRecipe, splits: Splits, args: Any, earlier: dict[str, Any] | None
 ) -> dict[str, Any]:
     """`earlier` holds the results of a model that is tuned already, and only has other test data to be measured on."""
-    folder, start, commit = recipe.base.output_dir, time.monotonic(), commit_of(recipe.base)
+    folder, start, commit = recipe.base.output_dir, time.monotonic(), commit_of(recipe.base.path)
     parts = {"validation": splits.validation, "test": splits.test}
     held_out = {name: examples for name, examples in parts.items() if any(each.references for each in examples)}
     model = _loaded(recipe.base.model, recipe, args.device)

@@ -9,14 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from house_styles import DEMONSTRATIONS, STYLES, figures, held_out_tables, training_tables
+from house_styles import DEMONSTRATIONS, STYLES, figures, held_out_tables, result_of, training_tables
 
 from irltt import IRLTrainer
 from irltt.cli.process import prepare_process
 from irltt.recipe.record import commit_of
 from irltt.recipe.schema import load_recipe
 from irltt.rewards.specs import resolve_rewards
-from irltt.storage.files import json_lines, read_json, write_json, write_text
 
 HERE = Path(__file__).parent
 UNDESCRIBED = 448
@@ -40,13 +39,13 @@ def run(name: str, style: str, seed: int, args: argparse.Namespace, changes: dic
         train_dataset=training_tables(args.data_dir, style, seed, UNDESCRIBED),
         eval_dataset=held_out if name == "conditional" else None,
     )
-    result: dict[str, Any] = {"commit": commit_of(recipe)}
+    result: dict[str, Any] = {"commit": commit_of(recipe.path)}
     if name != "warm_start":
         trainer.train()
         result |= {"seconds": round(trainer.time_limit.seconds), "steps": trainer.state.global_step}
     texts = trainer.predict(held_out).predictions
-    write_text(folder / "texts.jsonl", json_lines({"text": text} for text in texts))
-    return result | figures(style, held_out, texts) | {"weights": trainer.reward_weights, "evidence": trainer.evidence}
+    result |= figures(style, held_out, texts, folder)
+    return result | {"weights": trainer.reward_weights, "evidence": trainer.evidence}
 
 
 def baselines(learned: dict[str, Any], is_first_seed: bool) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -84,23 +83,15 @@ def main() -> None:
     parser.add_argument("--results", type=Path, default=HERE / "results/house_style.json")
     args = parser.parse_args()
     prepare_process()
-    results = read_json(args.results) if args.results.exists() else {}
 
-    def result_of(name: str, style: str, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
-        by_seed = results.setdefault(style, {}).setdefault(name, {})
-        if str(seed) not in by_seed:
-            by_seed[str(seed)] = run(name, style, seed, args, changes)
-            write_json(args.results, results)
-        print(
-            f"{style}, seed {seed}, {name}: {by_seed[str(seed)]['share']:.2f} of the texts are in the style", flush=True
-        )
-        return by_seed[str(seed)]
+    def recorded(name: str, style: str, seed: int, changes: dict[str, Any]) -> dict[str, Any]:
+        return result_of(args.results, style, name, seed, lambda: run(name, style, seed, args, changes))
 
     for seed in reversed(args.seeds):
         for style in args.styles:
-            for name, changes in baselines(result_of("conditional", style, seed, {}), seed == args.seeds[0]):
+            for name, changes in baselines(recorded("conditional", style, seed, {}), seed == args.seeds[0]):
                 if args.baselines is None or name in args.baselines:
-                    result_of(name, style, seed, changes)
+                    recorded(name, style, seed, changes)
 
 
 if __name__ == "__main__":

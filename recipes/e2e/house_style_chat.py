@@ -16,18 +16,19 @@ from typing import Any, NamedTuple
 import house_rewards
 import torch
 from datasets import Dataset
-from house_styles import STYLES, figures, held_out_tables, read, training_tables
+from house_styles import figures, held_out_tables, read, result_of, training_tables
 from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
 from trl import DPOConfig, DPOTrainer, GRPOConfig, GRPOTrainer
 
 from irltt import IRLConfig, IRLTrainer, LearnedReward
 from irltt.cli.process import prepare_process
+from irltt.recipe.record import commit_of
 from irltt.rewards.lexical import Concision, Recall
-from irltt.storage.files import json_lines, read_json, write_json, write_text
+from irltt.rewards.specs import directions_of
 from irltt.tables.example import Example
 from irltt.tables.linearize import linearize
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL, STYLE = "HuggingFaceTB/SmolLM2-135M-Instruct", "terse"
 PROMPTS, SAMPLES, TOKENS = 4, 6, 48  # in a step, for a prompt, and in a sample
 ORDINARY, UNDESCRIBED = 640, 192  # tables
 STEPS, STEPS_IN_TRL = 32, 22  # TRL's steps take longer
@@ -44,14 +45,13 @@ def for_conversations(name: str, reward: Callable[..., Any]) -> Callable[..., An
         texts = [completion[0]["content"] for completion in completions]
         return reward(completions=texts, tables=list(map(json.loads, facts)))
 
-    wrapped.__name__ = name
+    wrapped.__name__, wrapped.direction = name, int(directions_of({name: reward}))
     return wrapped
 
 
 OWN = ("invention", "variety", "words", "sentences", "name_first", "noise")
 REWARDS = {"recall": Recall(), "concision": Concision()} | {name: getattr(house_rewards, name) for name in OWN}
 REWARD_FUNCS = [for_conversations(*pair) for pair in REWARDS.items()]
-DIRECTIONS = {"recall": 1, "concision": 1}  # as the built-in rewards state them
 TERSE_SIGNS = [1, 1, -1, 1, -1, -1, 1, 0]  # what someone who knew the style would choose, in the order of `REWARDS`
 
 
@@ -93,7 +93,7 @@ def irl(job: Job) -> dict[str, Any]:
     rounds = {"steps_per_round": 6, "weight_updates_per_round": 1, "num_weight_samples": 6}
     steps = {"max_steps": STEPS, "per_device_train_batch_size": PROMPTS, "ce_coef": 0.4}
     settings = job.settings | RL | rounds | steps
-    config = IRLConfig(overwrite_output_dir=True, reward_directions=DIRECTIONS, **settings)
+    config = IRLConfig(overwrite_output_dir=True, **settings)
     trainer = IRLTrainer(job.start, REWARD_FUNCS, config, job.data)
     trainer.train()
     return {"weights": trainer.reward_weights, "evidence": trainer.evidence}
@@ -108,7 +108,7 @@ def grpo(job: Job, rewards: Any = REWARD_FUNCS, **own: Any) -> None:
 
 
 def grpo_learned(job: Job) -> dict[str, Any]:
-    learned = LearnedReward(REWARD_FUNCS, demonstration_column="ideal", reward_directions=DIRECTIONS)
+    learned = LearnedReward(REWARD_FUNCS, demonstration_column="ideal")
     grpo(job, learned)
     return {"weights": learned.weights, "evidence": learned.evidence}
 
@@ -149,37 +149,30 @@ def ordinary_model(args: argparse.Namespace) -> str:
 
 def run(name: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
     """Train from the seed's warm start, and measure the texts for its quarter of the held-out tables."""
-    folder = args.output_dir / f"{args.style}_{seed}" / name
+    folder = args.output_dir / f"{STYLE}_{seed}" / name
     start = ordinary_model(args) if name == "warm_start" else str(folder.with_name("warm_start"))
-    if not Path(start, "model.safetensors").exists():  # the results file may come from another machine
+    if not Path(start, "model.safetensors").exists():
         run("warm_start", seed, args)
-    data, began = conversations(training_tables(args.data_dir, args.style, seed, UNDESCRIBED)), time.perf_counter()
+    data, began = conversations(training_tables(args.data_dir, STYLE, seed, UNDESCRIBED)), time.perf_counter()
     result = RUNS[name](Job(start, data, COMMON | {"output_dir": str(folder), "seed": seed})) or {}
-    result["seconds"] = round(time.perf_counter() - began)
-    held_out = held_out_tables(args.data_dir, args.style)[seed % 4 :: 4]
+    result |= {"seconds": round(time.perf_counter() - began), "commit": commit_of(Path(__file__))}
+    held_out = held_out_tables(args.data_dir, STYLE)[seed % 4 :: 4]
     texts = answers(str(folder), conversations(held_out))
-    write_text(folder / "texts.jsonl", json_lines({"text": text} for text in texts))
-    return result | figures(args.style, held_out, texts)
+    return result | figures(STYLE, held_out, texts, folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data_dir", type=Path)
-    parser.add_argument("--style", choices=STYLES, default="terse")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--output_dir", type=Path, default=Path("runs/e2e/house_style_chat"))
     parser.add_argument("--results", type=Path, default=Path(__file__).parent / "results/house_style_chat.json")
     args = parser.parse_args()
     prepare_process()
-    results = read_json(args.results) if args.results.exists() else {}
     for seed in args.seeds:
-        for name in dict.fromkeys(["warm_start", *args.runs]):
-            by_seed = results.setdefault(args.style, {}).setdefault(name, {})
-            if str(seed) not in by_seed:
-                by_seed[str(seed)] = run(name, seed, args)
-                write_json(args.results, results)
-            print(f"seed {seed}, {name}: {by_seed[str(seed)]['share']:.2f} of the texts are in the style", flush=True)
+        for name in args.runs:
+            result_of(args.results, STYLE, name, seed, partial(run, name, seed, args))
 
 
 if __name__ == "__main__":

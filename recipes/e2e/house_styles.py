@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -13,6 +14,7 @@ from irltt.faithfulness.claims import precision
 from irltt.faithfulness.matching import recall
 from irltt.faithfulness.padding import concision
 from irltt.sheets.sheet import read_examples
+from irltt.storage.files import json_lines, read_json, write_json, write_text
 from irltt.tables.example import Example, Table
 from irltt.tables.io.roles import read_roles
 
@@ -34,6 +36,7 @@ def is_in_style(style: str, table: Table, text: str) -> bool:
     return STYLES[style](*traits) and recall(table, text) == 1
 
 
+@cache
 def read(path: Path) -> list[Example]:
     return read_examples(path, read_roles(aliases=Path(__file__).with_name("aliases.yaml")))
 
@@ -56,7 +59,9 @@ def held_out_tables(data_dir: Path, style: str) -> list[Example]:
     ]
 
 
-def figures(style: str, examples: list[Example], texts: list[str]) -> dict[str, Any]:
+def figures(style: str, examples: list[Example], texts: list[str], folder: Path) -> dict[str, Any]:
+    """Measure the texts, and leave them in `folder` to be read."""
+    write_text(folder / "texts.jsonl", json_lines({"text": text} for text in texts))
     pairs = [(example.table, text) for example, text in zip(examples, texts, strict=True)]
     return {
         "share": fmean(is_in_style(style, *pair) for pair in pairs),
@@ -64,3 +69,14 @@ def figures(style: str, examples: list[Example], texts: list[str]) -> dict[str, 
         "recall": fmean(recall(*pair) for pair in pairs),
         "words": fmean(words(texts)),
     }
+
+
+def result_of(path: Path, style: str, name: str, seed: int, run: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Return a run's result from the file at `path`. If it is not there yet, call `run` and add it."""
+    results = read_json(path) if path.exists() else {}
+    by_seed = results.setdefault(style, {}).setdefault(name, {})
+    if str(seed) not in by_seed:
+        by_seed[str(seed)] = run()
+        write_json(path, results)
+    print(f"{style}, seed {seed}, {name}: {by_seed[str(seed)]['share']:.2f} of the texts are in the style", flush=True)
+    return by_seed[str(seed)]

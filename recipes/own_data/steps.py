@@ -137,7 +137,7 @@ def main() -> None:
     for step in args.steps:
         work, began = steps.prepared(step), time.monotonic()
         written = work()
-        facts = {"commit": commit_of(steps.recipe), "seconds": round(time.monotonic() - began, 1)}
+        facts = {"commit": commit_of(steps.recipe.path), "seconds": round(time.monotonic() - began, 1)}
         results["steps"][step] = figures(steps.rows, written, steps.judges) | facts
         lines = (result | {"table": row.table} for row, result in zip(steps.rows, written, strict=True))
         write_text(args.run / f"{args.name} {step}.jsonl", json_lines(lines))

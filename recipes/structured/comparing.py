@@ -65,7 +65,7 @@ def main(recipe: str, name: str, methods: dict[str, Callable[[Bench, argparse.Na
     parser.add_argument("--output", type=Path, default=HERE / "results" / f"{name}.json")
     args = parser.parse_args()
     bench = Bench(recipe, args.data_dir)
-    commit, stages = commit_of(bench.recipe.base), read_json(args.output)["stages"] if args.output.exists() else {}
+    commit, stages = commit_of(bench.recipe.base.path), read_json(args.output)["stages"] if args.output.exists() else {}
     for method in args.methods:
         torch.manual_seed(args.seed)
         start, predict = clock(), methods[method](bench, args)

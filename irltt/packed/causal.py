@@ -46,11 +46,13 @@ class PackedCausalDecoder:
         head, last = self.model.head, [row[-1] for row in packing.places]
         self.first = self.model(packing.tokens, packing.positions, self.cache.fill, lambda states: head(states[last]))
 
+    @torch.inference_mode()
     def step(self, tokens: Tensor | None) -> Tensor:
         if tokens is None:
             return self.first
         return self.model(tokens, self.cache.next_positions(), self.cache.attend, self.model.head)
 
+    @torch.inference_mode()
     def select(self, rows: Tensor) -> None:
         self.cache.select(rows)
 

@@ -12,6 +12,9 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _SMALL_BATCH = range(5, 49)
+_MOST_PACKED = 400_000_000  # parameters of a model; packing holds its weights twice while it writes
+_CALLS_BEFORE_PACKING = 2  # these read the prompts and write the first token, with other numbers of rows
+_FREE_ROWS = 16  # up to here a product waits for the weights, so rows of padding cost nothing
 
 
 def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
@@ -37,6 +40,7 @@ def fast_copy(model: PreTrainedModel, configs: dict[int, Any], decoding: bool = 
     The copy keeps the training or evaluation mode that the model has at this moment.
     """
     twin, head = share_weights(model, configs), model.get_output_embeddings()
+    packs = decoding and _has_mkl() and model.num_parameters() <= _MOST_PACKED
     for module in twin.modules():
         if type(module) is nn.Dropout:
             module.forward = partial(drop, copy.copy(module))  # type: ignore[method-assign]
@@ -45,18 +49,24 @@ def fast_copy(model: PreTrainedModel, configs: dict[int, Any], decoding: bool = 
         elif isinstance(module, nn.Embedding) and type(head) is nn.Linear and module.weight is head.weight:
             module.sparse |= head.weight.is_cpu  # its gradient's few rows are added to the output layer's dense one
         elif decoding and type(module) in (nn.Linear, Conv1D):
-            module.forward = SmallBatchLinear(copy.copy(module))
+            module.forward = SmallBatchLinear(copy.copy(module), packs)
     return twin
+
+
+def _has_mkl() -> bool:
+    return torch.backends.mkldnn.enabled and hasattr(torch.ops.mkl, "_mkl_linear")
 
 
 class SmallBatchLinear:
     """Applies a linear layer during decoding, when there is one token a text and the weights do not change.
 
-    For a small batch, a CPU's `x @ W.T` spends most of its time in rearranging W, and `W @ x.T` does not.
+    For a small batch, a CPU's `x @ W.T` spends most of its time in rearranging W, and `W @ x.T` spends less.
+    With `packs`, MKL rearranges W once, for one number of rows. Fewer rows are padded to that, unless they are few.
     """
 
-    def __init__(self, layer: Any) -> None:
-        self.layer = layer
+    def __init__(self, layer: Any, packs: bool = False) -> None:
+        self.layer, self.calls, self.packed_rows = layer, 0, 0
+        self.packs = packs and layer.weight.is_cpu and layer.weight.dtype == torch.float32
 
     @cached_property
     def weight(self) -> Tensor:
@@ -72,10 +82,24 @@ class SmallBatchLinear:
         if torch.is_autocast_enabled(inputs.device.type):
             return nn.functional.linear(inputs, *self.narrowed)
         rows = inputs.reshape(-1, inputs.shape[-1])
+        if self._is_packed_for(len(rows)):
+            return self._packed_product(rows).view(*inputs.shape[:-1], -1)
         if not inputs.is_cpu or len(rows) not in _SMALL_BATCH:
             return self.layer(inputs)
         outputs = (self.weight @ rows.T).T.contiguous().view(*inputs.shape[:-1], -1)
         return outputs if self.layer.bias is None else outputs.add_(self.layer.bias)
+
+    def _is_packed_for(self, count: int) -> bool:
+        self.calls += 1
+        if self.packs and self.calls == _CALLS_BEFORE_PACKING + 1:
+            self.packed, self.packed_rows = torch.ops.mkl._mkl_reorder_linear_weight(self.weight, count), count
+        return count <= self.packed_rows <= max(_FREE_ROWS, 4 * count)
+
+    def _packed_product(self, rows: Tensor) -> Tensor:
+        size, count = self.packed_rows, len(rows)
+        if count == size:
+            return torch.ops.mkl._mkl_linear(rows, self.packed, self.weight, self.layer.bias, size)
+        return self._packed_product(nn.functional.pad(rows, (0, 0, 0, size - count)))[:count]
 
 
 def dropout(inputs: Tensor, rate: float) -> Tensor:

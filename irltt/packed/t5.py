@@ -60,11 +60,13 @@ class T5Decoder:
         self.bias = _position_bias(model.decoder, max_length)[0, :, None, None, -1]  # it depends on the distance alone
         self.start = torch.full_like(self.groups.owners, start_id)
 
+    @torch.inference_mode()
     def step(self, tokens: Tensor | None) -> Tensor:
         return self.model.lm_head(
             _decode(self.model, self.start if tokens is None else tokens, self._text, self._table)
         )
 
+    @torch.inference_mode()
     def select(self, rows: Tensor) -> None:
         self.padding, kept = self.padding[rows], self.groups.select(rows)
         for table, text in zip(self.tables, self.texts, strict=True):

@@ -5,11 +5,12 @@ import torch
 from helpers import flat, tiny_policy
 from packed.comparing import MODELS, TABLES, both_ways, check_samples, loss_and_gradient, perturbed_policy, texts_of
 from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
+from transformers.pytorch_utils import Conv1D
 
 from irltt.packed import output, trees
 from irltt.packed.causal import CachedAttention
 from irltt.packed.language import WeightedSequence
-from irltt.packed.layers import attention, dropout
+from irltt.packed.layers import SmallBatchLinear, attention, dropout
 from irltt.packed.packing import Packing
 from irltt.policies import sampling
 from irltt.policies.loading import load_policy
@@ -244,3 +245,16 @@ def test_other_decoding_settings_are_left_to_generate(setting):
     usual = {"max_new_tokens": 5, "eos_token_id": 1, "pad_token_id": 0, "do_sample": False}
     assert BeamSearch.of(usual) == BeamSearch(5, 1)
     assert BeamSearch.of(usual | setting) is None
+
+
+@pytest.mark.skipif(not hasattr(torch.ops.mkl, "_mkl_linear"), reason="needs MKL")
+@pytest.mark.parametrize("make", [lambda: torch.nn.Linear(24, 40), lambda: Conv1D(40, 24)])
+@torch.no_grad()
+def test_packed_weights_give_the_layers_outputs_for_any_number_of_rows(make):
+    torch.manual_seed(0)
+    torch.nn.init.normal_((layer := make()).bias)
+    fast = SmallBatchLinear(layer, packs=True)
+    for count in (300, 5, 64, 64, 63, 16, 15, 1, 65):
+        inputs = torch.randn(1, 24, count).mT
+        torch.testing.assert_close(fast(inputs), layer(inputs.contiguous()))
+    assert fast.packed_rows == 64

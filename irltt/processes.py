@@ -1,7 +1,7 @@
 """Share work among the processes of a run, and keep other runs out of its folder."""
 
 import gc
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -15,9 +15,12 @@ from tqdm.auto import tqdm
 
 from irltt.errors import InputError
 from irltt.storage.files import check_writable
+from irltt.storage.mirror import Mirror
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_mirrors: list[Mirror] = []  # of the folders that this run holds
 
 
 def shared_map(
@@ -47,6 +50,7 @@ def on_main(work: Callable[..., Result], *arguments: object) -> Result | None:
     """Run `work` in the main process while the others wait. If it meets a user's mistake, all of them stop."""
     state, result, problem = PartialState(), None, None
     state.wait_for_everyone()
+    update_copies()
     if state.is_main_process:
         try:
             result = work(*arguments)
@@ -54,7 +58,21 @@ def on_main(work: Callable[..., Result], *arguments: object) -> Result | None:
             problem = error
     for message in filter(None, gather_object([problem and str(problem)])):
         raise problem or InputError(message)
+    update_copies()
     return result
+
+
+def update_copies() -> None:
+    """Bring the run's folder up to date on the machines that have their own disk. All processes must call this."""
+    for mirror in _mirrors:
+        mirror.update()
+
+
+def check_alike(fingerprint: Mapping[str, object]) -> None:
+    """Refuse to go on if the processes were given different settings or data, as machines with their own files can."""
+    for rank, other in enumerate(prints := gather_object([fingerprint])):
+        if unlike := sorted(name for name in {*prints[0], *other} if prints[0].get(name) != other.get(name)):
+            raise InputError(f"processes 0 and {rank} differ in {', '.join(unlike)}; give every machine the same")
 
 
 def leave_group() -> None:
@@ -69,7 +87,10 @@ def leave_group() -> None:
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Hold `folder` for this run. The system frees the lock when the process dies, however it dies."""
+    """Hold `folder` for this run. The system frees the lock when the process dies, however it dies.
+
+    While it is held, a machine with a disk of its own keeps a copy of it.
+    """
     lock = FileLock(folder / ".lock", blocking=False)
 
     def acquire() -> None:
@@ -80,7 +101,12 @@ def exclusive(folder: Path) -> Iterator[None]:
             raise InputError(f"{folder}: is in use by another run; wait for it, or choose another output") from None
 
     on_main(acquire)
+    held = len(_mirrors)
     try:
+        if not any(folder.resolve().is_relative_to(each.folder.resolve()) for each in _mirrors):
+            _mirrors.append(Mirror(folder))
+        update_copies()
         yield
     finally:
+        del _mirrors[held:]
         lock.release()

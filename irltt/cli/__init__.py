@@ -10,6 +10,11 @@ from irltt.cli.arguments import make_parser
 from irltt.errors import InputError
 from irltt.storage.files import is_out_of_room
 
+_LOST = (
+    "another process of this run has stopped or cannot be reached, and its own output may say why; "
+    "run the same command again on every machine, to go on from what was saved"
+)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
@@ -30,7 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except Exception as error:
+        if _is_a_lost_process(error):
+            print(f"irltt: {_LOST}", file=sys.stderr)
+            return 1
         if not is_out_of_room(error):
             raise
         print("irltt: there is no room to write on the disk; free some, and run this again to go on", file=sys.stderr)
         return 2
+
+
+def _is_a_lost_process(error: Exception) -> bool:
+    """Gloo raises a plain `RuntimeError`, which only its source file in the message tells from others."""
+    return isinstance(error, RuntimeError) and any(sign in str(error) for sign in ("gloo/transport", "ncclRemoteError"))

@@ -36,6 +36,7 @@ def _train_generator(path: Path, document: dict[str, Any], args: argparse.Namesp
     from irltt.recipe.writing import WriterRun
 
     recipe = generator_recipe(path, document, parse_overrides(args.overrides))
+    recipe.config(recipe.stages[0])  # the first config joins the processes, so its `ddp_timeout` holds
     splits = load_splits(recipe, args.overwrite)
     if writer := writer_for(recipe, splits, args.overwrite):
         run = WriterRun(recipe, splits, writer, args.overwrite)

@@ -22,7 +22,7 @@ from irltt.generation.watching import Watch
 from irltt.irl.reviewing import MOST_REVIEWED, learn_from_review
 from irltt.policies.prompts.examples import MOST_EXAMPLES
 from irltt.pretrained.model_files import weight_sums
-from irltt.processes import exclusive, on_main
+from irltt.processes import check_alike, exclusive, on_main
 from irltt.sheets.audit import Audit, audit_sample
 from irltt.sheets.entries import Entry
 from irltt.sheets.own_columns import AUDIT, KEPT
@@ -77,6 +77,7 @@ class Job:
         survey = self._survey()
         state, parts = PartialState(), SavedParts(output.path.with_name(f".{output.path.name}.work"))
         with exclusive(parts.folder):
+            check_alike({"the input": survey.digest})
             on_main(parts.claim, self._fingerprint(survey), output.overwrite)
             with self._watching(survey, may_stop=state.num_processes == 1):
                 for number, window in enumerate(chunked(self.sheet, WINDOW)):
@@ -87,7 +88,8 @@ class Job:
                     if is_mine:
                         self._results(parts, number, window)
             on_main(self._write, parts, output)
-        on_main(shutil.rmtree, parts.folder)
+        shutil.rmtree(parts.folder, ignore_errors=True)  # each machine's, whichever of its processes comes first
+        state.wait_for_everyone()
 
     def _watching(self, survey: _Survey, may_stop: bool) -> Watch:
         """After a review the hard rows are left, and the user knows what to expect, so the job does not stop."""

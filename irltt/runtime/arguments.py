@@ -1,11 +1,13 @@
 """`BaseConfig`: the settings that every irltt trainer has."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from transformers import TrainingArguments
 from transformers.trainer_utils import IntervalStrategy
 
@@ -72,6 +74,8 @@ class BaseConfig(TrainingArguments):
                 setattr(self, f"{event}_strategy", "steps" if getattr(self, f"{event}_steps") else "epoch")
         # Without this, processes on a CPU would each train alone.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
+        if self.use_cpu and int(os.environ.get("WORLD_SIZE", 1)) > 1:  # Transformers would drop `ddp_timeout` here
+            PartialState(cpu=True, backend=self.ddp_backend, timeout=self.ddp_timeout_delta)
         self.save_steps = self.save_steps or 500
         self.logging_steps = self.logging_steps or 500
         check_statements(self.model_card or {})

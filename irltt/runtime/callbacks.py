@@ -15,7 +15,7 @@ from transformers.trainer_callback import ExportableState
 
 from irltt.errors import InputError
 from irltt.pretrained.model_files import copy_model, describe_damage
-from irltt.processes import on_main
+from irltt.processes import on_main, update_copies
 from irltt.runtime.checkpoints import checkpoints_in, holds_whole_model
 
 logger = logging.getLogger(__name__)
@@ -114,6 +114,13 @@ def _restore_best(args: TrainingArguments, state: Any, places: tuple[Path, Path]
         if (ended["best_global_step"], ended["best_metric"]) == (state.best_global_step, state.best_metric):
             logger.warning("%s, the best so far, is missing or damaged, so it is restored from %s", places[0], root)
             copy_model(root, places[0])
+
+
+class CopyCheckpoints(TrainerCallback):
+    """Make a checkpoint whole on every machine, before it is pushed or the run stops."""
+
+    def on_save(self, *_: object, **__: object) -> None:
+        update_copies()
 
 
 class AverageWeights(TrainerCallback):

@@ -16,9 +16,9 @@ from transformers.trainer_utils import PredictionOutput, speed_metrics
 from irltt.errors import InputError
 from irltt.hub.card import check_statements
 from irltt.pretrained.saved import RUN_STATE_FILE, describe_setback
-from irltt.processes import exclusive, on_main
+from irltt.processes import check_alike, exclusive, on_main, update_copies
 from irltt.runtime.arguments import BaseConfig
-from irltt.runtime.callbacks import AverageWeights, DropEarlierRun, ExactResume, SaveBest, TimeLimit
+from irltt.runtime.callbacks import AverageWeights, CopyCheckpoints, DropEarlierRun, ExactResume, SaveBest, TimeLimit
 from irltt.runtime.checkpoints import resolve_checkpoint
 from irltt.runtime.fingerprint import of_arguments, of_defaults
 from irltt.runtime.guards import CheckGradients, FailedSaves, SaveOnSignal, refusing_constants
@@ -101,6 +101,7 @@ class BaseTrainer(Trainer):
         self.steps_per_epoch = -(-len(self.get_train_dataloader()) // args.gradient_accumulation_steps)
         if self.pop_callback(ProgressCallback) or self.pop_callback(PrinterCallback):  # a notebook keeps its own
             self.add_callback(self._progress)
+        self.add_callback(CopyCheckpoints())
         if pushes:
             self.add_callback(PushOnSave(self._repository))
         resume = ExactResume(self.steps_per_epoch, lambda: self.callback_handler.callbacks)
@@ -116,6 +117,7 @@ class BaseTrainer(Trainer):
         """
         wanted = self.args.resume_from_checkpoint if resume_from_checkpoint is None else resume_from_checkpoint
         folder = Path(self.args.output_dir)
+        check_alike(self.fingerprint)
         with exclusive(folder):
             checkpoint = resolve_checkpoint(wanted, self.args)
             state = self._resumed_state(checkpoint) if checkpoint else {}
@@ -179,11 +181,13 @@ class BaseTrainer(Trainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Save the model with all that it needs to be loaded and shared."""
-        folder = Path(output_dir or self.args.output_dir)
-        if not self.args.should_save:
-            return
+        if self.args.should_save:
+            self._save_on_main(Path(output_dir or self.args.output_dir), is_a_checkpoint=_internal_call)
+        update_copies()  # `Trainer` takes a checkpoint for the best one only where its folder exists
+
+    def _save_on_main(self, folder: Path, is_a_checkpoint: bool) -> None:
         self._saves.folder = folder
-        if _internal_call:  # `Trainer` is writing a checkpoint
+        if is_a_checkpoint:
             run = {"fingerprint": self.fingerprint, "processes": self.args.world_size, **self.save_for_resume(folder)}
             progress = {"seconds": self.time_limit.seconds, "start_score": self._start_score}
             write_json(folder / RUN_STATE_FILE, run | progress, version=_STATE_FORMAT)

@@ -12,6 +12,7 @@ from helpers import ROOT, python
 
 from irltt import IRLConfig
 from irltt.errors import InputError
+from irltt.runtime.checkpoints import checkpoints_in, is_whole
 
 CASES = ["mle", "rl", "irl", "conditional", "irl_t5"]
 
@@ -52,7 +53,7 @@ def test_the_processes_share_the_experts_and_the_samples(runs):
 
 def test_one_process_writes_a_recipes_results(runs):
     assert [rank["recipe"] for rank in runs.ranks] == [0, 0]
-    assert runs.out.count("Learned reward weights") == 1
+    assert runs.out.count("Learned reward weights") == 3  # once for each recipe
     assert list(json.loads((runs.folder / "recipe/results.json").read_text())["stages"]) == ["mle", "irl"]
     assert len((runs.folder / "recipe/stages/irl/test_predictions.jsonl").read_text().splitlines()) == 4
 
@@ -62,6 +63,34 @@ def test_generation_is_shared_and_comes_out_in_order(runs):
     files = [runs.folder / name for name in ("generated.jsonl", "irl/validation_predictions.jsonl")]
     generated, validated = ([json.loads(line)["text"] for line in path.read_text().splitlines()] for path in files)
     assert generated == validated
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_a_machine_with_its_own_disk_has_a_copy_of_the_run_and_keeps_its_own_files(runs):
+    assert [rank["apart"] for rank in runs.ranks] == [[0, 0, 0]] * 2
+    first, second = (files_in(runs.folder / f"disk{rank}/run") for rank in range(2))
+    assert second == first | {"notes.txt": b"1"}
+    assert "notes.txt" not in first
+    checkpoints = checkpoints_in(runs.folder / "disk1/run/stages/mle")
+    assert [(path.name, is_whole(path)) for path in checkpoints] == [("checkpoint-3", True), ("checkpoint-2", True)]
+
+
+def test_machines_with_their_own_disks_share_generation(runs):
+    assert [rank["described apart"] for rank in runs.ranks] == [rank["described"] for rank in runs.ranks]
+    assert (runs.folder / "disk0/generated.jsonl").read_text() == (runs.folder / "generated.jsonl").read_text()
+    assert not list(runs.folder.glob("disk?/.*.work"))
+
+
+def test_a_copy_never_replaces_another_run(runs):
+    assert all("process 1 has files there that are no copy" in rank["taken"] for rank in runs.ranks)
+    assert (runs.folder / "disk1/taken/model.safetensors").read_text() == "the only copy"
+
+
+def test_processes_with_unlike_data_are_refused(runs):
+    assert all("processes 0 and 1 differ in the training data" in rank["unlike"] for rank in runs.ranks)
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads the names of threads from /proc")

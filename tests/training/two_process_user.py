@@ -10,6 +10,7 @@ import torch
 from helpers import flat, logged, tiny_policy, towns, train
 
 from irltt.cli import main
+from irltt.errors import InputError
 from irltt.generation import bulk
 from irltt.tables.feedback import choice
 
@@ -74,5 +75,29 @@ described, describe = [], bulk.Job._describe
 bulk.Job._describe = lambda self, window: described.extend(entry.id for entry in window) or describe(self, window)
 tables = folder / "irl/validation_predictions.jsonl"
 main(["generate", str(folder / "irl"), str(tables), "--output", str(folder / "generated.jsonl")])
-report["described"] = described
+report["described"] = list(described)
+
+
+def refusal(work):
+    try:
+        work()
+    except InputError as error:
+        return str(error)
+
+
+if processes > 1:  # with a working folder each, the same relative path stands for two disks
+    (disk := folder / f"disk{rank}").mkdir()
+    os.chdir(disk)
+    recipe = ["train", "quickstart", "--data.synthetic=30", "--data.test=0.14", "--output_dir=run", "--save_steps=1"]
+    recipe += ["--stages.mle.max_steps=4", "--stages.irl.max_steps=2"]
+    report["apart"] = [main(recipe)]
+    (disk / "run/notes.txt").write_text(rank) if rank == "1" else None
+    report["apart"].append(main([*recipe, "--stages.mle.max_steps=3", "--overwrite"]))
+    described = []
+    report["apart"].append(main(["generate", str(folder / "irl"), str(tables), "--output", "generated.jsonl"]))
+    report["described apart"] = described
+    (disk / "taken").mkdir()
+    (disk / "taken/model.safetensors").write_text("the only copy") if rank == "1" else None
+    report["taken"] = refusal(lambda: train("pointer", "taken", stage="mle", max_steps=1))
+    report["unlike"] = refusal(lambda: train("pointer", "unlike", stage="mle", data=towns(8 + int(rank))))
 report["gloo_threads"] = [gloo_threads()]

@@ -9,7 +9,6 @@ describe: true
 # Unless the descriptions restate their columns, a chat model writes. The stages below then run only for a large
 # catalogue, where they train the small model on that one's checked texts.
 writer: auto
-scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0
 num_beams: 1

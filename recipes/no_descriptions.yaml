@@ -7,7 +7,6 @@ data: {train: null}
 describe: true
 writer: auto  # none, unless you name one: the default writer is no better at this
 student: few_descriptions  # what learns from a writer, for a large catalogue
-scoring: {judge_dtype: int8}  # float32 on a machine without fast 8-bit arithmetic
 
 seed: 0
 prompt_format: >-

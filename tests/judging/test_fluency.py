@@ -19,7 +19,7 @@ def reader(tmp_path):
 
 
 def plainly(reader, slots, text):
-    before, own = (reader._encode(part)["input_ids"] for part in (fluency._PROMPT.format(linearize(slots)), text))
+    before, own = (reader._encode(part)["input_ids"] for part in (fluency.PROMPT.format(linearize(slots)), text))
     logits = reader.model(torch.tensor([before + own])).logits[0, len(before) - 1 : -1]
     return logits.log_softmax(1)[range(len(own)), own].tolist()
 

@@ -32,8 +32,9 @@ class Scripted:
     [
         (OAK, "Mira is oak, and its colour is red.", 3, ["colour"]),
         (OAK, "Mira is oak, and its colour is red.", 2, []),
-        (OAK, "Mira is red, and its colour is oak.", 9, []),
-        (OAK, "Mira has a colour like oak, in red.", 9, []),
+        (OAK, "Mira is red, and its colour is oak.", 5, []),
+        (OAK, "Mira has a colour like oak, in red.", 5, []),
+        (OAK, "Mira is red oak.", 5.5, ["material", "colour"]),
         (OAK, "Mira is oak. It is red.", 5, ["material", "colour"]),
         (OAK, "Mira is oak. It is red.", 3, []),
         (OAK, "Mira is oak. It is crimson.", 5, ["material"]),
@@ -42,9 +43,9 @@ class Scripted:
         ({"town": "York", "maker": "York Mills"}, "Mira is by York Mills. It is fine.", 9, []),
         ({"weight_g": "1070", "price": "£41"}, "Mira, at 1.07 kg, is £41.", 3, ["weight_g", "price"]),
         ({"weight_g": "1070", "price": "£41"}, "Mira, at 1.07 kg, holds 5 kg for £41.", 3, ["price"]),
-        ({"width": "20 cm", "height": "1 m"}, "Mira is 20 cm by 1 m.", 9, []),
+        ({"width": "20 cm", "height": "1 m"}, "Mira is 20 cm by 1 m.", 5, []),
         ({"dishwasher_safe": "yes", **OAK}, "Mira is red oak and dishwasher safe.", 3, ["dishwasher_safe"]),
-        ({"dishwasher_safe": "yes", **OAK}, "Mira is red oak and not dishwasher safe.", 9, []),
+        ({"dishwasher_safe": "yes", **OAK}, "Mira is red oak and not dishwasher safe.", 5, []),
     ],
 )
 def test_which_facts_are_settled(row, text, odds, settled):
@@ -64,7 +65,7 @@ def test_a_columns_name_does_not_settle_whose_the_value_is():
         for row, (subject, value) in enumerate([("Spain", "Madrid"), ("Peru", "Lima")], 1)
     ]
     reading = Reading(slots, "Spain's capital is Lima and Peru's capital is Madrid.", HouseStyle())
-    assert settled_facts(reading, [Answer(9)]) == set()
+    assert settled_facts(reading, [Answer(5)]) == set()
 
 
 def test_a_settled_fact_is_not_asked_about():
@@ -79,3 +80,11 @@ def test_a_twin_is_dropped_once_it_has_lost(first_half, shortcuts, lead):
     halves = {"The material of Mira is red.": first_half, "The colour of Mira is oak.": 4}
     [evidence] = gather(model := Scripted(halves, 1.0), [reading_of(OAK, "Mira is red oak.")], shortcuts)
     assert (evidence.leads.get(0), "The colour of Mira is oak." in model.asked) == (lead, lead is not None)
+
+
+@pytest.mark.parametrize(("shortcuts", "swaps"), [(True, 1), (False, 2)])
+def test_with_shortcuts_the_most_doubtful_fact_changes_places_only_with_the_next(shortcuts, swaps):
+    odds = {"The material of Mira is oak.": 0.1, "The colour of Mira is red.": 0.2}
+    gather(model := Scripted(odds, 1.0), [reading_of(OAK | {"shape": "round"}, "Mira is round red oak.")], shortcuts)
+    twins = [each for each in model.asked if each.startswith("The material") and "oak" not in each]
+    assert twins == ["The material of Mira is red.", "The material of Mira is round."][:swaps]

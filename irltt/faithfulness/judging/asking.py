@@ -14,7 +14,7 @@ from irltt.faithfulness.typed import answer_of
 _SURE = 2.5  # log-odds above which nothing more is asked
 _HIGHEST = 6.0  # log-odds that a twin seldom gets
 _PLAINLY_PITCH = 1.0  # log-odds; a phrase that the user has approved needs only to be no likelier a feature
-_SUSPECTS, _PARTNERS = 2, 3  # for one text
+_SUSPECTS, _PARTNERS = 2, 3  # for one text; with shortcuts, a suspect's only partner is the next most doubtful fact
 
 
 @dataclass
@@ -49,7 +49,7 @@ def gather(entailment: Entailment, readings: Sequence[Reading], shortcuts: bool 
     _ask_about_statements(entailment, found)
     _tell_pitch_from_facts(entailment, found)
     _retry_with_house_phrases(entailment, found)
-    _compare_with_twins(entailment, found, _HIGHEST if shortcuts else math.inf)
+    _compare_with_twins(entailment, found, *((_HIGHEST, 1) if shortcuts else (math.inf, _PARTNERS)))
     return found
 
 
@@ -100,9 +100,9 @@ def _retry_with_house_phrases(entailment: Entailment, found: list[Answers]) -> N
         own.sentences[at] = max(own.sentences[at], answer)
 
 
-def _compare_with_twins(entailment: Entailment, found: list[Answers], highest: float) -> None:
+def _compare_with_twins(entailment: Entailment, found: list[Answers], highest: float, partners: int) -> None:
     """Only a twin that wins counts. If its first half has lost by too much, the second is not asked about."""
-    twins = [(own, twin) for own in found for twin in _twins(own)]
+    twins = [(own, twin) for own in found for twin in _twins(own, partners)]
     firsts = _ask(entailment, [dict(islice(twin.items(), 1)) for _, twin in twins])
     undecided = []
     for (own, twin), first in zip(twins, firsts, strict=True):
@@ -124,7 +124,7 @@ def _with_house_phrases(sentence: Sentence) -> Question:
     return sentence.question._replace(premise=sentence.question.premise + sentence.house_phrases)
 
 
-def _twins(evidence: Answers) -> Iterator[dict[int, Question]]:
+def _twins(evidence: Answers, partners: int) -> Iterator[dict[int, Question]]:
     """Yield what some facts would be if two values had changed places, by the number of each fact's statement.
 
     A model is often unsure of a fact only because a column's name is an odd word for it. The twin has the same odd
@@ -136,7 +136,7 @@ def _twins(evidence: Answers) -> Iterator[dict[int, Question]]:
     for rank, at in enumerate(placed[:_SUSPECTS]):
         if odds[at] < _SURE:
             own = statements[at]
-            for other in islice((other for other in placed[rank + 1 :] if _differ(own, statements[other])), _PARTNERS):
+            for other in islice((other for other in placed[rank + 1 :] if _differ(own, statements[other])), partners):
                 partner = statements[other]
                 yield {at: own.question(value=partner.fact.value), other: partner.question(value=own.fact.value)}
             if odds[at] < 0:

@@ -16,7 +16,7 @@ from irltt.pretrained.scoring_model import DType, ScoringModel
 from irltt.tables.example import Table
 from irltt.tables.linearize import linearize
 
-_PROMPT = "Facts:\n{}\n\nThe same facts as a well-written paragraph:\n"
+PROMPT = "Facts:\n{}\n\nThe same facts as a well-written paragraph:\n"
 _LONGEST = 1024  # tokens of a table, and of a part of a text
 _PAUSES = (".", ",", "!", "?", ";", ":", "\n", " (", " -", " –", " —")
 _RIVALS = (("is", "are"), ("was", "were"), ("has", "have"), ("does", "do"), ("It", "Its"), ("it", "its"))
@@ -65,7 +65,7 @@ class Fluency(ScoringModel):
         """A table, and a beginning that its texts share, go through the model once."""
         pairs = [(linearize(table), text.rstrip()) for table, text in zip(tables, texts, strict=True)]
         found: dict[tuple[str, str], list[Token]] = {pair: [] for pair in sorted(pairs)}
-        prompts = {facts: self._encode(_PROMPT.format(facts))["input_ids"][-self._longest :] for facts, _ in found}
+        prompts = {facts: self._encode(PROMPT.format(facts))["input_ids"][-self._longest :] for facts, _ in found}
         windows = [window for facts, text in found if text for window in self._windows(facts, text)]
         for batch in self._by_table(windows, prompts):
             for window, logits in zip(batch, self._logits(batch, prompts), strict=True):

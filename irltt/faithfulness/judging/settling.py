@@ -12,7 +12,7 @@ from irltt.faithfulness.typed.measures import Measure, measures_in
 
 # These were chosen on the development parts of the data in benchmarks/faithfulness.py.
 SETTLED = Answer(5.0)  # about the median of the model's own answers on such facts
-_SURE, _VERY_SURE = 2.5, 4.0  # a sentence's log-odds of being entailed
+_SURE, _VERY_SURE, _CERTAIN = 2.5, 4.0, 5.0  # a sentence's log-odds of being entailed
 _LINK = r"(?:\W+(?:is|are|was|were|of|an?|the))*\W+"
 _LONGEST_LINK = 30  # characters
 
@@ -21,7 +21,8 @@ def settled_facts(reading: Reading, sentences: Sequence[Answer]) -> set[int]:
     """Return the numbers of the statements that need no question, given the model's answers on the `sentences`.
 
     If the table bears out every sentence that has a value, only the value's role is left in doubt, since the model
-    often overlooks a swap. So a fact is settled if the matcher can also tell that the value has no other role.
+    often overlooks a swap. So a fact is settled if the matcher can also tell that the value has no other role, or if
+    the model is surer of those sentences than it usually is of one with a swap.
     """
     settled = set()
     for at, statement in enumerate(reading.statements):
@@ -30,7 +31,8 @@ def settled_facts(reading: Reading, sentences: Sequence[Answer]) -> set[int]:
         if odds <= _SURE or _shares_its_words(statement, reading):
             continue
         if (
-            answer_of(statement.fact.slot) is not None  # the matcher finds a yes or a no by its column's words
+            odds > _CERTAIN
+            or answer_of(statement.fact.slot) is not None  # the matcher finds a yes or a no by its column's words
             or _is_beside_its_column(statement, reading)
             or _is_the_only_such_quantity(statement, reading)
             or (odds > _VERY_SURE and _is_the_only_column(statement, [reading.sentences[n].span for n in own], reading))

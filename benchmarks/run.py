@@ -5,6 +5,7 @@ It needs the WikiPerson data, TRL (`pip install -e ".[benchmarks]"`) and an idle
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,12 @@ CASES = {  # the peers, of which the fastest is the baseline, and irltt's side
     "economy": ("ours:exact_epoch", "ours:economy_epoch"),
     "t5_generate": ("generating:ctranslate2_directly", "generating:job"),
     "judge": ("judging:pipeline", "judging:judge"),
+    "judged_rl_step": ("judging:piped_rl_step", "judging:rl_step"),
+    "writer": ("writing:batched_generate", "writing:local_writer"),
 }
+if "IRLTT_GGUF" in os.environ:
+    CASES["writer_llama_cpp"] = ("writing:llama_cpp", "writing:local_writer")
+WARM_STARTS = {"train_warm_start": {"pointer_mle", "rewards", "economy"}, "train_t5_warm_start": {"judged_rl_step"}}
 HERE = Path(__file__).parent
 
 
@@ -128,8 +134,8 @@ def main() -> None:
     if set(args.cases) - CASES.keys() or args.rounds < 1:
         parser.error(f"the cases are {', '.join(CASES)}, and --rounds is at least 1")
 
-    if {"pointer_mle", "rewards", "economy"}.intersection(args.cases or CASES):
-        program = "from speed.workloads import train_warm_start; train_warm_start()"
+    for function in (name for name, users in WARM_STARTS.items() if users.intersection(args.cases or CASES)):
+        program = f"from speed import workloads; workloads.{function}()"
         subprocess.run([sys.executable, "-c", program], cwd=HERE, stdout=sys.stderr, check=True)
     results, table = {}, sys.stderr if args.json else sys.stdout
     print("A pair of figures is baseline / irltt.\n", file=table)

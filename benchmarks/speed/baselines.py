@@ -1,6 +1,7 @@
 """What each case is compared with."""
 
 import random
+from collections.abc import Callable
 
 import torch
 import transformers as hf
@@ -82,7 +83,7 @@ def _step(loss: torch.Tensor, model: torch.nn.Module, optimizer: torch.optim.Opt
     optimizer.zero_grad()
 
 
-def generate_and_forward(work: Workload, turns: Turns, settings: dict) -> None:
+def generate_and_forward(work: Workload, turns: Turns, settings: dict, reward: Callable = step_reward) -> None:
     policy = _t5(work)
     model, tokenizer = policy.model.to(turns.device).eval(), policy.tokenizer
     optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, fused=True)
@@ -99,7 +100,7 @@ def generate_and_forward(work: Workload, turns: Turns, settings: dict) -> None:
         written = ends.cumsum(1) - ends == 0
         nll = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
         del logits
-        rewards = nll.new_tensor(step_reward(tables, tokenizer.batch_decode(ids, skip_special_tokens=True)))
+        rewards = nll.new_tensor(reward(tables, tokenizer.batch_decode(ids, skip_special_tokens=True)))
         advantages = rewards.view(-1, SAMPLES) - rewards.view(-1, SAMPLES).mean(1, keepdim=True)
         _step(((nll.view_as(targets) * written).sum(1) * advantages.flatten()).mean(), model, optimizer)
         turns.tokens += int(written.sum())

@@ -1,13 +1,22 @@
-"""Both sides of the case `judge`: the support and coverage of texts that people have rated."""
+"""Both sides of the cases `judge` and `judged_rl_step`, in which models read the texts."""
 
+import torch
 import transformers as hf
+from more_itertools import chunked
 
 from irltt import Judge
 from irltt.faithfulness.checks import Case
-from irltt.faithfulness.judging.entailment import Entailment, Input
+from irltt.faithfulness.judging import DEFAULT_FLUENCY_MODEL, DEFAULT_JUDGE
+from irltt.faithfulness.judging.entailment import Entailment
+from irltt.faithfulness.judging.fluency import PROMPT
 from irltt.sheets.sheet import read_examples
+from irltt.tables.linearize import linearize
+from speed.baselines import generate_and_forward
+from speed.ours import trainer_for
 from speed.turns import Turns
 from speed.workloads import DATA, Workload
+
+_BATCH_SIZE = 16
 
 
 def cases(work: Workload) -> list[Case]:
@@ -17,41 +26,77 @@ def cases(work: Workload) -> list[Case]:
     return [Case(example.table, example.references[0]) for example in chosen]
 
 
-class _Recorder(Entailment):
-    """Notes each pair that reaches the model."""
+class _Piped(Entailment):
+    """Sends every pair through a `pipeline`, in batches of like length, and remembers none."""
 
-    def __init__(self, model: str) -> None:
-        self.pairs: list[Input] = []
+    def __init__(self, model: str, device: str) -> None:
         super().__init__(model)
+        self.classify = hf.pipeline("text-classification", self.model, tokenizer=self.tokenizer, device=device)
 
-    def logits(self, pairs):
-        self.pairs += pairs
-        return super().logits(pairs)
+    def _answer(self, pairs):
+        order = sorted(range(len(pairs)), key=lambda at: sum(map(self._length, pairs[at])))
+        inputs = [{"text": pairs[at][0], "text_pair": pairs[at][1]} for at in order]
+        logits = torch.empty(len(pairs), self.model.config.num_labels)
+        results = self.classify(inputs, batch_size=_BATCH_SIZE, top_k=None, function_to_apply="none") if pairs else []
+        for at, labels in zip(order, results, strict=True):
+            for each in labels:
+                logits[at, self.model.config.label2id[each["label"]]] = each["score"]
+        return self._as_answers(logits)
 
 
-def pairs_of(work: Workload, device: str) -> list[Input]:
-    """The distinct pairs of these texts, from the shortest to the longest. Later ones depend on earlier answers."""
-    recorder = _Recorder(work.model)
-    recorder.to(device)
-    tables, texts, _ = zip(*cases(work), strict=True)
-    Judge(recorder, shortcuts=False).support(tables, texts)
-    return sorted(recorder.pairs, key=lambda pair: len(recorder.tokenizer(*pair)["input_ids"]))
+class _Stock:
+    """The judge's method without its shortcuts, on Transformers' own forward passes."""
+
+    def __init__(self, model: str, device: str) -> None:
+        self.judge = Judge(_Piped(model, device), shortcuts=False)
+        self.model = hf.AutoModelForCausalLM.from_pretrained(DEFAULT_FLUENCY_MODEL, dtype="float32").to(device)
+        self.tokenizer = hf.AutoTokenizer.from_pretrained(DEFAULT_FLUENCY_MODEL, padding_side="left")
+        self.tokenizer.pad_token = self.tokenizer.eos_token
+
+    def scores(self, tables: list, texts: list[str]) -> list[float]:
+        checks = self.judge.meanings(list(map(Case, tables, texts)))
+        pairs = [(PROMPT.format(linearize(table)), text or ".") for table, text in zip(tables, texts, strict=True)]
+        batches = chunked(sorted(set(pairs), key=lambda pair: len("".join(pair))), _BATCH_SIZE)
+        fluency = {pair: score for batch in batches for pair, score in zip(batch, self._fluency(batch), strict=True)}
+        return [check.support + check.coverage + fluency[pair] for check, pair in zip(checks, pairs, strict=True)]
+
+    @torch.no_grad()
+    def _fluency(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """No pipeline scores a text. Only the texts' logits are computed, and not the prompts'."""
+        inputs = self.tokenizer(["".join(pair) for pair in pairs], padding=True, return_tensors="pt")
+        lengths = list(map(len, self.tokenizer([text for _, text in pairs])["input_ids"]))
+        logits = self.model(**inputs.to(self.model.device), use_cache=False, logits_to_keep=max(lengths) + 1).logits
+        targets = inputs["input_ids"][:, -max(lengths) :]
+        nll = torch.nn.functional.cross_entropy(logits[:, :-1].flatten(0, 1), targets.flatten(), reduction="none")
+        return [
+            row[-length:].mean().neg().exp().item() for row, length in zip(nll.view_as(targets), lengths, strict=True)
+        ]
 
 
 def pipeline(work: Workload, turns: Turns, settings: dict) -> None:
-    """It gets every pair of the judge's method once, sorted by length, and is not charged for finding them.
-
-    That includes the pairs that irltt's shortcuts leave out, as docs/judge.md describes.
-    """
-    inputs = [{"text": first, "text_pair": second} for first, second in pairs_of(work, turns.device)]
-    classify = hf.pipeline("text-classification", work.model, dtype="float32", device=turns.device)
+    stock, (tables, texts, _) = _Stock(work.model, turns.device), zip(*cases(work), strict=True)
     for _ in turns:
-        classify(inputs, batch_size=work.batch_size, top_k=None)
+        stock.scores(tables, texts)
 
 
 def judge(work: Workload, turns: Turns, settings: dict) -> None:
-    own = Judge.from_pretrained(work.model, device=turns.device)
-    tables, texts, _ = zip(*cases(work), strict=True)
+    own, texts = Judge.from_pretrained(work.model, device=turns.device), cases(work)
     for _ in turns:
         own.entailment.forget_answers()
-        own.support(tables, texts)
+        own.check(texts)
+
+
+def piped_rl_step(work: Workload, turns: Turns, settings: dict) -> None:
+    generate_and_forward(work, turns, settings, _Stock(DEFAULT_JUDGE, turns.device).scores)
+
+
+def rl_step(work: Workload, turns: Turns, settings: dict) -> None:
+    own = Judge.from_pretrained(device=turns.device)  # the rewards share its model
+
+    def count(completion_ids):
+        """Each round has the same tables, which a real run's steps have not, so no answer may outlast it."""
+        turns.tokens += sum(map(len, completion_ids))
+        own.entailment.forget_answers()
+        return [None] * len(completion_ids)
+
+    trainer_for(work, turns, settings, [count, "support", "coverage", "fluency"], stage="rl", ce_coef=0).train()

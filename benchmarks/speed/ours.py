@@ -9,7 +9,7 @@ from speed.turns import Turns
 from speed.workloads import ECONOMY, ECONOMY_SHARES, EXACT, SAMPLES, Workload, sampled_texts, step_reward
 
 
-def _trainer(work: Workload, turns: Turns, settings: dict, rewards: list | None = None, **own) -> IRLTrainer:
+def trainer_for(work: Workload, turns: Turns, settings: dict, rewards: list | None = None, **own) -> IRLTrainer:
     sizes = {"per_device_train_batch_size": work.batch_size, "max_completion_length": work.max_length}
     policy = work.policy()
     own |= {"prompt_format": policy.prompt_format} if work.prompt_examples else {}
@@ -27,11 +27,11 @@ def rl_step(work: Workload, turns: Turns, settings: dict) -> None:
         turns.tokens += sum(map(len, completion_ids))
         return step_reward(tables, completions)
 
-    _trainer(work, turns, settings, [reward], stage="rl", ce_coef=0).train()  # the baselines have no cross-entropy
+    trainer_for(work, turns, settings, [reward], stage="rl", ce_coef=0).train()  # the baselines have no cross-entropy
 
 
 def mle(work: Workload, turns: Turns, settings: dict) -> None:
-    _trainer(work, turns, settings, stage="mle").train()
+    trainer_for(work, turns, settings, stage="mle").train()
 
 
 def generate(work: Workload, turns: Turns, settings: dict) -> None:
@@ -60,7 +60,7 @@ def exact_epoch(work: Workload, turns: Turns, settings: dict, specs: list = EXAC
         turns.tokens += sum(map(len, completion_ids))
         return [None] * len(completion_ids)
 
-    _trainer(work, turns, settings, [*specs, count], stage="rl", reward_shares=shares, num_weight_samples=2).train()
+    trainer_for(work, turns, settings, [*specs, count], stage="rl", reward_shares=shares, num_weight_samples=2).train()
 
 
 def economy_epoch(work: Workload, turns: Turns, settings: dict) -> None:

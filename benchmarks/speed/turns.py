@@ -6,13 +6,14 @@ import sys
 import time
 from collections.abc import Iterator
 
+import psutil
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import TrainerCallback
 
 from irltt.training.dry_run import peak_bytes
 
-_PRODUCTS = {"mm": 0, "addmm": 1, "addmm_": 1, "linear": 0}  # and which argument is the left factor
+_PRODUCTS = {"mm": 0, "addmm": 1, "addmm_": 1, "linear": 0, "_mkl_linear": 0}  # and which argument is the left factor
 
 
 class _Products(TorchDispatchMode):
@@ -36,6 +37,7 @@ class Turns(TrainerCallback):
     def __init__(self, device: str, rounds: int) -> None:
         self.device, self.rounds, self.done, self.tokens = device, rounds, 0, 0
         self.epochs_per_turn, self.epochs = 1, 0  # several, where epochs differ by chance; figures are for one
+        self.helper: psutil.Process | None = None  # a server that does the work, and ends with this process
         self.answers = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # libraries print
 
@@ -69,16 +71,23 @@ class Turns(TrainerCallback):
         self.done += 1
         self._answer(result)
         if self.done == self.rounds:  # saving and tidying up would disturb the other side's turn
-            os._exit(0)
+            self._exit(0)
 
     def _wait(self) -> None:
         if not sys.stdin.readline():
-            os._exit(1)
+            self._exit(1)
+
+    def _exit(self, status: int) -> None:
+        if self.helper:
+            self.helper.kill()
+        os._exit(status)
 
     def _answer(self, result: dict) -> None:
         print(json.dumps(result), file=self.answers, flush=True)
 
     def _peak(self) -> int:
+        if self.helper:
+            return self.helper.memory_info().rss
         if self.device != "cpu":
             return torch.accelerator.max_memory_allocated()
         return peak_bytes(torch.device("cpu"))

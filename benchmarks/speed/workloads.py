@@ -22,6 +22,7 @@ from irltt.tables.linearize import linearize
 ROOT = Path(__file__).parents[2]
 DATA = Path(os.environ.get("IRLTT_DATA", ROOT.parent / "shared" / "data"))
 WARM_START = ROOT / "runs" / "benchmarks" / "warm_start"
+T5_WARM_START = WARM_START.with_name("t5_warm_start")
 CHAT_MODEL, RANDOM_QWEN = "HuggingFaceTB/SmolLM2-135M-Instruct", "a Qwen3 with random weights"
 INSTRUCTION = "Describe the facts in one or two plain sentences. State every fact, and add nothing."
 SAMPLES = 4
@@ -53,7 +54,8 @@ class Workload:
     @property
     def examples(self) -> list[Example]:
         """Evenly spaced from the shortest to the longest, so that a few stand for all."""
-        return webnlg(self.tables, "dev") if self.prompt_examples else _evenly_spaced(splits()["train"], self.tables)
+        is_webnlg = self.prompt_examples or self.model == str(T5_WARM_START)
+        return webnlg(self.tables, "dev") if is_webnlg else _evenly_spaced(splits()["train"], self.tables)
 
 
 WORKLOADS = {
@@ -67,7 +69,10 @@ WORKLOADS = {
     "qwen_rl_step": Workload(RANDOM_QWEN, 4, 4, 64),
     "economy": Workload(str(WARM_START), 16, 16, 128),
     "t5_generate": Workload("google/flan-t5-small", 48, 16, 128),
-    "judge": Workload("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", 200, 16, 512),
+    "judge": Workload("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", 64, 16, 512),
+    "judged_rl_step": Workload(str(T5_WARM_START), 4, 4, 128),
+    "writer": Workload(CHAT_MODEL, 32, 32, 96),
+    "writer_llama_cpp": Workload(CHAT_MODEL, 32, 32, 96),
 }
 
 
@@ -102,6 +107,14 @@ def train_warm_start() -> None:
         settings = {"per_device_train_batch_size": 16, "num_train_epochs": 30, "save_strategy": "no"}
         args = IRLConfig(str(WARM_START), stage="mle", max_completion_length=128, max_grad_norm=10, **settings)
         IRLTrainer("pointer-generator", args, train_dataset=splits()["train"]).train()
+
+
+def train_t5_warm_start() -> None:
+    """A t5-small that writes sentences about WebNLG's tables, so that the judge has its usual work."""
+    if not (T5_WARM_START / "model.safetensors").exists():
+        settings = {"per_device_train_batch_size": 8, "max_steps": 60, "learning_rate": 1e-3, "save_strategy": "no"}
+        args = IRLConfig(str(T5_WARM_START), stage="mle", max_completion_length=128, **settings)
+        IRLTrainer("google-t5/t5-small", args, train_dataset=webnlg(256, "train")).train()
 
 
 def sampled_texts(examples: list[Example]) -> tuple[list[Example], list[str]]:

@@ -18,7 +18,7 @@ from irltt.storage.resuming import Journal
 from irltt.tables.example import Table
 from irltt.tables.prompts import Conversation, as_table
 
-_MIN_P = 0.2
+MIN_P = 0.2
 _CACHE = 2.25 * 2**30  # bytes, for the keys and values of a batch
 _LARGE = 300_000_000  # parameters; a smaller model is fast enough in float32
 
@@ -59,7 +59,7 @@ class LocalChat:
         for batch in self._batches({at: len(prompts[at]) - shared + room // 2 for at in fitting}):
             numbers = uniforms(0, "replies", 0, [requests[at].seed for at in batch], 1, room)
             with torch.no_grad():
-                samples = policy.sample([tables[at] for at in batch], numbers, TEMPERATURE, min_p=_MIN_P)
+                samples = policy.sample([tables[at] for at in batch], numbers, TEMPERATURE, min_p=MIN_P)
             for at, each in zip(batch, samples, strict=True):
                 replies[at] = Reply.of(policy.decode(tables[at], each.ids), policy.is_cut_off(each.ids))
         return replies

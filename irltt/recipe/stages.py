@@ -1,5 +1,6 @@
 """Run a recipe's stages, or those that an earlier run left undone, and gather their results."""
 
+import gc
 import logging
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -63,6 +64,7 @@ def run_stages(
                 with located(f"stage {stage.name!r}"):
                     result = run(stage, args) | provenance(commit)
                 on_main(record, recipe, stage.name, prints[stage.name], result)
+            gc.collect()  # a trainer is in a cycle, so its model and optimiser would outlive its stage
             results[stage.name] = scorer.completed(stage, result) if scorer else result
             if results[stage.name] is not result:
                 on_main(record, recipe, stage.name, prints[stage.name], results[stage.name])

@@ -27,6 +27,7 @@ stages:
     learning_rate: 2e-4
     warmup_steps: 4
     temperature: 0.7
+    generation_kwargs: {candidates: 4}  # in use, the learned reward chooses among four texts
     # By default, the weight updates would draw as many samples as the training does.
     min_rounds: 5
     weight_updates_per_round: 1

@@ -1,5 +1,7 @@
+import gc
 import json
 import runpy
+import weakref
 
 import pytest
 import torch
@@ -12,7 +14,7 @@ from irltt.prepare.filling import filled_tables
 from irltt.recipe.deriving import training_data
 from irltt.recipe.document import parse_overrides
 from irltt.recipe.dry_run import project
-from irltt.recipe.run import run_recipe
+from irltt.recipe.run import make_trainer, run_recipe
 from irltt.recipe.schema import generator_recipe, load_document, load_recipe
 from irltt.recipe.splits import load_splits
 from irltt.recipe.structured import energy_recipe
@@ -217,6 +219,24 @@ def test_filled_tables_keep_their_own_values_and_the_order_of_the_columns(folder
     of_brio = {"Brio oak S", "Brio red S", "Brio blue S", "Brio oak red S", "Brio oak blue S"}
     of_cato = {"Cato oak red", "Cato red S", "Cato red L", "Cato oak red S", "Cato oak red L"}
     assert found == {"Alva oak blue L"} | of_brio | of_cato
+
+
+def test_a_stages_model_is_freed_before_the_next_is_loaded(folder, monkeypatch):
+    models, alive = weakref.WeakSet(), []
+
+    def noting(*arguments, **options):
+        alive.append(len(models))
+        models.add((trainer := make_trainer(*arguments, **options)).model)
+        return trainer
+
+    monkeypatch.setattr("irltt.recipe.run.make_trainer", noting)
+    recipe = load_recipe("mine.yaml")
+    gc.disable()
+    try:
+        run_recipe(recipe, load_splits(recipe))
+    finally:
+        gc.enable()
+    assert alive == [0, 0, 0]
 
 
 def test_triples_are_not_filled():

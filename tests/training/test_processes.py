@@ -94,7 +94,6 @@ def test_processes_with_unlike_data_are_refused(runs):
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="reads the names of threads from /proc")
-@pytest.mark.skipif(torch.__version__ < "2.8", reason="torch 2.7 gives gloo's threads no names")
 def test_the_command_ends_gloos_threads_before_python_ends(runs):
     for at_work, at_exit in (rank["gloo_threads"] for rank in runs.ranks):
         assert at_work > at_exit == 0

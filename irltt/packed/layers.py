@@ -1,6 +1,9 @@
 """Faster forms of linear layers, embeddings, dropout, GELU and attention, and a copy of a model that uses them."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,9 +15,24 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _SMALL_BATCH = range(5, 49)
-_MOST_PACKED = 400_000_000  # parameters of a model; packing holds its weights twice while it writes
+_MOST_PACKED = 400_000_000  # parameters of a model
 _CALLS_BEFORE_PACKING = 2  # these read the prompts and write the first token, with other numbers of rows
 _FREE_ROWS = 16  # up to here a product waits for the weights, so rows of padding cost nothing
+
+_may_pack = ContextVar("may_pack", default=False)
+
+
+@contextmanager
+def packing_weights() -> Iterator[None]:
+    """Let the decoders that are made within this hold a copy of a small model's weights, in MKL's own layout.
+
+    That copy takes up to three times the model's memory. It suits training, whose backward pass has just freed as much.
+    """
+    token = _may_pack.set(torch.backends.mkldnn.enabled and hasattr(torch.ops.mkl, "_mkl_linear"))
+    try:
+        yield
+    finally:
+        _may_pack.reset(token)
 
 
 def share_weights(module: nn.Module, configs: dict[int, Any]) -> Any:
@@ -40,7 +58,7 @@ def fast_copy(model: PreTrainedModel, configs: dict[int, Any], decoding: bool = 
     The copy keeps the training or evaluation mode that the model has at this moment.
     """
     twin, head = share_weights(model, configs), model.get_output_embeddings()
-    packs = decoding and _has_mkl() and model.num_parameters() <= _MOST_PACKED
+    packs = decoding and _may_pack.get() and model.num_parameters() <= _MOST_PACKED
     for module in twin.modules():
         if type(module) is nn.Dropout:
             module.forward = partial(drop, copy.copy(module))  # type: ignore[method-assign]
@@ -51,10 +69,6 @@ def fast_copy(model: PreTrainedModel, configs: dict[int, Any], decoding: bool = 
         elif decoding and type(module) in (nn.Linear, Conv1D):
             module.forward = SmallBatchLinear(copy.copy(module), packs)
     return twin
-
-
-def _has_mkl() -> bool:
-    return torch.backends.mkldnn.enabled and hasattr(torch.ops.mkl, "_mkl_linear")
 
 
 class SmallBatchLinear:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from irltt.irl.learner import matrix
+from irltt.packed.layers import packing_weights
 from irltt.policies.sampling import Sample
 from irltt.processes import shared_map
 from irltt.rewards.reward_set import Completion, RewardSet
@@ -33,7 +34,7 @@ class Rollouts:
         """Draw `samples` texts for each table. They depend only on the seed, `purpose`, `time` and the table."""
         assert self.args.max_completion_length is not None
         numbers = uniforms(self.args.seed, purpose, time, indices, samples, self.args.max_completion_length)
-        with self.autocast(), self.averaged_weights():
+        with self.autocast(), self.averaged_weights(), packing_weights():
             return self.corpus.policy.sample(self.corpus.tables(indices), numbers, self.args.temperature)
 
     def decode(self, indices: Sequence[int], **settings: Any) -> list[Completion]:

@@ -5,6 +5,7 @@ import transformers as hf
 from helpers import KINDS, flat, tiny_policy, tiny_tokenizer, towns
 
 from irltt.packed.language import WeightedSequence
+from irltt.packed.layers import packing_weights
 from irltt.policies.adapters import add_adapter
 from irltt.policies.loading import policy_of
 from irltt.policies.modes import evaluating
@@ -94,6 +95,8 @@ def texts_of(policy, temperature):
 def check_samples(policy):
     """The fast path draws each sample with the probability that the model's own pass gives it."""
     samples = policy.sample(TABLES, uniforms(0, "test", 0, range(3), 4, 20), 1.3)
+    with packing_weights():
+        samples += policy.sample(TABLES, uniforms(1, "test", 0, range(3), 4, 20), 1.3)
     with evaluating(policy.model):
         plain = policy.score(TABLES, [WeightedSequence(sample.owner, sample.ids, 1.3) for sample in samples])
     drawn = torch.tensor([sample.log_prob for sample in samples])

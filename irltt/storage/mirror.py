@@ -15,7 +15,7 @@ from accelerate.utils import broadcast_object_list, gather_object
 from irltt.errors import InputError
 from irltt.storage.files import read_json_if_whole, replacing, write_json, write_text
 
-MARK = ".copies"  # holds a random name, by which a copy is told from another run's folder
+_MARK = ".copies"  # holds a random name, by which a copy is told from another run's folder
 _LEDGER = ".copied.json"  # lists what was copied, so that nothing else is ever deleted
 _BY_OTHERS = ("checkpoint-*/rng_state_*.pth", ".*.work/*.jsonl")
 _PIECE = 2**26  # bytes in one message
@@ -36,9 +36,8 @@ class Mirror:
         if not self.keepers:
             return
         PartialState().wait_for_everyone()
-        copied = (read_json_if_whole(self.folder / _LEDGER) or {}).get("files", {}) if self.rank in self.keepers else {}
-        own = self._listing() if self.rank in self.keepers else {}
-        new = [name for name in _unlike(own, copied) if any(map(PurePath(self.folder.name, name).match, _BY_OTHERS))]
+        copied, own = (self._ledger(), self._listing()) if self.rank in self.keepers else ({}, {})
+        new = list(filter(self._is_by_others, _unlike(own, copied)))
         for keeper, names in enumerate(gather_object([new])):
             for name in names:
                 self._send(name, keeper, is_wanted=self.rank == 0)
@@ -47,7 +46,7 @@ class Mirror:
         if self.rank in self.keepers:
             self._remove(copied.keys() - wanted.keys())
             write_json(self.folder / _LEDGER, {"files": wanted})
-        for name in sorted(set(gather_object(lacking)), key=lambda name: (name != MARK, name)):
+        for name in sorted(set(gather_object(lacking)), key=lambda name: (name != _MARK, name)):
             self._send(name, 0, is_wanted=name in lacking)
         PartialState().wait_for_everyone()
 
@@ -64,20 +63,36 @@ class Mirror:
         return sorted(set(firsts) - {0})
 
     def _claim(self) -> None:
-        """Refuse a folder that is no copy of the main one. It may hold the only checkpoints that are left of a run."""
-        mark = self.folder / MARK
-        if not self.keepers:
-            mark.unlink(missing_ok=True)  # the copies of earlier times no longer follow this folder
-            return
-        if self.rank == 0 and not mark.exists():
-            write_text(mark, uuid.uuid4().hex)
-        marks = gather_object([mark.read_text() if mark.exists() else None])
-        is_anothers = self.rank in self.keepers and marks[self.rank] != marks[0] and bool(self._listing())
-        if strangers := gather_object([self.rank] * is_anothers):
-            raise InputError(
-                f"{self.folder}: the machine of process {strangers[0]} has files there that are no copy of the first "
-                "machine's; move them away, or make that machine the first to go on from them"
-            )
+        mark = self.folder / _MARK
+        if self.rank == 0:
+            (self.folder / _LEDGER).unlink(missing_ok=True)  # it may have been a copy so far
+            if not self.keepers:
+                mark.unlink(missing_ok=True)  # the copies of earlier times no longer follow this folder
+            elif not mark.exists():
+                write_text(mark, uuid.uuid4().hex)
+        if self.keepers:
+            marks = gather_object([mark.read_text() if mark.exists() else None])
+            at_stake = self._at_stake(marks[self.rank] == marks[0]) if self.rank in self.keepers else None
+            for rank, what in enumerate(gather_object([at_stake])):
+                if what:
+                    raise InputError(f"{self.folder}: the machine of process {rank} has {what}")
+
+    def _at_stake(self, has_the_mark: bool) -> str | None:
+        """Say what a copy would replace: perhaps the only checkpoints that are left of a run, or a person's review."""
+        copied, own = self._ledger(), self._listing()
+        if own and not (has_the_mark and copied):
+            cure = "move them away, or make that machine the first to go on from them"
+            return f"files there that are no copy of the first machine's; {cure}"
+        for name in sorted(own.keys() & copied.keys()):
+            if own[name][1] > copied[name][1] and not self._is_by_others(name):
+                return f"changes in its copy of {name}; move that file to the first machine, or delete it"
+        return None
+
+    def _ledger(self) -> Listing:
+        return (read_json_if_whole(self.folder / _LEDGER) or {}).get("files", {})
+
+    def _is_by_others(self, name: str) -> bool:
+        return any(map(PurePath(self.folder.name, name).match, _BY_OTHERS))
 
     def _listing(self) -> Listing:
         found = {}

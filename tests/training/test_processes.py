@@ -89,6 +89,11 @@ def test_a_copy_never_replaces_another_run(runs):
     assert (runs.folder / "disk1/taken/model.safetensors").read_text() == "the only copy"
 
 
+def test_a_copy_that_was_edited_is_not_replaced(runs):
+    assert all("process 1 has changes in its copy of README.md" in rank["edited"] for rank in runs.ranks)
+    assert (runs.folder / "disk1/edited/README.md").read_text() == "my own words"
+
+
 def test_processes_with_unlike_data_are_refused(runs):
     assert all("processes 0 and 1 differ in the training data" in rank["unlike"] for rank in runs.ranks)
 

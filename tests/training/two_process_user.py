@@ -96,6 +96,9 @@ if processes > 1:  # with a working folder each, the same relative path stands f
     described = []
     report["apart"].append(main(["generate", str(folder / "irl"), str(tables), "--output", "generated.jsonl"]))
     report["described apart"] = described
+    train("pointer", "edited", stage="mle", max_steps=1)
+    (disk / "edited/README.md").write_text("my own words") if rank == "1" else None
+    report["edited"] = refusal(lambda: train("pointer", "edited", stage="mle", max_steps=1))
     (disk / "taken").mkdir()
     (disk / "taken/model.safetensors").write_text("the only copy") if rank == "1" else None
     report["taken"] = refusal(lambda: train("pointer", "taken", stage="mle", max_steps=1))

@@ -28,7 +28,7 @@ def packing_weights() -> Iterator[None]:
 
     That copy takes up to three times the model's memory. It suits training, whose backward pass has just freed as much.
     """
-    token = _may_pack.set(torch.backends.mkldnn.enabled and hasattr(torch.ops.mkl, "_mkl_linear"))
+    token = _may_pack.set(bool(torch.backends.mkldnn.enabled) and hasattr(torch.ops.mkl, "_mkl_linear"))
     try:
         yield
     finally:

@@ -78,6 +78,8 @@ def test_no_module_reaches_for_a_private_attribute_of_another_object():
     allowed = ("_replace", "_forward_hooks", "_forward_pre_hooks", "_attn_implementation")
     # Torch has no public product of 8-bit integers, and its older releases no public way to ask if one is fast.
     allowed += ("_int_mm", "_is_vnni_supported")
+    # Outside `torch.compile`, these two operators are its only way to MKL's packed weights.
+    allowed += ("_mkl_linear", "_mkl_reorder_linear_weight")
     assert [(module, name) for module, name in reached if name not in allowed] == []
 
 

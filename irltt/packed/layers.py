@@ -26,7 +26,7 @@ _may_pack = ContextVar("may_pack", default=False)
 def packing_weights() -> Iterator[None]:
     """Let the decoders that are made within this hold a copy of a small model's weights, in MKL's own layout.
 
-    That copy takes up to three times the model's memory. It suits training, whose backward pass has just freed as much.
+    MKL reserves several times the model's memory for that. It suits training, which can reuse its backward pass's.
     """
     token = _may_pack.set(bool(torch.backends.mkldnn.enabled) and hasattr(torch.ops.mkl, "_mkl_linear"))
     try:
